@@ -1,0 +1,1 @@
+"""Classifiers small enough to read, compiled to verified C, Python and NumPy."""

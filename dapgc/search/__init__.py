@@ -1,0 +1,1 @@
+"""Searches: coded rows in, graphs out."""

@@ -1,0 +1,87 @@
+"""Seeded random models and rows, for property tests."""
+
+import numpy as np
+
+from dapgc.features import Equals, Window
+from dapgc.graph import Graph, Leaf, Node, Step, accumulator_bounds
+from dapgc.interpret import run_program, to_code, to_integer
+from dapgc.model import Model, Point
+from dapgc.ops import LINEAR_OPS, MAX_ACCUMULATOR, Op
+from dapgc.schema import MISSING, Kind, Schema, Slot
+from dapgc.validity import check_model
+
+
+def random_window(rng, slot):
+    size = 10 ** int(rng.integers(1, 10))
+    low = int(np.float32(rng.integers(-size, size)))
+    high = int(np.float32(low + rng.integers(size // 10, size)))
+    shift = min(int(rng.integers(0, 9)) + max(0, (high - low).bit_length() - 7), 24)
+    multiplier = int(np.clip((int(rng.integers(100, 256)) << shift) // (high - low), 1, 65535))
+    return Window(slot, low, high, multiplier, shift, int(rng.integers(0, 256)))
+
+
+def random_inputs(rng, count):
+    slots, features = [], []
+    for index in range(count):
+        kind = Kind.NUMBER if index == 0 else rng.choice(list(Kind), p=[0.65, 0.25, 0.1])
+        if kind is Kind.NUMBER:
+            slots.append(Slot(f"x{index}", kind, exponent=int(rng.choice([0, 0, -8, -30, 90]))))
+            features += [random_window(rng, index) for _ in range(rng.integers(1, 3))]
+            if rng.random() < 0.2:
+                features.append(Equals(index, int(rng.choice([MISSING, -1, 0, 3]))))
+        elif kind is Kind.CATEGORY:
+            slots.append(Slot(f"x{index}", kind, ("red", "green", "blue")))
+            features += [Equals(index, value) for value in (0, 1, 2, MISSING)]
+        else:
+            slots.append(Slot(f"x{index}", kind))
+    return tuple(slots), tuple(features)
+
+
+def random_rows(rng, slots, features, count):
+    """Raw rows that mostly fall inside the windows, with some missing values."""
+    rows = rng.integers(-1, 4, (count, len(slots))).astype(np.float64)
+    for feature in features:
+        if isinstance(feature, Window):
+            chosen = rng.random(count) < 0.8
+            units = rng.uniform(feature.low - 2, feature.high + 2, chosen.sum())
+            rows[chosen, feature.slot] = units * 2.0 ** slots[feature.slot].exponent
+    rows[rng.random(rows.shape) < 0.05] = np.nan
+    return rows.astype(np.float32)
+
+
+def random_program(rng, features, length):
+    while True:
+        ops = [Op.ADD, *rng.choice(list(Op), length - 1, p=[0.3, 0.3, 0.1, 0.1, 0.1, 0.1])]
+        program = tuple(
+            Step(op, int(rng.integers(len(features))), int(rng.integers(1, 8)) if op in LINEAR_OPS else 1)
+            for op in ops
+        )
+        if all(max(-low, high) <= MAX_ACCUMULATOR for low, high in accumulator_bounds(program, features)):
+            return program
+
+
+def random_leaf(rng, classes):
+    return Leaf(int(rng.integers(classes)), tuple(float(count) for count in rng.integers(0, 30, classes)))
+
+
+def random_model(seed, nodes=12, inputs=8, classes=4, length=8):
+    """A valid model whose thresholds lie where random rows fall on both sides."""
+    rng = np.random.default_rng(seed)
+    slots, features = random_inputs(rng, inputs)
+    codes = [
+        [to_code(feature, to_integer(slots[feature.slot], row[feature.slot])) for feature in features]
+        for row in random_rows(rng, slots, features, 5).tolist()
+    ]
+    built = []
+    for index in range(nodes):
+        program = random_program(rng, features, int(rng.integers(1, length + 1)))
+        threshold = sorted(run_program(program, row.__getitem__) for row in codes)[2]
+        onward = index + 1 if index + 1 < nodes else random_leaf(rng, classes)
+        jumps = index + 2 < nodes and rng.random() < 0.7
+        other = int(rng.integers(index + 2, nodes)) if jumps else random_leaf(rng, classes)
+        built.append(Node(program, threshold, *((onward, other) if rng.random() < 0.5 else (other, onward))))
+    graph = Graph(0 if nodes else random_leaf(rng, classes), tuple(built))
+    schema = Schema(slots, "class", tuple(f"c{index}" for index in range(classes)))
+    model = Model(schema, features, (Point(graph),))
+    check_model(model)
+    return model
