@@ -52,7 +52,7 @@ class Node(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Graph(Struct, frozen=True, forbid_unknown_fields=True):
-    """Nodes in an order in which every edge points forward. The root is node 0, or a leaf if there is none."""
+    """Nodes ordered so that every edge points forward. The root is node 0, or a leaf if there is none."""
 
     root: Successor
     nodes: tuple[Node, ...] = ()
