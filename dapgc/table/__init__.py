@@ -1,0 +1,14 @@
+"""Files, frames and arrays in; typed columns out."""
+
+from dapgc.table.reader import read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.table.types import Batch, ReadOptions, Table
+
+__all__ = [
+    "Batch",
+    "ReadOptions",
+    "Table",
+    "read_batches",
+    "read_table",
+    "rows_from_arrays",
+    "table_from_arrays",
+]

@@ -1,11 +1,33 @@
-"""What reading a table gives."""
+"""What reading a table takes and gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from dapgc.schema import Schema
+from dapgc.schema import Kind, Schema
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Overrides for what the reader would decide. Column names match in any letter case.
+
+    `header`, `separator`, `decimal` and `encoding` describe a text file, and `sheet` picks from a workbook.
+    """
+
+    target: str | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    weight: str | None = None
+    group: str | None = None
+    missing: tuple[str, ...] = ()
+    header: bool | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +49,29 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    def take(self, row_indices: ArrayLike) -> "Table":
+        """These rows, under the same schema."""
+        chosen = np.asarray(row_indices)
+        return replace(
+            self,
+            columns=tuple(None if column is None else column[chosen] for column in self.columns),
+            classes=self.classes[chosen],
+            weights=None if self.weights is None else self.weights[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+        )
+
+    def rows(self) -> NDArray[np.float32]:
+        """The raw values that a prediction would be given for these rows."""
+        rows = np.full((len(self), len(self.columns)), np.nan, np.float32)
+        for index, (slot, column) in enumerate(zip(self.schema.slots, self.columns, strict=True)):
+            if column is None:
+                continue
+            with np.errstate(over="ignore"):
+                rows[:, index] = column
+            if slot.kind is Kind.CATEGORY:
+                rows[column < 0, index] = np.nan
+        return rows
 
 
 @dataclass(frozen=True)
