@@ -1,0 +1,195 @@
+"""One compiled loop that runs any graph from flat arrays.
+
+Rows go through in blocks. Each node that some row of the block reaches runs on all of them in vector
+registers, which is cheaper than the mispredicted branches of following one row at a time.
+"""
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from dapgc.features import Equals, Feature
+from dapgc.jit import jit
+from dapgc.model import Model
+from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, ONE, Op, apply
+from dapgc.schema import MISSING, Kind, Schema
+
+_BLOCK = 128
+_OPS = tuple(Op)
+_STEP = np.dtype([("op", "i4"), ("feature", "i4"), ("weight", "i4")])
+_NODE = np.dtype([("start", "i4"), ("end", "i4"), ("threshold", "i4"), ("below", "i4"), ("above", "i4")])
+_FEATURE = np.dtype(
+    [
+        ("slot", "i4"),
+        ("is_window", "i4"),
+        ("scale", "f4"),
+        ("low", "f4"),
+        ("high", "f4"),
+        ("multiplier", "u4"),
+        ("shift", "u4"),
+        ("missing", "i4"),
+    ]
+)
+
+
+class FlatModel:
+    """A model of one node or more. Leaves are numbered on from the nodes, in `Graph.leaves` order."""
+
+    def __init__(self, model: Model) -> None:
+        graph = model.graph
+        position = {feature: index for index, feature in enumerate(graph.used_features)}
+        leaf_numbers = count(len(graph.nodes))
+        steps: list[tuple[int, int, int]] = []
+        nodes = []
+        for node in graph.nodes:
+            start = len(steps)
+            steps += [(_OPS.index(step.op), position[step.feature], step.weight) for step in node.program]
+            onward = [each if isinstance(each, int) else next(leaf_numbers) for each in node.successors]
+            nodes.append((start, len(steps), node.threshold, *onward))
+        self._features = np.array([_flatten(model.features[f], model.schema) for f in position], _FEATURE)
+        self._steps = np.array(steps, _STEP)
+        self._nodes = np.array(nodes, _NODE)
+
+    def route(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
+        # Always read-only, because numba would compile again for each of the two kinds.
+        read_only = np.ascontiguousarray(rows, np.float32).view()
+        read_only.flags.writeable = False
+        leaves = np.empty(len(rows), np.int32)
+        _route(
+            read_only,
+            self._features,
+            self._steps,
+            self._nodes,
+            np.empty(_BLOCK, np.float32),
+            np.empty((len(self._features), _BLOCK), np.uint8),
+            np.empty(_BLOCK, np.int16),
+            np.empty(_BLOCK, np.int32),
+            leaves,
+        )
+        return leaves
+
+
+def _flatten(feature: Feature, schema: Schema) -> tuple[float, ...]:
+    """An Equals becomes the closed range of scaled values that match it."""
+    slot = schema.slots[feature.slot]
+    scale = 1.0 if slot.kind is Kind.CATEGORY else 2.0 ** -(slot.exponent or 0)
+    if not isinstance(feature, Equals):
+        window = feature.low, feature.high, feature.multiplier, feature.shift
+        return feature.slot, True, scale, *window, feature.missing
+    if feature.value == MISSING:
+        return feature.slot, False, scale, np.inf, -np.inf, 0, 0, ONE
+    low = high = value = np.float32(feature.value)
+    if slot.kind is Kind.NUMBER:
+        # A number is truncated towards zero, whereas a fractional category matches nothing.
+        low = np.nextafter(value - 1, value) if value <= 0 else value
+        high = np.nextafter(value + 1, value) if value >= 0 else value
+    return feature.slot, False, scale, float(low), float(high), 0, 0, 0
+
+
+def _vector(bits: int) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(bits), _BLOCK)
+
+
+class _Vectors:
+    """The primitives as LLVM instructions on a whole block."""
+
+    def __init__(self, builder: ir.IRBuilder) -> None:
+        self.builder = builder
+        self.add, self.subtract = builder.add, builder.sub
+        self.negate, self.select = builder.neg, builder.select
+
+    def multiply(self, a: ir.Value, b: ir.Value) -> ir.Value:
+        wide = _vector(32)
+        product = self.builder.mul(self.builder.sext(a, wide), self.builder.sext(b, wide))
+        return self.builder.trunc(self.builder.ashr(product, wide([FRACTION_BITS] * _BLOCK)), a.type)
+
+    def less(self, a: ir.Value, b: ir.Value) -> ir.Value:
+        return self.builder.icmp_signed("<", a, b)
+
+
+@intrinsic
+def _run_step(_: Any, accumulators: Any, codes: Any, op: Any, feature: Any, weight: Any) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        def blocks(index: int, bits: int) -> ir.Value:
+            array = context.make_array(signature.args[index])(context, builder, arguments[index])
+            return builder.bitcast(array.data, _vector(bits).as_pointer())
+
+        lanes = _vector(ACCUMULATOR_BITS)
+        target = blocks(0, ACCUMULATOR_BITS)
+        first = builder.insert_element(lanes(None), arguments[4], ir.IntType(32)(0))
+        weights = builder.shuffle_vector(first, first, _vector(32)(None))
+        source = builder.gep(blocks(1, 8), [arguments[3]])
+        done = builder.append_basic_block()
+        switch = builder.switch(arguments[2], done)
+        for index, each in enumerate(_OPS):
+            builder.position_at_end(builder.append_basic_block())
+            switch.add_case(index, builder.block)
+            operand = builder.mul(builder.zext(builder.load(source, align=1), lanes), weights)
+            result = apply(each, _Vectors(builder), builder.load(target, align=2), operand)
+            builder.store(result, target, align=2)
+            builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(accumulators, codes, types.int32, types.int64, types.int16), generate
+
+
+@jit()
+def _route(
+    rows: NDArray[np.float32],
+    features: NDArray,
+    steps: NDArray,
+    nodes: NDArray,
+    values: NDArray[np.float32],
+    codes: NDArray[np.uint8],
+    accumulators: NDArray[np.int16],
+    places: NDArray[np.int32],
+    leaves: NDArray[np.int32],
+) -> None:
+    for start in range(0, rows.shape[0], _BLOCK):
+        filled = rows.shape[0] - start if rows.shape[0] - start < _BLOCK else _BLOCK
+        for index in range(features.shape[0]):
+            feature = features[index]
+            slot, scale, low, high = np.uint64(feature.slot), feature.scale, feature.low, feature.high
+            multiplier, shift, missing = feature.multiplier, feature.shift & 31, feature.missing
+            for lane in range(filled):
+                values[lane] = rows[np.uint64(start + lane), slot]
+            if feature.is_window:
+                for lane in range(filled):
+                    value = values[lane] * scale
+                    clamped = value if value > low else low
+                    clamped = clamped if clamped < high else high
+                    offset = np.uint32(np.int32(clamped) - np.int32(low))
+                    codes[index, lane] = (
+                        np.uint32(offset * multiplier) >> shift if value == value else missing
+                    )
+            else:
+                for lane in range(filled):
+                    value = values[lane] * scale
+                    code = ONE if (value >= low) & (value <= high) else 0
+                    codes[index, lane] = code if value == value else missing
+        for lane in range(_BLOCK):
+            places[lane] = 0 if lane < filled else -1
+        for index in range(nodes.shape[0]):
+            here = np.int32(index)
+            reached = False
+            for lane in range(_BLOCK):
+                reached |= places[lane] == here
+            if not reached:
+                continue
+            node = nodes[index]
+            threshold, below, above = np.int16(node.threshold), node.below, node.above
+            for lane in range(_BLOCK):
+                accumulators[lane] = 0
+            for position in range(node.start, node.end):
+                step = steps[position]
+                _run_step(accumulators, codes, step.op, step.feature, step.weight)
+            for lane in range(_BLOCK):
+                onward = above if accumulators[lane] >= threshold else below
+                places[lane] = onward if places[lane] == here else places[lane]
+        for lane in range(filled):
+            leaves[np.uint64(start + lane)] = places[lane] - nodes.shape[0]

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from dapgc.errors import DapgcError
+from dapgc.features import Equals, Window
+from dapgc.graph import Graph, Leaf, Node, Step
+from dapgc.interpret import trace
+from dapgc.model import Model, Point
+from dapgc.ops import Op
+from dapgc.predictor import Predictor
+from dapgc.schema import MISSING, Kind, Schema, Slot
+from tests.random_models import random_model, random_rows
+
+EXTREMES = np.array([np.nan, np.inf, -np.inf, -0.0, 3e38, -3e38, 1e-45, 0.5, -0.5, 2.5], np.float32)
+
+
+def assert_matches_interpreter(model, rows, **options):
+    predictor = Predictor(model, **options)
+    expected = [trace(model.graph, model.features, model.schema, row).leaf for row in rows]
+    assert [predictor.leaves[index] for index in predictor.route(rows)] == expected
+    assert predictor.classes(rows).tolist() == [leaf.label for leaf in expected]
+
+
+def one_node(slot, feature, threshold):
+    node = Node((Step(Op.ADD, 0),), threshold, Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0)))
+    return Model(Schema((slot,), "y", ("no", "yes")), (feature,), (Point(Graph(0, (node,))),))
+
+
+def with_neighbours(values):
+    values = np.array(values, np.float32)
+    return np.concatenate([values, np.nextafter(values, np.inf), np.nextafter(values, -np.inf), EXTREMES])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_graphs_match_the_interpreter(seed):
+    rng = np.random.default_rng(seed)
+    model = random_model(seed, nodes=seed % 20)
+    rows = random_rows(rng, model.schema.slots, model.features, int(rng.integers(1, 300)))
+    odd = rng.random(rows.shape) < 0.1
+    rows[odd] = rng.choice(EXTREMES, odd.sum())
+    assert_matches_interpreter(model, rows, brief=seed % 8 == 7)
+
+
+def test_many_nodes_columns_and_classes():
+    model = random_model(0, nodes=300, inputs=1000, classes=300, length=3)
+    assert_matches_interpreter(
+        model, random_rows(np.random.default_rng(0), model.schema.slots, model.features, 60)
+    )
+
+
+@pytest.mark.parametrize("value", [-2, -1, 0, 1, 32767, MISSING])
+@pytest.mark.parametrize("exponent", [0, -3, 100, -126])
+def test_equals_on_a_number_truncates(value, exponent):
+    model = one_node(Slot("x", Kind.NUMBER, exponent=exponent), Equals(0, value), 1)
+    whole = np.array([-3, -2, -1, 0, 1, 2, 32767, 32768]) * 2.0**exponent
+    assert_matches_interpreter(model, with_neighbours(whole)[:, None])
+
+
+@pytest.mark.parametrize("value", [0, 1, MISSING])
+def test_a_fractional_category_matches_nothing(value):
+    model = one_node(Slot("x", Kind.CATEGORY, ("a", "b")), Equals(0, value), 1)
+    assert_matches_interpreter(model, with_neighbours([-1, 0, 1, 2])[:, None])
+
+
+@pytest.mark.parametrize("threshold", [1, 100, 255])
+def test_a_window_as_wide_as_the_integers(threshold):
+    end = 2**31 - 128
+    model = one_node(Slot("x", Kind.NUMBER, exponent=0), Window(0, -end, end, 1, 24, 100), threshold)
+    assert_matches_interpreter(model, with_neighbours(np.arange(-128, 129) * 2.0**24 + 128)[:, None])
+
+
+def test_no_rows_and_strided_rows():
+    model = random_model(3)
+    rows = random_rows(np.random.default_rng(3), model.schema.slots, model.features, 50)
+    for view in rows[:0], rows[::3], np.asfortranarray(rows):
+        assert_matches_interpreter(model, view)
+
+
+def test_rows_of_the_wrong_width_are_refused():
+    with pytest.raises(DapgcError, match="rows of 8 values"):
+        Predictor(random_model(3)).route(np.zeros((2, 7), np.float32))
