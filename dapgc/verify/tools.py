@@ -1,0 +1,58 @@
+"""Running compilers and emulators, with their failures as one-line errors."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from dapgc.errors import DapgcError
+
+Command = Sequence[str | Path]
+
+
+def run_tool(
+    command: Command, folder: Path | None = None, *, seconds: float = 600, stop_at: str | None = None
+) -> tuple[int, str]:
+    """The exit status, and stdout and stderr together. A line that holds `stop_at` ends the tool."""
+    try:
+        process = subprocess.Popen(
+            [*map(os.fspath, command)],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise DapgcError(f"cannot run {command[0]}: {error.strerror}") from error
+    deadline = threading.Timer(seconds, process.kill)
+    deadline.start()
+    lines = []
+    with process:
+        try:
+            for line in process.stdout or ():
+                lines.append(line)
+                if stop_at and stop_at in line:
+                    break
+            else:
+                process.wait()
+        finally:
+            timed_out = deadline.finished.is_set()
+            deadline.cancel()
+            process.kill()
+    if timed_out:
+        raise DapgcError(f"{command[0]} did not finish in {seconds:.0f} seconds")
+    return process.returncode, "".join(lines)
+
+
+def build(command: Command, folder: Path | None = None) -> str:
+    """The output of a build step, which must succeed."""
+    status, output = run_tool(command, folder)
+    if status:
+        lines = [line.strip() for line in output.splitlines() if line.strip()] or [f"exit status {status}"]
+        telling = ("error", "undefined", "overflowed", "not fit", "not within", "cannot")
+        cause = next((line for line in lines if any(word in line for word in telling)), lines[-1])
+        raise DapgcError(f"{command[0]} failed: {cause}")
+    return output
