@@ -26,6 +26,9 @@ class Predictor:
         self.leaf_classes = np.array([leaf.label for leaf in self.leaves], np.int32)
         self._rows_to_interpret = _WORTH_COMPILING // (model.graph.longest_path + 5) if brief else 0
 
+    def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
+        return Predictor, (self.model,)
+
     @cached_property
     def leaf_probabilities(self) -> NDArray[np.float64]:
         from dapgc.lowering import probabilities

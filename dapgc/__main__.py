@@ -1,0 +1,4 @@
+from dapgc.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Everything that dapgc does, as typed functions. The command and the estimator are thin layers over these.
+
+Each function imports its own heavy libraries, so that a command loads only what it uses.
+"""
+
+from dapgc.api.data import read, read_validation
+from dapgc.api.interruption import Interruption
+from dapgc.api.models import VIEWS, emit, load, report, show, verify
+from dapgc.api.outputs import check_output
+from dapgc.api.predicting import evaluate, explain, predict, predict_csv
+from dapgc.api.training import CrossValidation, cross_validate, discard_checkpoint, train
+from dapgc.model_file import save
+from dapgc.options import Progress, TrainOptions
+
+__all__ = [
+    "VIEWS",
+    "CrossValidation",
+    "Interruption",
+    "Progress",
+    "TrainOptions",
+    "check_output",
+    "cross_validate",
+    "discard_checkpoint",
+    "emit",
+    "evaluate",
+    "explain",
+    "load",
+    "predict",
+    "predict_csv",
+    "read",
+    "read_validation",
+    "report",
+    "save",
+    "show",
+    "train",
+    "verify",
+]

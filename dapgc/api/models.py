@@ -1,0 +1,103 @@
+"""What can be done with a model itself: load it, show it, emit it and verify what is emitted."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dapgc import model_file
+from dapgc.api.data import Data, PathLike, batches
+from dapgc.api.outputs import check_output
+from dapgc.api.predicting import evaluate
+from dapgc.errors import DapgcError
+from dapgc.model import Model
+
+if TYPE_CHECKING:
+    from dapgc.table import ReadOptions
+    from dapgc.verify import Verdict
+
+# Each view's module in dapgc.views, and its function there.
+VIEWS = {
+    "rules": ("rules", "rules"),
+    "programs": ("rules", "programs"),
+    "front": ("summary", "training_text"),
+    "dot": ("diagrams", "dot"),
+    "mermaid": ("diagrams", "mermaid"),
+    "svg": ("drawing", "svg"),
+    "json": ("summary", "summary"),
+}
+
+
+def load(path: PathLike, point: int | None = None) -> Model:
+    """`point` picks another graph from the model's size/accuracy front."""
+    model = model_file.load(path)
+    return model if point is None else model.at_point(point)
+
+
+def show(model: Model, view: str = "rules") -> str:
+    if view not in VIEWS:
+        raise DapgcError(f"the views are {', '.join(VIEWS)}, not {view!r}")
+    module, function = VIEWS[view]
+    shown = getattr(import_module(f"dapgc.views.{module}"), function)(model)
+    return json.dumps(shown, indent=2) if view == "json" else shown
+
+
+def report(model: Model, data: Data = None, *, options: ReadOptions | None = None) -> str:
+    """One self-contained HTML page. With labelled `data`, the confusion matrix comes from those rows."""
+    from dapgc.views.report import report
+
+    return report(model, None if data is None else evaluate(model, data, options=options)[0])
+
+
+def emit(
+    model: Model,
+    lang: str = "c",
+    folder: PathLike = ".",
+    *,
+    name: str = "model",
+    force: bool = False,
+    protect: Sequence[PathLike] = (),
+    **options: Any,
+) -> list[Path]:
+    """Write standalone source files, and return their paths. `options` are fields of `EmitOptions`.
+
+    A file that dapgc did not generate is replaced only with `force`, and one in `protect` never.
+    """
+    from dapgc.emit import EmitOptions, render, write_files
+
+    settings = EmitOptions(name, **options)
+    answers: Any = ()
+    if settings.self_test:
+        from dapgc.verify import known_answers
+
+        answers = known_answers(model)
+    files = render(model, lang, settings, known_answers=answers)
+    if Path(folder).is_dir():
+        for file in files:
+            check_output(Path(folder, file), protect)
+    return write_files(files, Path(folder), force)
+
+
+def verify(
+    model: Model,
+    data: Data = None,
+    *,
+    chip: str = "host",
+    cflags: Sequence[str] = (),
+    files: PathLike | None = None,
+    options: ReadOptions | None = None,
+) -> Verdict:
+    """Compare emitted code with the interpreter, on rows made from the model and on `data`.
+
+    `files` is a folder of code emitted earlier, to check in place of fresh code.
+    """
+    import numpy as np
+
+    from dapgc.verify import verify
+
+    blocks = [] if data is None else [batch.rows for batch in batches(model, data, options)]
+    rows = np.concatenate(blocks) if blocks else None
+    return verify(model, rows, chip=chip, cflags=tuple(cflags), files=None if files is None else Path(files))

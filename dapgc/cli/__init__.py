@@ -1,0 +1,75 @@
+"""The dapgc command."""
+
+import io
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from dapgc.api.terminal import say
+from dapgc.cli.code import emit, verify
+from dapgc.cli.predict import evaluate, explain, predict
+from dapgc.cli.train import train
+from dapgc.cli.view import report, show
+from dapgc.errors import DapgcError
+
+_BROKEN_PIPE = 141
+
+
+class _Commands(click.Group):
+    """Lists commands in the order of use, and turns each failure into one line and an exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except DapgcError as error:
+            _fail(str(error))
+        except MemoryError:
+            _fail("out of memory")
+        except KeyboardInterrupt:
+            say("dapgc: interrupted")
+            sys.exit(128 + signal.SIGINT)
+        except OSError as error:
+            # Python flushes stdout again as it exits, and would print that failure.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                sys.exit(_BROKEN_PIPE)
+            _fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+
+
+def _fail(message: str) -> NoReturn:
+    say(f"dapgc: error: {' '.join(message.splitlines())}")
+    sys.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[train, emit, verify, predict, evaluate, show, explain, report],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="dapgc", message="dapgc %(version)s")
+def dapgc() -> None:
+    """Turn a table into a classifier small enough to read, and compile it to verified C, Python or NumPy.
+
+    \b
+    Example:
+      dapgc train penguins.csv -o model
+      dapgc emit --lang c
+      dapgc verify
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Unwinding lets a half-written output remove itself.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    dapgc(prog_name="dapgc")

@@ -1,0 +1,103 @@
+"""The commands that write source code and check it."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dapgc import api
+from dapgc.api.terminal import say
+from dapgc.cli import shared
+
+
+@click.command(short_help="Write a model as standalone C, Python or NumPy.")
+@shared.optional_model
+@shared.option("--lang", type=click.Choice(["c", "python", "numpy"]), default="c", show_default=True)
+@shared.option("-o", "--output", type=shared.PATH, default=".", metavar="DIR", help="The folder to write to.")
+@shared.option("--name", metavar="NAME", help="Names the files and C symbols.  [default: the model's stem]")
+@shared.option(
+    "--optimize",
+    type=click.Choice(["speed", "size"]),
+    default="speed",
+    show_default=True,
+    help="C as straight-line code, or as compact tables and a small interpreter.",
+)
+@shared.option(
+    "--int-type",
+    type=click.Choice(["int32", "int16", "int8"]),
+    default="int32",
+    show_default=True,
+    help="The inputs of the C entry point that needs no floating point.",
+)
+@shared.option("--self-test", is_flag=True, help="Add a known-answer test to run on the hardware.")
+@shared.option(
+    "--force", is_flag=True, help="Replace files that dapgc did not generate, or that were edited."
+)
+@shared.quiet_option
+def emit(model: str, point: int | None, output: str, name: str | None, quiet: bool, **options: Any) -> None:
+    """Write MODEL (by default, the file named model) as source code that needs nothing from dapgc.
+
+    \b
+    Example:
+      dapgc emit model --lang c -o firmware --optimize size
+    """
+    name = Path(model).stem if name is None else name
+    for path in api.emit(api.load(model, point), folder=output, name=name, protect=[model], **options):
+        click.echo(path)
+    if not quiet:
+        chosen = "" if point is None else f" --point {point}"
+        say(f"Next: dapgc verify {shared.as_argument(model)}{chosen} --files {shared.as_argument(output)}")
+
+
+def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    try:
+        return [flag for text in given for flag in shlex.split(text)]
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+@click.command(short_help="Check that emitted code gives the trainer's answers.")
+@shared.optional_model
+@shared.option("--data", type=shared.PATH, metavar="FILE", help="Rows to check besides the generated ones.")
+@shared.option(
+    "--chip",
+    type=click.Choice(["host", "cortex-m0", "cortex-m4", "avr"]),
+    default="host",
+    show_default=True,
+    help="Run the C here, or cross-compile it and run it in an emulator.",
+)
+@shared.option("--cflags", multiple=True, metavar="FLAGS", callback=_split_flags, help="Your compiler flags.")
+@shared.option(
+    "--files", type=shared.PATH, metavar="DIR", help="Check the files emitted to this folder earlier."
+)
+@shared.json_option
+@shared.file_options
+def verify(
+    model: str,
+    point: int | None,
+    data: str | None,
+    chip: str,
+    cflags: list[str],
+    files: str | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Build the code for MODEL and compare its paths, accumulators and labels with the interpreter's.
+
+    The exit status is 1 if anything differs.
+
+    \b
+    Example:
+      dapgc verify model --data penguins.csv --chip cortex-m0 --cflags=-Os
+    """
+    loaded = api.load(model, point)
+    options = None if data is None else shared.read_options(reading)
+    verdict = api.verify(loaded, data, chip=chip, cflags=cflags, files=files, options=options)
+    if as_json:
+        shared.print_json(verdict.as_json())
+    else:
+        shared.print_text("\n".join(verdict.lines()))
+    if not verdict.ok:
+        sys.exit(1)

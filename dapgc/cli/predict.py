@@ -1,0 +1,112 @@
+"""The commands that run a model on rows."""
+
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from dapgc import api
+from dapgc.api.predicting import is_formula
+from dapgc.api.terminal import say
+from dapgc.cli import shared
+from dapgc.files import replacing
+
+
+@click.command(short_help="Write a label for each row of a table.")
+@shared.model_argument
+@click.argument("data", type=shared.PATH)
+@shared.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="[default: stdout]")
+@shared.option("--proba", is_flag=True, help="Add a column of probabilities for each class.")
+@shared.option("--exact-labels", is_flag=True, help="Put no apostrophe before a label that is a formula.")
+@shared.file_options
+def predict(
+    model: str, point: int | None, data: str, output: str, proba: bool, exact_labels: bool, **reading: Any
+) -> None:
+    """Write CSV with a prediction for each row of DATA ('-' is stdin). Columns are matched by name.
+
+    \b
+    Example:
+      dapgc predict model penguins.csv -o predictions.csv --proba
+    """
+    loaded = api.load(model, point)
+    if output != "-":
+        api.check_output(output, [model, data])
+    with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
+        options = shared.read_options(reading)
+        api.predict_csv(loaded, data, stream, proba=proba, exact_labels=exact_labels, options=options)
+    if not exact_labels and (formula := next(filter(is_formula, loaded.schema.labels), None)):
+        say(
+            f"The label {formula!r} follows an apostrophe, or a spreadsheet would run it: see --exact-labels."
+        )
+
+
+@click.command("eval", short_help="Measure a model on labelled rows.")
+@shared.model_argument
+@click.argument("data", type=shared.PATH)
+@shared.json_option
+@shared.target_option
+@shared.file_options
+def evaluate(model: str, point: int | None, data: str, as_json: bool, **reading: Any) -> None:
+    """Print accuracy, balanced accuracy, each class's precision and recall, and the confusion matrix.
+
+    \b
+    Example:
+      dapgc eval model penguins.csv
+    """
+    evaluation, unlabelled = api.evaluate(api.load(model, point), data, options=shared.read_options(reading))
+    if unlabelled:
+        say(f"Rows left out for having no label: {unlabelled:,}")
+    if as_json:
+        shared.print_json(evaluation.as_json())
+    else:
+        shared.print_text(evaluation.text())
+
+
+def _values(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if bad := [text for text in given if "=" not in text]:
+        raise click.BadParameter(f"{bad[0]!r} is not COLUMN=VALUE")
+    return {name: value for name, _, value in (text.partition("=") for text in given)}
+
+
+@click.command(short_help="Show why one row gets its label.")
+@shared.model_argument
+@click.argument("data", type=shared.PATH, required=False)
+@shared.option("--row", type=click.IntRange(1), metavar="N", help="The row of DATA, from 1.  [default: 1]")
+@shared.option(
+    "--set",
+    "values",
+    multiple=True,
+    metavar="COLUMN=VALUE",
+    callback=_values,
+    help="A value of your own, in place of the row's; repeatable.",
+)
+@shared.json_option
+@shared.file_options
+def explain(
+    model: str,
+    point: int | None,
+    data: str | None,
+    row: int | None,
+    values: dict[str, str],
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Print a row's path, each node's value against its threshold, and the columns that mattered.
+
+    The row comes from DATA, from --set, or from both.
+
+    \b
+    Example:
+      dapgc explain model penguins.csv --row 7 --set bill_length_mm=50
+    """
+    if data is None and (row or not values):
+        raise click.UsageError("give DATA, or the row's values with --set")
+    options = shared.read_options(reading)
+    explanation = api.explain(
+        api.load(model, point), data, row=(row or 1) - 1, values=values, options=options
+    )
+    if as_json:
+        shared.print_json(explanation.as_json())
+    else:
+        shared.print_text(explanation.text())

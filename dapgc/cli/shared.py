@@ -1,0 +1,84 @@
+"""Arguments and options that several commands take."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from dapgc.table import ReadOptions
+
+Decorator = Callable[[Any], Any]
+# Whether a file can be read or written is the API's to say, as bad data rather than bad usage.
+PATH = click.Path(readable=False, allow_dash=True)
+
+
+class _Option(click.Option):
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        """Ranges such as x>=1 crowd the help, and a value outside one is told anyway."""
+        return {key: text for key, text in super().get_help_extra(ctx).items() if key != "range"}
+
+
+option = partial(click.option, cls=_Option)
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+point_option = option(
+    "--point", type=int, metavar="N", help="Use this point of the size/accuracy front, as train lists them."
+)
+optional_model = combined(click.argument("model", type=PATH, default="model"), point_option)
+model_argument = combined(click.argument("model", type=PATH), point_option)
+json_option = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+quiet_option = option("-q", "--quiet", is_flag=True, help="Print no progress or notes.")
+target_option = option("--target", metavar="COLUMN", help="The column that holds the labels.")
+file_options = combined(
+    option("--missing", multiple=True, metavar="MARK", help="Another mark for a missing value; repeatable."),
+    option("--header/--no-header", default=None, help="Whether the file has a row of column names."),
+    option(
+        "--separator",
+        metavar="CHAR",
+        callback=lambda _context, _option, text: "\t" if text in ("tab", "\\t") else text,
+        help="The character between values, or 'tab'.",
+    ),
+    option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    option("--encoding", metavar="NAME", help="The text encoding, such as cp1250."),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+
+
+def fields_of(kind: type, given: dict[str, Any]) -> dict[str, Any]:
+    """The given options that are fields of this dataclass."""
+    return {field.name: given[field.name] for field in fields(kind) if given.get(field.name) is not None}
+
+
+def read_options(given: dict[str, Any]) -> ReadOptions:
+    from dapgc.table import ReadOptions
+
+    return ReadOptions(**fields_of(ReadOptions, given))
+
+
+def as_argument(path: str) -> str:
+    """A path as it is typed in a shell."""
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)
+
+
+def print_text(text: str) -> None:
+    click.echo(text.rstrip("\n"))
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))

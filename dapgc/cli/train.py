@@ -1,0 +1,231 @@
+"""The train command."""
+
+from __future__ import annotations
+
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dapgc import api
+from dapgc.api.readings import describe
+from dapgc.api.terminal import progress_display, say
+from dapgc.api.training import split_into_folds
+from dapgc.cli import shared
+from dapgc.errors import DapgcError
+from dapgc.limits import MAX_PROGRAM_LENGTH
+from dapgc.options import TrainOptions
+
+if TYPE_CHECKING:
+    from dapgc.table import Table
+
+_COUNT = click.IntRange(1)
+
+
+class _Positive(click.FloatRange):
+    """click's own range lets NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+_PAPER_OPTIONS = {
+    "length": (click.IntRange(1, MAX_PROGRAM_LENGTH), "N", "instructions in a program"),
+    "iterations": (click.IntRange(0), "N", "rounds of crossover"),
+    "steps": (_COUNT, "N", "mutations in a walk"),
+    "mutation": (click.Choice(["one", "every"]), None, "how many instructions a mutation may change"),
+    "pool": (_COUNT, "N", "new nodes in a round"),
+    "pair_share": (_Positive(0, 1, min_open=True), "SHARE", "the share of pairs drawn for a crossover"),
+}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _class_weights(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
+    if given in ((), ("balanced",)):
+        return given[0] if given else None
+    weights = {}
+    for text in given:
+        label, equals, weight = text.rpartition("=")
+        if not equals:
+            raise click.BadParameter(f"{text!r} is not LABEL=WEIGHT, and 'balanced' must stand alone")
+        weights[label] = _Positive(0).convert(weight, _option, _context)
+    return weights
+
+
+def _columns(flag: str, meaning: str) -> shared.Decorator:
+    return shared.option(flag, multiple=True, metavar="COLUMN", help=f"{meaning}; repeatable.")
+
+
+@click.command(short_help="Learn a model from a table.")
+@click.argument("data", type=shared.PATH)
+@shared.option("-o", "--output", type=shared.PATH, default="model", metavar="FILE", show_default=True)
+@shared.target_option
+@shared.option("--max-bytes", type=_COUNT, metavar="N", help="Choose the most accurate model of this size.")
+@shared.option("--max-instructions", type=_COUNT, metavar="N", help="A limit on the longest path.")
+@shared.option("--time", type=_Positive(0, min_open=True), metavar="SECONDS", help="A limit on the search.")
+@shared.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")
+@shared.option("--threads", type=_COUNT, metavar="N", help="Never changes the model.  [default: every core]")
+@shared.option(
+    "--class-weight",
+    multiple=True,
+    metavar="balanced|LABEL=WEIGHT",
+    callback=_class_weights,
+    help="Make all classes count alike, or weigh one; repeatable.",
+)
+@shared.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@shared.option("--group", metavar="COLUMN", help="Rows that share this column's value are held out together.")
+@shared.option("--validation", type=shared.PATH, metavar="FILE", help="Labelled rows to judge the model on.")
+@shared.option(
+    "--like", type=shared.PATH, metavar="OLD", help="Keep this model's slots, codes, units and classes."
+)
+@shared.option("--restarts", type=_COUNT, default=1, metavar="N", help="Search N times and keep the best.")
+@shared.option("--cv", type=click.IntRange(2), metavar="FOLDS", help="Also report cross-validated accuracy.")
+@shared.option("--dask", metavar="ADDRESS", help="Run restarts and folds on this Dask scheduler's workers.")
+@shared.option("--checkpoint", type=shared.PATH, metavar="FILE", help="[default: the output + .checkpoint]")
+@shared.option(
+    "--resume/--no-resume", default=True, help="Go on from the checkpoint (the default), or drop it."
+)
+@shared.quiet_option
+@_columns("--drop", "Do not learn from this column")
+@_columns("--categorical", "Read this column as categories")
+@_columns("--numeric", "Read this column as numbers")
+@shared.file_options
+@shared.option("--method", type=click.Choice(["default", "paper"]), help="'paper' is the published search.")
+@shared.combined(
+    *(
+        shared.option(
+            _flag(name),
+            type=kind,
+            metavar=metavar,
+            help=f"Paper: {meaning}.  [default: {getattr(TrainOptions, name)}]",
+        )
+        for name, (kind, metavar, meaning) in _PAPER_OPTIONS.items()
+    )
+)
+def train(data: str, output: str, **given: Any) -> None:
+    """Learn a classifier from DATA: CSV or TSV (plain or gzipped), Parquet, xlsx, or '-' for stdin.
+
+    Ctrl-C saves the best model so far, and the same command then resumes.
+
+    \b
+    Example:
+      dapgc train penguins.csv -o model --target species --max-bytes 256
+    """
+    _check_usage(data, output, given)
+    options = TrainOptions(**shared.fields_of(TrainOptions, given))
+    checkpoint = _check_outputs(data, output, given)
+    table, validation = _read(data, given)
+    if given["cv"]:
+        split_into_folds(table, given["cv"], options.seed)
+    if checkpoint and not given["resume"]:
+        api.discard_checkpoint(checkpoint)
+    elif checkpoint and os.path.exists(checkpoint) and not given["quiet"]:
+        say(f"Resuming from {checkpoint} (--no-resume starts again).")
+
+    with _cluster(given["dask"]):
+        with _watched(given["quiet"]) as watch:
+            shared_run: dict[str, Any] = {"progress": watch.report, "stop": watch.stop}
+            model = api.train(
+                table,
+                options,
+                validation=validation,
+                restarts=given["restarts"],
+                checkpoint=checkpoint,
+                **shared_run,
+            )
+            api.save(model, output)
+        if watch.received:
+            again = " The same command resumes." if checkpoint else ""
+            say(f"Stopped early: this is the best model so far.{again}")
+        shared.print_text(api.show(model, "front"))
+        if given["cv"] and not watch.received:
+            with progress_display(given["quiet"]) as report:
+                folds = api.cross_validate(
+                    table, options, folds=given["cv"], restarts=given["restarts"], progress=report
+                )
+            shared.print_text(f"\n{folds.text()}")
+    if not given["quiet"]:
+        say(f"\nSaved {output}. Next: dapgc emit {shared.as_argument(output)} --lang c")
+    if watch.received:
+        sys.exit(128 + watch.received)
+
+
+def _check_usage(data: str, output: str, given: dict[str, Any]) -> None:
+    if given["method"] != "paper":
+        for name in _PAPER_OPTIONS:
+            if given[name] is not None:
+                raise click.UsageError(f"{_flag(name)} applies only with --method paper")
+    if output == "-":
+        raise click.UsageError("the model needs a file of its own, not stdout")
+    if data == given["validation"] == "-":
+        raise click.UsageError("stdin cannot be both the data and the validation file")
+    if given["dask"] and given["restarts"] == 1 and not given["cv"]:
+        raise click.UsageError("--dask applies only with --restarts or --cv")
+
+
+def _check_outputs(data: str, output: str, given: dict[str, Any]) -> str | None:
+    """Return the checkpoint's path. The model may replace the one that it is like."""
+    inputs = [data, given["validation"]]
+    api.check_output(output, inputs)
+    if given["checkpoint"] is None and os.path.exists(output) and not os.path.isfile(output):
+        return None
+    checkpoint = f"{output}.checkpoint" if given["checkpoint"] is None else given["checkpoint"]
+    if Path(checkpoint).resolve() == Path(output).resolve():
+        raise click.UsageError("the checkpoint and the model need a file each")
+    api.check_output(checkpoint, [*inputs, given["like"]])
+    return checkpoint
+
+
+def _read(data: str, given: dict[str, Any]) -> tuple[Table, Table | None]:
+    like = None if given["like"] is None else api.load(given["like"]).schema
+    reading = shared.read_options(given)
+    table = api.read(data, options=reading, like=like)
+    if not given["quiet"]:
+        say("\n".join(describe(table)))
+    if given["validation"] is None:
+        return table, None
+    validation = api.read_validation(table, given["validation"], options=reading)
+    if not given["quiet"]:
+        say("\n".join([f"Read {len(validation):,} validation rows.", *validation.notes]))
+    return table, validation
+
+
+@contextmanager
+def _watched(quiet: bool) -> Iterator[api.Interruption]:
+    signals = [signal.SIGINT, signal.SIGTERM]
+    # A closed terminal saves too, unless nohup asked for the run to go on.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+    with progress_display(quiet) as report, api.Interruption(signals, report) as watch:
+        yield watch
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+
+        client = Client(address)
+    except ImportError as error:
+        raise DapgcError("--dask needs Dask: pip install 'dask[distributed]'") from error
+    except (OSError, ValueError) as error:
+        raise DapgcError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client, joblib.parallel_config(backend="dask"):
+        yield

@@ -1,0 +1,75 @@
+"""The commands that present a model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dapgc import api
+from dapgc.cli import shared
+from dapgc.errors import DapgcError
+from dapgc.files import write_atomically
+
+
+@click.command(short_help="Print a model as rules, a diagram or JSON.")
+@shared.optional_model
+@shared.option(
+    "--format",
+    "view",
+    type=click.Choice(list(api.VIEWS)),
+    help="Rules in your columns' units (the default), the exact integer programs, the size/accuracy front, "
+    "a diagram, or a summary.",
+)
+@shared.json_option
+def show(model: str, point: int | None, view: str | None, as_json: bool) -> None:
+    """Print MODEL (by default, the file named model).
+
+    \b
+    Example:
+      dapgc show model
+      dapgc show model --format mermaid
+    """
+    if as_json and view not in (None, "json"):
+        raise click.UsageError(f"--json and --format {view} exclude each other")
+    shared.print_text(api.show(api.load(model, point), "json" if as_json else view or "rules"))
+
+
+@click.command(short_help="Write one self-contained HTML page about a model.")
+@shared.optional_model
+@shared.option("--data", type=shared.PATH, metavar="FILE", help="Labelled rows for the confusion matrix.")
+@shared.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    metavar="FILE",
+    help="'-' is stdout.  [default: the model's stem + .html]",
+)
+@shared.target_option
+@shared.file_options
+def report(model: str, point: int | None, data: str | None, output: str | None, **reading: Any) -> None:
+    """Write a page with MODEL's graph, front, learning curve, confusion matrix, columns and cost.
+
+    \b
+    Example:
+      dapgc report model --data penguins.csv -o penguins.html
+    """
+    loaded = api.load(model, point)
+    if output is None:
+        output = f"{Path(model).stem}.html"
+        _refuse_foreign(Path(output))
+    if output != "-":
+        api.check_output(output, [model, data])
+    page = api.report(loaded, data, options=None if data is None else shared.read_options(reading)).encode()
+    if output == "-":
+        click.echo(page, nl=False)
+    else:
+        write_atomically(output, page)
+        click.echo(output)
+
+
+def _refuse_foreign(path: Path) -> None:
+    """A name that the user did not give may belong to a page of their own."""
+    if path.is_file():
+        with path.open("rb") as page:
+            if b'<meta name="generator" content="dapgc' not in page.read(4096):
+                raise DapgcError(f"{path} is not a dapgc report: name the output with -o")

@@ -1,0 +1,334 @@
+"""dapgc as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+import copy
+import html
+import numbers
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from dapgc import api
+from dapgc.api.data import Data, PathLike
+from dapgc.api.readings import describe
+from dapgc.api.terminal import progress_display, say
+from dapgc.errors import DapgcError
+from dapgc.model import Model
+from dapgc.options import TrainOptions
+from dapgc.predictor import Predictor
+from dapgc.table import ReadOptions, Table, rows_from_arrays
+
+if TYPE_CHECKING:
+    from dapgc.verify import Verdict
+    from dapgc.views.explain import Explanation
+
+
+class DAPGClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier small enough to read, which compiles to standalone C, Python or NumPy.
+
+    It takes arrays and pandas or polars frames, with text and missing values. The parameters are the
+    options of `dapgc train`, and the same data and seed give the same model as that command.
+
+    Parameters
+    ----------
+    max_bytes, max_instructions : hard limits on the model's size and on its longest path.
+    time : a limit on the search, in seconds.
+    class_weight : "balanced", or a weight by label.
+    restarts : how many searches to run, through joblib, keeping the best.
+    categorical, numeric, drop : names of columns to read as categories, as numbers, or not at all.
+    random_state : the seed.
+    n_jobs : threads for one search; None is every core. It never changes the model.
+    verbose : print how the columns were read, and the progress.
+    method : "paper" is the published search, which the remaining parameters set.
+
+    Attributes
+    ----------
+    model_ : the trained `dapgc.model.Model`.
+    readings_ : how each column was read, by name.
+    classes_, n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_bytes: int | None = None,
+        max_instructions: int | None = None,
+        time: float | None = None,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        restarts: int = 1,
+        categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
+        drop: Sequence[str] = (),
+        random_state: int | np.random.RandomState | None = TrainOptions.seed,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        method: Literal["default", "paper"] = TrainOptions.method,
+        length: int = TrainOptions.length,
+        iterations: int = TrainOptions.iterations,
+        steps: int = TrainOptions.steps,
+        mutation: Literal["one", "every"] = TrainOptions.mutation,
+        pool: int = TrainOptions.pool,
+        pair_share: float = TrainOptions.pair_share,
+    ) -> None:
+        self.max_bytes = max_bytes
+        self.max_instructions = max_instructions
+        self.time = time
+        self.class_weight = class_weight
+        self.restarts = restarts
+        self.categorical = categorical
+        self.numeric = numeric
+        self.drop = drop
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.method = method
+        self.length = length
+        self.iterations = iterations
+        self.steps = steps
+        self.mutation = mutation
+        self.pool = pool
+        self.pair_share = pair_share
+
+    def fit(
+        self,
+        X: Data,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        validation: tuple[Data, Any] | None = None,
+        like: DAPGClassifier | None = None,
+    ) -> Self:
+        """Train on `X`. `y` is the labels, or the name of the frame's column that holds them.
+
+        Rows that share a value in `groups` are held out together. `validation` is an (X, y) to judge the
+        model on. `like` keeps an earlier model's slots, category codes, integer units and class indices.
+        Ctrl-C raises KeyboardInterrupt as usual, but leaves the best model so far fitted.
+        """
+        X = _checked(X)
+        y, labels = _checked_labels(X, y)
+        reading = ReadOptions(
+            **{key: _names(getattr(self, key)) for key in ("categorical", "numeric", "drop")}
+        )
+        schema = None if like is None else like._fitted().model.schema
+        table = api.read(X, y, options=reading, like=schema, sample_weight=sample_weight, groups=groups)
+        held_out = (
+            None if validation is None else api.read_validation(table, _checked(validation[0]), validation[1])
+        )
+        if self.verbose:
+            say("\n".join(describe(table)))
+        else:
+            for note in table.notes:
+                warnings.warn(note, stacklevel=2)
+        with progress_display(not self.verbose) as report, api.Interruption(progress=report) as watch:
+            model = api.train(
+                table,
+                self._options(_values_of(table.schema.labels, table, labels), table),
+                validation=held_out,
+                restarts=self.restarts,
+                progress=watch.report,
+                stop=watch.stop,
+            )
+        self._adopt(model, _values_of(model.schema.labels, table, labels), _has_names(X))
+        self.readings_ = {
+            slot.name: text for slot, text in zip(table.schema.slots, table.readings, strict=True)
+        }
+        if watch.received:
+            raise KeyboardInterrupt
+        return self
+
+    def predict(self, X: Data) -> NDArray:
+        leaves = self._fitted().route(self._rows(X))
+        return self._leaf_labels.take(leaves)
+
+    def predict_proba(self, X: Data) -> NDArray[np.float64]:
+        """The probabilities of the emitted code, with a column for each of `classes_`."""
+        predictor = self._fitted()
+        return predictor.leaf_probabilities[:, self._class_order].take(predictor.route(self._rows(X)), axis=0)
+
+    def emit(self, lang: str = "c", folder: PathLike = ".", **options: Any) -> list[Path]:
+        """Write standalone source files. `options` are name, optimize, int_type, self_test and force."""
+        return api.emit(self._fitted().model, lang, folder, **options)
+
+    def verify(self, X: Data = None, **options: Any) -> Verdict:
+        """Compare emitted code with the interpreter. `options` are chip, cflags and files."""
+        return api.verify(self._fitted().model, None if X is None else self._matched(X), **options)
+
+    def show(self, view: str = "rules") -> str:
+        """The model as "rules", "programs", "front", "dot", "mermaid", "svg" or "json"."""
+        return api.show(self._fitted().model, view)
+
+    def explain(self, X: Data, row: int = 0) -> Explanation:
+        """Why this row of `X` gets its label."""
+        return api.explain(self._fitted().model, self._matched(X), row=row)
+
+    def at_point(self, index: int) -> Self:
+        """A copy that uses another point of the size/accuracy front."""
+        model = self._fitted().model.at_point(index)
+        other = copy.copy(self)
+        other._adopt(model, self.classes_[np.argsort(self._class_order)], hasattr(self, "feature_names_in_"))
+        return other
+
+    def save(self, path: PathLike) -> None:
+        """Write the JSON model file that the command reads."""
+        api.save(self._fitted().model, path)
+
+    @classmethod
+    def load(cls, path: PathLike, *, text_labels: bool = False) -> Self:
+        """Read a model file. Labels that spell numbers or booleans become those, unless `text_labels`."""
+        model = api.load(path)
+        labels = model.schema.labels
+        method: Any = model.training.method
+        loaded = cls(method=method, random_state=model.training.seed)
+        named = any(slot.name != f"x{index}" for index, slot in enumerate(model.schema.slots))
+        loaded._adopt(model, np.array(labels, object) if text_labels else _parsed(labels), named)
+        return loaded
+
+    def _options(self, values: NDArray, table: Table) -> TrainOptions:
+        given = self.get_params()
+        if isinstance(self.class_weight, Mapping):
+            spelled = dict(zip(values.tolist(), table.schema.labels, strict=True))
+            given["class_weight"] = {spelled.get(key, str(key)): w for key, w in self.class_weight.items()}
+        seeded = isinstance(self.random_state, numbers.Integral)
+        given["seed"] = (
+            self.random_state if seeded else check_random_state(self.random_state).randint(2**31 - 1)
+        )
+        counts_back = self.n_jobs is not None and self.n_jobs < 0
+        given["threads"] = max(1, joblib.cpu_count() + 1 + given["n_jobs"]) if counts_back else self.n_jobs
+        # A parameter grid made with NumPy holds its scalars.
+        plain = {
+            key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
+        }
+        return TrainOptions(**{field.name: plain[field.name] for field in fields(TrainOptions)})
+
+    def _adopt(self, model: Model, values: NDArray, named: bool) -> None:
+        """`values` holds the user's label for each of the model's classes; scikit-learn wants them sorted."""
+        self.model_ = model
+        self._predictor = Predictor(model)
+        self._needed = model.used_slots
+        self._class_order = np.argsort(values, kind="stable")
+        self._leaf_labels = values[self._predictor.leaf_classes]
+        self.classes_ = values[self._class_order]
+        self.n_features_in_ = len(model.schema.slots)
+        vars(self).pop("feature_names_in_", None)
+        if named:
+            self.feature_names_in_ = np.array([slot.name for slot in model.schema.slots], object)
+
+    def _fitted(self) -> Predictor:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._predictor
+
+    def _matched(self, X: Data) -> Data:
+        """Columns go by name if both sides have names, and else by position."""
+        X = _checked(X)
+        if _has_names(X) and hasattr(self, "feature_names_in_"):
+            return X
+        if X.shape[1] != self.n_features_in_:
+            raise DapgcError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return X.to_numpy() if _is_frame(X) else X
+
+    def _rows(self, X: Data) -> NDArray[np.float32]:
+        return rows_from_arrays(self._matched(X), self.model_.schema, self._needed)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.time is not None
+        return tags
+
+    def _repr_html_(self) -> str:
+        text = repr(self)
+        drawing = self.show("svg") if self.__sklearn_is_fitted__() else ""
+        return f'<div><pre>{html.escape(text)}</pre><div style="overflow:auto">{drawing}</div></div>'
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+
+def _is_frame(X: Data) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+
+
+def _has_names(X: Data) -> bool:
+    return _is_frame(X) and any(isinstance(name, str) for name in X.columns)
+
+
+def _names(columns: Sequence[str]) -> Any:
+    return (columns,) if isinstance(columns, str) else tuple(columns)
+
+
+def _checked(X: Data) -> Data:
+    """A frame as it is, and anything else as a 2-D array."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
+    if plain or _is_frame(X):
+        return X
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    # NumPy turns the numbers in a list into text if any value is text.
+    return np.array(X, object) if array.dtype.kind == "U" and isinstance(X, list) else array
+
+
+def _checked_labels(X: Data, y: Any) -> tuple[Any, NDArray]:
+    """`y` as the reader takes it, and the labels of the rows that have one."""
+    if y is None:
+        raise DapgcError("DAPGClassifier requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        if not _is_frame(X) or y not in X.columns:
+            raise DapgcError(f"X has no column {y!r} to take the labels from")
+        column = X[y]
+    else:
+        y = column = y if hasattr(y, "name") else column_or_1d(y, warn=True)
+    check_consistent_length(X, column)
+    labels = np.asarray(column)
+    if labels.dtype.kind in "OUf":
+        present = [label for label in labels.tolist() if _is_present(label)]
+        is_text = labels.dtype.kind == "O" and any(isinstance(label, str) for label in present)
+        labels = np.array(present, None if labels.dtype.kind == "O" and not is_text else labels.dtype)
+    check_classification_targets(labels)
+    return y, labels
+
+
+def _is_present(label: Any) -> bool:
+    # NaN is unequal to itself, and pandas' NA gives no boolean at all.
+    return (
+        bool(label.strip()) if isinstance(label, str) else label is not None and str(label == label) == "True"
+    )
+
+
+def _values_of(spelled: Sequence[str], table: Table, labels: NDArray) -> NDArray:
+    """The user's own value for each class. One that `labels` lacks came from another model or table."""
+    seen, first = np.unique(table.classes, return_index=True)
+    values = np.array(spelled, object) if labels.dtype.kind in "OU" else _parsed(spelled).astype(object)
+    values[seen] = labels[first]
+    return values.astype(labels.dtype if labels.dtype.kind != "U" else str)
+
+
+def _parsed(labels: Sequence[str]) -> NDArray:
+    """Only a spelling that the value would give back is parsed, so 01 and 1 stay two labels."""
+    if {label.lower() for label in labels} == {"false", "true"} and len(labels) == 2:
+        return np.array([label.lower() == "true" for label in labels])
+    for kind in int, float:
+        try:
+            values = [kind(label) for label in labels]
+        except ValueError:
+            continue
+        if list(map(str, values)) == list(labels) and len(set(values)) == len(values):
+            return np.array(values)
+    return np.array(labels, object)
