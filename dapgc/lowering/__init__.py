@@ -1,0 +1,7 @@
+"""From a trained graph to what back ends print: the simplified plan, its compact table and probabilities."""
+
+from dapgc.lowering.layout import size_in_bytes
+from dapgc.lowering.plan import Plan, lower
+from dapgc.lowering.probability import probabilities
+
+__all__ = ["Plan", "lower", "probabilities", "size_in_bytes"]

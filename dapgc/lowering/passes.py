@@ -1,0 +1,114 @@
+"""Simplifying a graph without changing the class of any row.
+
+The result depends on programs, thresholds and labels alone. Counts and traffic are only carried along, so a
+graph has the same size before and after they are filled in.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dapgc.features import Feature
+from dapgc.graph import Graph, Leaf, Successor
+from dapgc.lowering.runs import Runs, regroup
+
+
+class Exit(NamedTuple):
+    """An edge into a class, and the original (node, side) edges whose counts it pools."""
+
+    label: int
+    edges: frozenset[tuple[int, int]]
+
+
+Target = int | Exit
+
+
+@dataclass
+class Decision:
+    """A node that is kept, and the original nodes that it stands for, the earliest last."""
+
+    runs: Runs
+    threshold: int
+    targets: tuple[Target, Target]
+    sources: list[int]
+
+
+def simplify(graph: Graph, features: Sequence[Feature]) -> list[Decision] | Exit:
+    """The nodes that matter, root first and with edges pointing forward, or the one class of every row."""
+    if isinstance(graph.root, Leaf):
+        return Exit(graph.root.label, frozenset())
+    tops = {feature: features[feature].bounds[1] for feature in graph.used_features}
+    kept: list[Decision] = []
+    known: dict[object, int] = {}
+    replacement: dict[int, Target] = {}
+
+    def target(index: int, side: int, successor: Successor) -> Target:
+        if isinstance(successor, Leaf):
+            return Exit(successor.label, frozenset([(index, side)]))
+        return replacement[successor]
+
+    for index in reversed(range(len(graph.nodes))):
+        node = graph.nodes[index]
+        runs, (low, high) = regroup(node.program, tops)
+        below = _skip_settled(target(index, 0, node.below), runs, low, node.threshold - 1, kept)
+        above = _skip_settled(target(index, 1, node.above), runs, node.threshold, high, kept)
+        if high < node.threshold:
+            replacement[index] = below
+        elif low >= node.threshold:
+            replacement[index] = above
+        elif _identity(below) == _identity(above):
+            replacement[index] = _pool(below, above)
+        else:
+            key = runs, node.threshold, _identity(below), _identity(above)
+            replacement[index] = place = known.setdefault(key, len(kept))
+            if place == len(kept):
+                kept.append(Decision(runs, node.threshold, (below, above), [index]))
+            else:
+                twin = kept[place]
+                twin.targets = _pool(twin.targets[0], below), _pool(twin.targets[1], above)
+                twin.sources.append(index)
+    root = replacement[0]
+    return root if isinstance(root, Exit) else _in_order(kept, root)
+
+
+def _identity(target: Target) -> int:
+    return ~target.label if isinstance(target, Exit) else target
+
+
+def _pool(first: Target, second: Target) -> Target:
+    if isinstance(first, Exit) and isinstance(second, Exit):
+        return Exit(first.label, first.edges | second.edges)
+    return first
+
+
+def _skip_settled(target: Target, runs: Runs, low: int, high: int, kept: list[Decision]) -> Target:
+    """Follow an edge past nodes that repeat `runs`, whose result is known to lie from `low` to `high`."""
+    while isinstance(target, int) and (node := kept[target]).runs == runs:
+        if low < node.threshold <= high:
+            break
+        target = node.targets[low >= node.threshold]
+    return target
+
+
+def _in_order(kept: list[Decision], root: int) -> list[Decision]:
+    """The reachable nodes, each directly after a parent where it can be, since that edge costs nothing."""
+    parents = {root: 0}
+    for place in range(root, -1, -1):
+        if place in parents:
+            for child in kept[place].targets:
+                if isinstance(child, int):
+                    parents[child] = parents.get(child, 0) + 1
+    order: dict[int, int] = {}
+    ready = [root]
+    while ready:
+        place = ready.pop()
+        order[place] = len(order)
+        for child in reversed(kept[place].targets):
+            if isinstance(child, int):
+                parents[child] -= 1
+                if not parents[child]:
+                    ready.append(child)
+    for place in order:
+        below, above = (order[t] if isinstance(t, int) else t for t in kept[place].targets)
+        kept[place].targets = below, above
+    return [kept[place] for place in order]
