@@ -1,0 +1,114 @@
+"""The graph as SVG. Graphviz places empty boxes, so no font and none of the user's text reach it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import pygraphviz
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.cells import cell_len
+
+from dapgc.model import Model
+from dapgc.views.conditions import Condition, conditions
+from dapgc.views.sketch import Arrow, Box, colour, sketch
+
+_POINTS_AN_INCH = 72
+_CHARACTER_WIDTH, _LINE_HEIGHT, _PADDING, _MARGIN = 7.3, 15, 6, 12
+_MOST_NODES_IN_DETAIL = 40
+
+
+@dataclass(frozen=True)
+class PlacedBox:
+    box: Box
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class PlacedArrow:
+    """`path` is SVG path data, and the caption goes at `x`, `y`."""
+
+    arrow: Arrow
+    path: str
+    x: float
+    y: float
+
+
+@cache
+def templates() -> Environment:
+    return Environment(
+        loader=PackageLoader("dapgc.templates", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def svg(model: Model, most_nodes: int = 25) -> str:
+    """A picture that fits a notebook. Of a larger graph it shows the nodes that most rows pass."""
+    return draw(model, conditions(model), most_nodes, linked=False)
+
+
+def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) -> str:
+    """With `linked`, each node leads to the element `node-N` of the page around it."""
+    shown = min(len(found), most_nodes)
+    detailed = shown <= _MOST_NODES_IN_DETAIL
+    boxes, arrows = sketch(model, found, *((32, 4) if detailed else (22, 2)), most_nodes)
+    layout = _layout(boxes, arrows)
+    _, _, right, top = map(float, layout.graph_attr["bb"].split(","))
+
+    def point(text: str) -> tuple[float, float]:
+        x, y = map(float, text.split(",")[-2:])
+        return round(x + _MARGIN, 1), round(top - y + _MARGIN, 1)
+
+    placed_arrows = []
+    for arrow in arrows:
+        tip, *curve = map(point, layout.get_edge(arrow.tail, arrow.head, arrow.answer).attr["pos"].split())
+        first, *rest = (f"{x},{y}" for x, y in curve)
+        placed_arrows.append(
+            PlacedArrow(arrow, f"M{first}C{' '.join(rest)}L{tip[0]},{tip[1]}", *_near_start(curve))
+        )
+    return (
+        templates()
+        .get_template("report_graph.j2")
+        .render(
+            boxes=[
+                PlacedBox(box, *point(layout.get_node(box.name).attr["pos"]), *_size(box)) for box in boxes
+            ],
+            arrows=placed_arrows,
+            width=round(right + 2 * _MARGIN),
+            height=round(top + 2 * _MARGIN),
+            left_out=len(found) - shown,
+            shown=shown,
+            linked=linked,
+            colour=colour,
+            line_height=_LINE_HEIGHT,
+        )
+    )
+
+
+def _size(box: Box) -> tuple[float, float]:
+    width = round(max(map(cell_len, box.lines)) * _CHARACTER_WIDTH + 2 * _PADDING)
+    return max(width, 30), len(box.lines) * _LINE_HEIGHT + _PADDING
+
+
+def _layout(boxes: list[Box], arrows: list[Arrow]) -> pygraphviz.AGraph:
+    # The limits on Graphviz's passes keep a large graph from taking minutes.
+    graph = pygraphviz.AGraph(directed=True, strict=False, nodesep=0.2, ranksep=0.6, nslimit=5, mclimit=0.5)
+    graph.node_attr.update(shape="box", fixedsize=True, label="")
+    graph.edge_attr.update(arrowsize=0.3)
+    for box in boxes:
+        width, height = _size(box)
+        graph.add_node(box.name, width=width / _POINTS_AN_INCH, height=height / _POINTS_AN_INCH)
+    for arrow in arrows:
+        graph.add_edge(arrow.tail, arrow.head, key=arrow.answer, weight=round(arrow.width))
+    graph.layout("dot")
+    return graph
+
+
+def _near_start(curve: list[tuple[float, float]]) -> tuple[float, float]:
+    """The middle of a spline's first cubic piece."""
+    x, y = (round((a + 3 * b + 3 * c + d) / 8, 1) for a, b, c, d in zip(*curve[:4], strict=True))
+    return x, y

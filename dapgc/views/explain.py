@@ -1,0 +1,166 @@
+"""Why one row got its answer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dapgc.interpret import Visit, to_integer, trace
+from dapgc.lowering import lower, probabilities
+from dapgc.model import Model
+from dapgc.schema import UNSEEN, Kind, Slot
+from dapgc.views.conditions import Condition, condition
+from dapgc.views.folding import Folder
+from dapgc.views.importance import column_shares
+from dapgc.views.one_column import decimal_text, float32_text
+from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
+from dapgc.views.what_if import Change, WhatIf
+
+_MOST_COLUMNS_SHOWN = 12
+_MOST_RIVALS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One node on the path. `value` is the rule's left side, in the rule's units."""
+
+    condition: Condition
+    visit: Visit
+    value: str
+
+    @property
+    def holds(self) -> bool:
+        return self.visit.went_above == self.condition.yes_is_above
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "node": self.visit.node,
+            "rule": self.condition.text,
+            "exact": not self.condition.caveat,
+            "value": self.value,
+            "holds": self.holds,
+            "accumulator": self.visit.accumulator,
+            "threshold": self.condition.node.threshold,
+        }
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column read on the path: its share of those nodes, and how it alone could change the answer."""
+
+    name: str
+    value: str
+    share: float
+    change: Change | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    prediction: str
+    probabilities: dict[str, float]
+    path: list[Decision]
+    columns: list[Column]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "prediction": self.prediction,
+            "probabilities": self.probabilities,
+            "path": [decision.as_json() for decision in self.path],
+            "columns": [
+                {**asdict(each), "change": each.change and each.change._asdict()} for each in self.columns
+            ],
+        }
+
+    def text(self) -> str:
+        ranked = sorted(self.probabilities, key=lambda label: -self.probabilities[label])
+        rivals = [label for label in ranked if label != self.prediction][:_MOST_RIVALS_SHOWN]
+        odds = ", ".join(
+            f"{value_name(label)} {percent(self.probabilities[label])}"
+            for label in (self.prediction, *rivals)
+        )
+        head = f"Prediction: {value_name(self.prediction)}\nProbability: {odds}"
+        if not self.path:
+            return f"{head}\nThe model gives this answer for every row."
+        return "\n".join([head, "", "Path:", *self._path_lines(), "", *self._column_lines()])
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def _path_lines(self) -> list[str]:
+        lines = []
+        width = len(f"  node {self.path[-1].visit.node}: ")
+        for decision in self.path:
+            asked, visit = decision.condition, decision.visit
+            lines += wrapped(asked.parts, start=f"  node {visit.node}: ".ljust(width), indent=" " * width)
+            subject = (
+                "the value is" if not asked.folded else "the left side is" + " about" * bool(asked.caveat)
+            )
+            counts = (
+                f"accumulator {visit.accumulator} {'>=' if visit.went_above else '<'} {asked.node.threshold}"
+            )
+            lines.append(
+                f"{' ' * width}  {'yes' if decision.holds else 'no'}: {subject} {decision.value}  [{counts}]"
+            )
+        return lines
+
+    def _column_lines(self) -> list[str]:
+        shown = self.columns[:_MOST_COLUMNS_SHOWN]
+        rows = [
+            (
+                column_name(each.name),
+                each.value,
+                percent(each.share),
+                f"{value_name(each.change.label)} if {each.change.when}"
+                if each.change
+                else "the same answer",
+            )
+            for each in shown
+        ]
+        heading = ("column", "value", "share of path", "changing only this column gives")
+        lines = ["Columns that mattered:", *aligned([heading, *rows], "<>><")]
+        if rest := self.columns[len(shown) :]:
+            decisive = sum(each.change is not None for each in rest)
+            lines.append(
+                f"  and {counted(len(rest), 'more column')}, of which {decisive:,} could change the answer"
+            )
+        return lines
+
+
+def explain(model: Model, row: Sequence[float]) -> Explanation:
+    """`row` has a raw value for each slot."""
+    values = [float(value) for value in row]
+    slots, labels = model.schema.slots, model.schema.labels
+    visits, leaf = trace(model.graph, model.features, model.schema, values)
+    # Lowering pools the counts of leaves that it merges, and predictions use those.
+    pooled = trace(lower(model).graph, model.features, model.schema, values).leaf
+    folder = Folder(model)
+    path = []
+    shares: defaultdict[int, float] = defaultdict(float)
+    for visit in visits:
+        asked = condition(model, model.graph.nodes[visit.node], folder)
+        if asked.folded:
+            value = decimal_text(asked.folded.formula.value(asked.folded.sign * visit.accumulator))
+        else:
+            value = _value_text(slots[asked.slots[0]], values[asked.slots[0]])
+        path.append(Decision(asked, visit, value))
+        for slot, share in column_shares(model, asked.node).items():
+            shares[slot] += share / len(visits)
+    what_if = WhatIf(model, values)
+    columns = [
+        Column(slots[slot].name, _value_text(slots[slot], values[slot]), share, what_if.change(slot))
+        for slot, share in shares.items()
+    ]
+    columns.sort(key=lambda column: (column.change is None, -column.share))
+    return Explanation(
+        labels[leaf.label], dict(zip(labels, probabilities(pooled), strict=True)), path, columns
+    )
+
+
+def _value_text(slot: Slot, value: float) -> str:
+    if math.isnan(value):
+        return "missing"
+    if slot.kind is Kind.NUMBER:
+        return float32_text(value)
+    index = to_integer(slot, value)
+    return "not seen in training" if index == UNSEEN else value_name(slot.categories[index])

@@ -1,0 +1,64 @@
+"""How much each column does for a model, judged from the training counts that it keeps."""
+
+from collections import Counter
+
+from dapgc.features import Equals
+from dapgc.graph import Graph, Leaf, Node
+from dapgc.model import Model
+
+Mix = dict[int, float]
+
+
+def importance(model: Model) -> dict[int, float]:
+    """Each used slot's share of the fall in Gini impurity over the graph, largest first."""
+    gains = _gains(model.graph)
+    if not any(gains):
+        gains = [1.0] * len(gains)
+    totals = dict.fromkeys(model.used_slots, 0.0)
+    for node, gain in zip(model.graph.nodes, gains, strict=True):
+        for slot, share in column_shares(model, node).items():
+            totals[slot] += share * gain / sum(gains)
+    return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
+
+
+def column_shares(model: Model, node: Node) -> dict[int, float]:
+    """A node shared among its slots, by how far each can move its accumulator."""
+    reach: Counter[int] = Counter()
+    # Of a column's Equals features only one is on at a time.
+    widest_equals: Counter[int] = Counter()
+    weights: Counter[int] = Counter()
+    for step in node.program:
+        weights[step.feature] += step.weight
+    for index, weight in weights.items():
+        feature = model.features[index]
+        swing = weight * max(feature.bounds[1], 1)
+        if isinstance(feature, Equals):
+            widest_equals[feature.slot] = max(widest_equals[feature.slot], swing)
+        else:
+            reach[feature.slot] += swing
+    reach += widest_equals
+    total = reach.total()
+    return {slot: swing / total for slot, swing in reach.items()}
+
+
+def _gains(graph: Graph) -> list[float]:
+    """Only leaves keep class counts, so an edge into a shared node gets its traffic's share of that mix."""
+    mixes: dict[int, Mix] = {}
+    gains = [0.0] * len(graph.nodes)
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        sides = []
+        for successor, rows in zip(node.successors, node.traffic, strict=True):
+            if isinstance(successor, Leaf):
+                sides.append({label: weight for label, weight in enumerate(successor.counts) if weight})
+            else:
+                share = rows / max(sum(graph.nodes[successor].traffic), 1)
+                sides.append({label: weight * share for label, weight in mixes[successor].items()})
+        below, above = sides
+        mixes[index] = {label: below.get(label, 0) + above.get(label, 0) for label in below | above}
+        gains[index] = max(0.0, _impurity(mixes[index]) - _impurity(below) - _impurity(above))
+    return gains
+
+
+def _impurity(mix: Mix) -> float:
+    total = sum(mix.values())
+    return total - sum(weight * weight for weight in mix.values()) / total if total else 0.0

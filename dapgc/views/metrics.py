@@ -1,0 +1,168 @@
+"""How well predictions match the truth."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from dapgc.errors import DapgcError
+from dapgc.views.text import aligned, counted, percent, shortened, value_name
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Cell = tuple[int, int, int]
+
+_MOST_CLASSES_IN_FULL = 30
+_LINES_IN_EXCERPT = 15
+_WIDEST_MATRIX = 160
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """Precision is None for a class that was never predicted, and recall for one with no rows."""
+
+    label: str
+    rows: int
+    precision: float | None
+    recall: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`cells` holds (true class, predicted class, rows) for each pair that occurred.
+
+    A label that the model does not know is a class like any other, which is never predicted.
+    """
+
+    labels: tuple[str, ...]
+    cells: tuple[Cell, ...]
+
+    @classmethod
+    def from_classes(cls, labels: Sequence[str], true: ArrayLike, predicted: ArrayLike) -> Evaluation:
+        """From two indices into `labels` for each row."""
+        import numpy as np
+
+        shape = len(labels), len(labels)
+        pairs = np.ravel_multi_index((np.asarray(true, np.intp), np.asarray(predicted, np.intp)), shape)
+        found, counts = np.unique(pairs, return_counts=True)
+        cells = np.column_stack([*np.unravel_index(found, shape), counts])
+        return cls.from_confusion(labels, cells.tolist())
+
+    @classmethod
+    def from_confusion(cls, labels: Sequence[str], confusion: Iterable[Cell]) -> Evaluation:
+        totals: Counter[tuple[int, int]] = Counter()
+        for true, predicted, rows in confusion:
+            totals[true, predicted] += rows
+        if not totals:
+            raise DapgcError("there are no labelled rows to evaluate")
+        return cls(tuple(labels), tuple((*pair, rows) for pair, rows in sorted(totals.items())))
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for _, _, rows in self.cells)
+
+    @property
+    def accuracy(self) -> float:
+        return sum(rows for true, predicted, rows in self.cells if true == predicted) / self.rows
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that have rows."""
+        return fmean(score.recall for score in self.classes if score.recall is not None)
+
+    @property
+    def majority(self) -> ClassScore:
+        return max(self.classes, key=lambda score: score.rows)
+
+    @property
+    def baseline(self) -> float:
+        """The accuracy of always answering the commonest class of these rows."""
+        return self.majority.rows / self.rows
+
+    @cached_property
+    def classes(self) -> list[ClassScore]:
+        actual, answered, right = ([0] * len(self.labels) for _ in range(3))
+        for true, predicted, rows in self.cells:
+            actual[true] += rows
+            answered[predicted] += rows
+            right[true] += rows * (true == predicted)
+        return [
+            ClassScore(label, rows, hits / answers if answers else None, hits / rows if rows else None)
+            for label, rows, answers, hits in zip(self.labels, actual, answered, right, strict=True)
+        ]
+
+    @property
+    def matrix(self) -> list[list[int]]:
+        """Rows by true class, then by predicted class."""
+        matrix = [[0] * len(self.labels) for _ in self.labels]
+        for true, predicted, rows in self.cells:
+            matrix[true][predicted] = rows
+        return matrix
+
+    @property
+    def mistake_rows(self) -> list[tuple[str, str, str]]:
+        """The commonest mistakes as a table with its heading."""
+        mistakes = sorted((cell for cell in self.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
+        return [("true", "predicted", "rows")] + [
+            (value_name(self.labels[true]), value_name(self.labels[predicted]), f"{rows:,}")
+            for true, predicted, rows in mistakes[:_LINES_IN_EXCERPT]
+        ]
+
+    @property
+    def has_many_classes(self) -> bool:
+        """Whether a full matrix would be too large to read."""
+        return len(self.labels) > _MOST_CLASSES_IN_FULL
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "accuracy": self.accuracy,
+            "balanced_accuracy": self.balanced_accuracy,
+            "baseline": self.baseline,
+            "labels": list(self.labels),
+            "classes": [asdict(score) for score in self.classes],
+            "confusion": self.matrix,
+        }
+
+    def text(self) -> str:
+        headline = self.headline(f"on {counted(self.rows, 'row')}")
+        return "\n".join([*headline, "", *self.class_lines(), "", *self._confusion_lines()])
+
+    def headline(self, where: str) -> list[str]:
+        return [
+            f"Accuracy {percent(self.accuracy)} {where}.",
+            f"Balanced accuracy {percent(self.balanced_accuracy)}. "
+            f"Always answering {value_name(self.majority.label)} gets {percent(self.baseline)}.",
+        ]
+
+    def class_lines(self) -> list[str]:
+        scores, title = self.classes, "By class:"
+        if self.has_many_classes:
+            present = (score for score in scores if score.rows)
+            scores = sorted(present, key=lambda score: (score.recall, -score.rows))[:_LINES_IN_EXCERPT]
+            title = f"The {len(scores)} of {len(self.labels):,} classes with the lowest recall:"
+        rows = [(value_name(s.label), f"{s.rows:,}", percent(s.precision), percent(s.recall)) for s in scores]
+        return [title, *aligned([("class", "rows", "precision", "recall"), *rows])]
+
+    def _confusion_lines(self) -> list[str]:
+        names = [value_name(label) for label in self.labels]
+        if not self.has_many_classes:
+            numbers = [str(number) for number in range(1, len(names) + 1)]
+            numbered = [
+                f"{number:>2} {shortened(name, 30)}" for number, name in zip(numbers, names, strict=True)
+            ]
+            for heads, sides in ((names, names), (numbers, numbered)):
+                body = [[side, *map(str, row)] for side, row in zip(sides, self.matrix, strict=True)]
+                lines = aligned([["", *heads], *body])
+                if len(lines[0]) <= _WIDEST_MATRIX:
+                    return ["Confusion matrix (true classes down, predicted across):", *lines]
+        return (
+            ["Commonest mistakes:", *aligned(self.mistake_rows, "<<")]
+            if self.accuracy < 1
+            else ["No mistakes."]
+        )

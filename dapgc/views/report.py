@@ -1,0 +1,56 @@
+"""One HTML page about a model, which needs no other file and no network."""
+
+from dapgc.model import Model
+from dapgc.views import plots, rules, summary
+from dapgc.views.conditions import conditions
+from dapgc.views.drawing import draw, templates
+from dapgc.views.metrics import Evaluation
+from dapgc.views.text import counted, percent, printable, value_name
+
+_MOST_NODES_DRAWN = 500
+
+
+def report(model: Model, evaluation: Evaluation | None = None) -> str:
+    """Without an evaluation, the page shows the estimate from training."""
+    if evaluation:
+        source = f"{counted(evaluation.rows, 'row')} given to this report"
+    elif evaluation := summary.estimate(model, model.point):
+        source = summary.estimate_source(model, evaluation)
+    else:
+        source = ""
+    facts = summary.summary(model)
+    found = conditions(model)
+    names = rules.code_names(model)
+    nodes = [
+        {
+            "condition": each,
+            "branches": [
+                (successor, rules.branch_text(model, successor, rows)) for successor, rows in each.branches
+            ],
+            "program": "\n".join(rules.program_lines(model, each.node, names)),
+        }
+        for each in found
+    ]
+    curve = model.training.curve
+    return (
+        templates()
+        .get_template("report.j2")
+        .render(
+            facts=facts,
+            evaluation=evaluation,
+            source=source,
+            drawing=draw(model, found, _MOST_NODES_DRAWN, linked=True),
+            nodes=nodes,
+            notes=list(rules.notes(model, found)),
+            ranges=rules.range_rows(model, found),
+            codes=rules.code_lines(model, names),
+            front_rows=summary.front_rows(facts["front"]),
+            front_plot=plots.front_plot(facts["front"], model.chosen),
+            curve_plot=curve and plots.curve_plot(curve),
+            confusion_plot=evaluation and evaluation.has_many_classes and plots.confusion_plot(evaluation),
+            counted=counted,
+            percent=percent,
+            printable=printable,
+            value_name=value_name,
+        )
+    )

@@ -1,0 +1,102 @@
+"""What every picture of a graph shows, whatever draws it."""
+
+import colorsys
+import math
+from dataclasses import dataclass
+
+from dapgc.graph import Graph, Leaf
+from dapgc.model import Model
+from dapgc.views.conditions import Condition
+from dapgc.views.text import shortened, value_name, wrapped
+
+_THINNEST, _THICKEST = 0.8, 8.0
+_GOLDEN_TURN = 0.381966
+
+
+@dataclass(frozen=True)
+class Box:
+    """A question, a leaf with its class, or a mention of a node that is left out."""
+
+    name: str
+    lines: list[str]
+    node: int | None = None
+    label: int | None = None
+
+
+@dataclass(frozen=True)
+class Arrow:
+    tail: str
+    head: str
+    answer: str
+    rows: int
+    width: float
+
+    @property
+    def caption(self) -> str:
+        return f"{self.answer}: {self.rows:,}" if self.rows else self.answer
+
+
+def sketch(
+    model: Model, found: list[Condition], width: int, most_lines: int, most_nodes: int | None = None
+) -> tuple[list[Box], list[Arrow]]:
+    """Each edge gets a leaf of its own, which keeps edges short."""
+    graph = model.graph
+
+    def leaf_box(name: str, leaf: Leaf) -> Box:
+        return Box(name, [shortened(value_name(model.schema.labels[leaf.label]), width)], label=leaf.label)
+
+    if isinstance(graph.root, Leaf):
+        return [leaf_box("answer", graph.root)], []
+    shown = _busiest(graph, most_nodes or len(graph.nodes))
+    busiest = max(1, *(rows for node in graph.nodes for rows in node.traffic))
+    boxes, arrows = [], []
+    for index in sorted(shown):
+        boxes.append(Box(f"n{index}", _question(index, found[index], width, most_lines), index))
+        for answer, (successor, rows) in zip(("yes", "no"), found[index].branches, strict=True):
+            head = f"n{index}_{answer}"
+            if isinstance(successor, Leaf):
+                boxes.append(leaf_box(head, successor))
+            elif successor in shown:
+                head = f"n{successor}"
+            else:
+                boxes.append(Box(head, [f"on to node {successor}"], successor))
+            thickness = _THINNEST + (_THICKEST - _THINNEST) * math.sqrt(rows / busiest)
+            arrows.append(Arrow(f"n{index}", head, answer, rows, round(thickness, 1)))
+    return boxes, arrows
+
+
+def colour(label: int) -> str:
+    """A pale colour, far in hue from those of the classes next to it."""
+    channels = colorsys.hls_to_rgb((0.57 + label * _GOLDEN_TURN) % 1, 0.86 - 0.06 * (label // 8 % 2), 0.7)
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+
+
+def _busiest(graph: Graph, count: int) -> set[int]:
+    """A connected part of the graph, grown from the root towards the most rows."""
+    if count >= len(graph.nodes):
+        return set(range(len(graph.nodes)))
+    shown: set[int] = set()
+    frontier = {0}
+    while frontier and len(shown) < count:
+        index = max(frontier, key=lambda index: (sum(graph.nodes[index].traffic), -index))
+        shown.add(index)
+        frontier |= {successor for successor in graph.nodes[index].successors if isinstance(successor, int)}
+        frontier -= shown
+    return shown
+
+
+def _question(index: int, condition: Condition, width: int, most_lines: int) -> list[str]:
+    """A title and the rule. A formula that is too long loses its least terms, but keeps its threshold."""
+    parts = [shortened(part, 2 * width) for part in condition.parts]
+    kept, ending = (parts[:-1], [parts[-1]]) if condition.folded else (parts, [])
+
+    def lines(count: int) -> list[str]:
+        pieces = [*kept[:count], *[f"... {len(kept) - count} more"] * (count < len(kept)), *ending]
+        return wrapped(
+            (bit for piece in pieces for bit in (piece.split(" ") if len(piece) > width else [piece])), width
+        )
+
+    count = 1
+    while count < len(kept) and len(lines(count + 1)) <= most_lines:
+        count += 1
+    return [f"node {index}" + " (approximate)" * bool(condition.caveat), *lines(count)]

@@ -1,0 +1,80 @@
+"""A model's size and accuracy, as data and as text."""
+
+from typing import Any
+
+from dapgc.lowering import size_in_bytes
+from dapgc.model import Model, Point
+from dapgc.views.importance import importance
+from dapgc.views.metrics import Evaluation
+from dapgc.views.text import aligned, counted, percent, printable
+
+
+def summary(model: Model) -> dict[str, Any]:
+    slots, training = model.schema.slots, model.training
+    points = front(model)
+    return {
+        **points[model.chosen],
+        "inputs": [slot.name for slot in slots],
+        "used_inputs": [slots[index].name for index in model.used_slots],
+        "importance": {slots[index].name: share for index, share in importance(model).items()},
+        "target": model.schema.target,
+        "labels": list(model.schema.labels),
+        "hash": model.hash,
+        "interface_hash": model.interface_hash,
+        "method": training.method,
+        "seed": training.seed,
+        "rows": training.rows,
+        "estimate": training.estimate,
+        "front": points,
+    }
+
+
+def front(model: Model) -> list[dict[str, Any]]:
+    return [
+        {
+            "point": index,
+            "bytes": size_in_bytes(point.graph, model.features),
+            "nodes": len(point.graph.nodes),
+            "instructions": point.graph.instructions,
+            "longest_path": point.graph.longest_path,
+            "score": point.score,
+            "accuracy": found.accuracy if (found := estimate(model, point)) else None,
+        }
+        for index, point in enumerate(model.front)
+    ]
+
+
+def estimate(model: Model, point: Point) -> Evaluation | None:
+    """What training measured for this point, if anything."""
+    return Evaluation.from_confusion(model.schema.labels, point.confusion) if point.confusion else None
+
+
+def estimate_source(model: Model, evaluation: Evaluation) -> str:
+    rows = counted(evaluation.rows, "row")
+    return f"{rows}: {printable(model.training.estimate)}" if model.training.estimate else rows
+
+
+def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
+    """The front as a table with its heading."""
+    sizes = ["point", "bytes", "nodes", "instructions", "longest_path"]
+    shares = [key for key in ("score", "accuracy") if any(point[key] is not None for point in points)]
+    rows = [[*(f"{p[key]:,}" for key in sizes), *(percent(p[key]) for key in shares)] for p in points]
+    return [[key.replace("_", " ") for key in sizes + shares], *rows]
+
+
+def training_text(model: Model) -> str:
+    points = front(model)
+    sections = []
+    if len(points) > 1:
+        marks = ["", *("<- chosen" if index == model.chosen else "" for index in range(len(points)))]
+        rows = [[*row, mark] for row, mark in zip(front_rows(points), marks, strict=True)]
+        sections.append(["Size against accuracy (the choice goes by score):", *aligned(rows, ">")])
+    if found := estimate(model, model.point):
+        sections += [found.class_lines(), found.headline(f"on {estimate_source(model, found)}")]
+    chosen = points[model.chosen]
+    size = (
+        f"Size {counted(chosen['bytes'], 'byte')}: {counted(chosen['nodes'], 'node')}, "
+        f"{counted(chosen['instructions'], 'instruction')} (at most {chosen['longest_path']:,} a row), "
+        f"{len(model.used_slots):,} of {counted(len(model.schema.slots), 'column')}."
+    )
+    return "\n".join(["\n\n".join("\n".join(lines) for lines in sections), size]).lstrip("\n")
