@@ -221,9 +221,10 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator):
         self._leaf_labels = values[self._predictor.leaf_classes]
         self.classes_ = values[self._class_order]
         self.n_features_in_ = len(model.schema.slots)
-        vars(self).pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array([slot.name for slot in model.schema.slots], object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _fitted(self) -> Predictor:
         if not self.__sklearn_is_fitted__():

@@ -5,6 +5,7 @@ from dapgc.errors import DapgcError
 from dapgc.features import Equals, Window
 from dapgc.graph import Graph, Leaf, Node, Step
 from dapgc.interpret import trace
+from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
 from dapgc.ops import Op
 from dapgc.predictor import Predictor
@@ -16,9 +17,12 @@ EXTREMES = np.array([np.nan, np.inf, -np.inf, -0.0, 3e38, -3e38, 1e-45, 0.5, -0.
 
 def assert_matches_interpreter(model, rows, **options):
     predictor = Predictor(model, **options)
-    expected = [trace(model.graph, model.features, model.schema, row).leaf for row in rows]
-    assert [predictor.leaves[index] for index in predictor.route(rows)] == expected
-    assert predictor.classes(rows).tolist() == [leaf.label for leaf in expected]
+    original, lowered = (
+        [trace(graph, model.features, model.schema, row).leaf for row in rows]
+        for graph in (model.graph, lower(model).graph)
+    )
+    assert predictor.classes(rows).tolist() == [leaf.label for leaf in original]
+    assert predictor.probabilities(rows).tolist() == [list(probabilities(leaf)) for leaf in lowered]
 
 
 def one_node(slot, feature, threshold):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, BinaryIO
 
-from dapgc.api.data import Data, batches, is_file
+from dapgc.api.data import Data, batches
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CLASSES
 from dapgc.model import Model
@@ -82,27 +83,20 @@ def _quote(cell: str) -> str:
 
 def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) -> tuple[Evaluation, int]:
     """How the model does on labelled rows, and how many rows were left out for having no label."""
-    import numpy as np
-
     from dapgc.predictor import Predictor
     from dapgc.views.metrics import Evaluation
 
     predictor = Predictor(model, brief=True)
     known = {label: index for index, label in enumerate(model.schema.labels)}
-    true, predicted, unlabelled = [], [], 0
+    cells: Counter[tuple[int, int]] = Counter()
     for batch in batches(model, data, options, labelled=True):
-        classes = np.array(
-            [-1 if label is None else known.setdefault(label, len(known)) for label in batch.labels or ()],
-            np.int32,
-        )
+        true = [-1 if label is None else known.setdefault(label, len(known)) for label in batch.labels or ()]
         if len(known) - len(model.schema.labels) > MAX_CLASSES:
             raise DapgcError(f"over {MAX_CLASSES:,} labels are new to the model: is the target column right?")
-        true.append(classes[classes >= 0])
-        predicted.append(predictor.classes(batch.rows)[classes >= 0])
-        unlabelled += len(classes) - len(true[-1])
-    if not any(map(len, true)):
-        raise DapgcError(f"{data if is_file(data) else 'the data'} has no labelled rows")
-    return Evaluation.from_classes(tuple(known), np.concatenate(true), np.concatenate(predicted)), unlabelled
+        cells.update(zip(true, predictor.classes(batch.rows).tolist(), strict=True))
+    confusion = [(actual, predicted, rows) for (actual, predicted), rows in cells.items() if actual >= 0]
+    evaluation = Evaluation.from_confusion(tuple(known), confusion)
+    return evaluation, cells.total() - evaluation.rows
 
 
 def explain(
@@ -132,7 +126,7 @@ def explain(
     if needed := [slot for slot in model.used_slots if slot in given]:
         frame = pl.DataFrame({slots[slot].name: [given[slot]] for slot in needed})
         raw[needed] = rows_from_arrays(frame, model.schema, needed)[0, needed]
-    return explain(model, raw)
+    return explain(model, raw.tolist())
 
 
 def _slot_named(model: Model, name: str) -> int:

@@ -26,7 +26,7 @@ from dapgc.cli import shared
 )
 @shared.option(
     "--int-type",
-    type=click.Choice(["int32", "int16", "int8"]),
+    type=click.Choice(["int32", "int16", "int8", "uint16", "uint8"]),
     default="int32",
     show_default=True,
     help="The inputs of the C entry point that needs no floating point.",

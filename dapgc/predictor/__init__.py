@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.interpret import trace
+from dapgc.lowering import lower, probabilities
 from dapgc.model import Model
 
 # The interpreter runs about this many instructions in the time that numba takes to load.
@@ -22,25 +23,24 @@ class Predictor:
 
     def __init__(self, model: Model, *, brief: bool = False) -> None:
         self.model = model
-        self.leaves = list(model.graph.leaves())
+        self._graph = lower(model).graph
+        self.leaves = list(self._graph.leaves())
         self.leaf_classes = np.array([leaf.label for leaf in self.leaves], np.int32)
-        self._rows_to_interpret = _WORTH_COMPILING // (model.graph.longest_path + 5) if brief else 0
+        self._rows_to_interpret = _WORTH_COMPILING // (self._graph.longest_path + 5) if brief else 0
 
     def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
         return Predictor, (self.model,)
 
     @cached_property
     def leaf_probabilities(self) -> NDArray[np.float64]:
-        from dapgc.lowering import probabilities
-
         return np.array([probabilities(leaf) for leaf in self.leaves], np.float64)
 
     def route(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
-        """The index into `leaves` at which each row ends."""
+        """Where each row ends in `leaves`, which are those of the lowered graph, as in emitted code."""
         slots = len(self.model.schema.slots)
         if rows.ndim != 2 or rows.shape[1] != slots:
             raise DapgcError(f"the model takes rows of {slots} values, not an array of shape {rows.shape}")
-        if not self.model.graph.nodes:
+        if not self._graph.nodes:
             return np.zeros(len(rows), np.int32)
         self._rows_to_interpret -= len(rows)
         return self._interpret(rows) if self._rows_to_interpret >= 0 else self._compiled(rows)
@@ -54,11 +54,11 @@ class Predictor:
     def _interpret(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
         model = self.model
         number = {id(leaf): index for index, leaf in enumerate(self.leaves)}
-        ends = (trace(model.graph, model.features, model.schema, row).leaf for row in rows)
+        ends = (trace(self._graph, model.features, model.schema, row).leaf for row in rows)
         return np.array([number[id(leaf)] for leaf in ends], np.int32)
 
     @cached_property
     def _compiled(self) -> Callable[[NDArray[np.float32]], NDArray[np.int32]]:
-        from dapgc.predictor.kernel import FlatModel
+        from dapgc.predictor.kernel import FlatGraph
 
-        return FlatModel(self.model).route
+        return FlatGraph(self._graph, self.model).route

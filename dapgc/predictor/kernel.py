@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from dapgc.features import Equals, Feature
+from dapgc.graph import Graph
 from dapgc.jit import jit
 from dapgc.model import Model
 from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, ONE, Op, apply
@@ -37,11 +38,10 @@ _FEATURE = np.dtype(
 )
 
 
-class FlatModel:
-    """A model of one node or more. Leaves are numbered on from the nodes, in `Graph.leaves` order."""
+class FlatGraph:
+    """A graph of one node or more. Leaves are numbered on from the nodes, in `Graph.leaves` order."""
 
-    def __init__(self, model: Model) -> None:
-        graph = model.graph
+    def __init__(self, graph: Graph, model: Model) -> None:
         position = {feature: index for index, feature in enumerate(graph.used_features)}
         leaf_numbers = count(len(graph.nodes))
         steps: list[tuple[int, int, int]] = []
@@ -112,8 +112,7 @@ class _Vectors:
         return self.builder.icmp_signed("<", a, b)
 
 
-@intrinsic
-def _run_step(_: Any, accumulators: Any, codes: Any, op: Any, feature: Any, weight: Any) -> Any:
+def _define_step(_: Any, accumulators: Any, codes: Any, op: Any, feature: Any, weight: Any) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         def blocks(index: int, bits: int) -> ir.Value:
             array = context.make_array(signature.args[index])(context, builder, arguments[index])
@@ -136,6 +135,9 @@ def _run_step(_: Any, accumulators: Any, codes: Any, op: Any, feature: Any, weig
         builder.position_at_end(done)
 
     return types.void(accumulators, codes, types.int32, types.int64, types.int16), generate
+
+
+_run_step: Any = intrinsic(_define_step)
 
 
 @jit()
