@@ -1,75 +1,30 @@
-"""The entry points, for clean tables."""
+"""The entry points. They import the parsers on first use, so that the table's types stay cheap to import."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from dapgc.errors import DapgcError
-from dapgc.schema import UNSEEN, Kind, Schema, Slot
+from dapgc.schema import Kind, Schema
 from dapgc.table.types import Batch, ReadOptions, Table
 
 DEFAULTS = ReadOptions()
-MARKS = ["", "NA", "?"]
 
 
-def _read(source: Any) -> pl.DataFrame:
-    data = sys.stdin.buffer.read() if source == "-" else os.fspath(source)
-    try:
-        return pl.read_csv(data, null_values=MARKS, infer_schema_length=3000, glob=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise DapgcError(f"cannot read {source}: {str(error).splitlines()[0]}") from error
+def read_table(
+    source: str | os.PathLike[str], options: ReadOptions = DEFAULTS, like: Schema | None = None
+) -> Table:
+    """Read a file, or standard input for "-".
 
+    `like` fixes the slots, category codes and class indices. New categories and labels are appended.
+    """
+    from dapgc.table.formats import open_source
+    from dapgc.table.learning import build_table
 
-def _frame(X: Any) -> pl.DataFrame:
-    if isinstance(X, pl.DataFrame):
-        return X
-    if hasattr(X, "iloc"):
-        return pl.from_pandas(X)
-    X = np.asarray(X)
-    return pl.DataFrame({f"x{i}": X[:, i] for i in range(X.shape[1])})
-
-
-def _codes(text: pl.Series, known: Sequence[str]) -> NDArray:
-    return text.cast(pl.String).replace_strict(list(known), range(len(known)), default=-1).to_numpy()
-
-
-def _table(frame: pl.DataFrame, y: pl.Series, options: ReadOptions, like: Schema | None) -> Table:
-    slots, columns = [], []
-    for index, name in enumerate([s.name for s in like.slots] if like else frame.columns):
-        cells = frame[name]
-        free_text = cells.dtype == pl.String and cells.n_unique() > max(50, len(cells) // 5)
-        kind = Kind.NUMBER if cells.dtype.is_numeric() else Kind.CATEGORY
-        slot = (
-            like.slots[index]
-            if like
-            else Slot(name, Kind.IGNORED if free_text or name in options.drop else kind)
-        )
-        column = None
-        if slot.kind is Kind.NUMBER:
-            column = (cells.shrink_dtype() if cells.dtype.is_integer() else cells).to_numpy()
-        elif slot.kind is Kind.CATEGORY:
-            new = sorted(set(cells.cast(pl.String).drop_nulls()) - set(slot.categories))
-            slot = Slot(name, slot.kind, (*slot.categories, *new))
-            column = _codes(cells, slot.categories)
-        slots.append(slot)
-        columns.append(column)
-    labels = like.labels if like else ()
-    labels += tuple(label for label in y.unique().sort().cast(pl.String) if label not in labels)
-    readings = tuple(slot.kind.value for slot in slots)
-    schema = Schema(tuple(slots), y.name, labels)
-    return Table(schema, tuple(columns), _codes(y, labels).astype(np.int32), readings=readings)
-
-
-def read_table(source: Any, options: ReadOptions = DEFAULTS, like: Schema | None = None) -> Table:
-    frame = _read(source)
-    target = options.target or (like.target if like else frame.columns[-1])
-    return _table(frame.drop(target), frame[target], options, like)
+    with open_source(source, options, like) as opened:
+        return build_table(opened, options, like)
 
 
 def table_from_arrays(
@@ -81,49 +36,49 @@ def table_from_arrays(
     options: ReadOptions = DEFAULTS,
     like: Schema | None = None,
 ) -> Table:
-    frame = _frame(X)
-    if isinstance(y, str):
-        table = _table(frame.drop(y), frame[y], options, like)
-    else:
-        table = _table(
-            frame, pl.Series(getattr(y, "name", None) or "class", np.asarray(y).tolist()), options, like
-        )
-    return replace(
-        table,
-        weights=None if sample_weight is None else np.asarray(sample_weight, np.float64),
-        groups=None if groups is None else np.unique(groups, return_inverse=True)[1].astype(np.int32),
-    )
+    """Read an array, a list of rows or a frame. `y` is the labels, a column's name, or None to choose."""
+    from dapgc.table.frames import table_from_frame
 
-
-def _rows(frame: pl.DataFrame, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
-    rows = np.full((len(frame), len(schema.slots)), np.nan, np.float32)
-    for index in needed:
-        slot = schema.slots[index]
-        if slot.name not in frame:
-            raise DapgcError(f"the model needs the column {slot.name!r}")
-        cells = frame[slot.name]
-        if slot.kind is Kind.CATEGORY:
-            codes = _codes(cells, slot.categories)
-            rows[:, index] = np.where(cells.is_null().to_numpy(), np.nan, np.maximum(codes, UNSEEN))
-        else:
-            rows[:, index] = cells.cast(pl.Float64).to_numpy()
-    return rows
+    return table_from_frame(X, y, sample_weight, groups, options, like)
 
 
 def read_batches(
-    source: Any,
+    source: str | os.PathLike[str],
     schema: Schema,
     needed: Sequence[int],
     *,
     labelled: bool = False,
     options: ReadOptions = DEFAULTS,
 ) -> Iterator[Batch]:
-    for frame in _read(source).iter_slices(50_000):
-        labels = frame[options.target or schema.target].cast(pl.String).to_list() if labelled else None
-        yield Batch(_rows(frame, schema, needed), labels)
+    """Read the `needed` slots of a file, a bounded number of rows at a time."""
+    from dapgc.table.formats import open_source
+    from dapgc.table.predicting import batches
+
+    with open_source(source, options, schema) as opened:
+        yield from batches(opened, schema, needed, labelled, options)
 
 
 def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
-    if isinstance(X, np.ndarray) and X.dtype.kind in "fiub":
-        return np.ascontiguousarray(X, np.float32)
-    return _rows(_frame(X), schema, needed)
+    """The raw values of an array, a list of rows or a frame. Only the `needed` slots are meaningful."""
+    if type(X) is np.ndarray and X.shape[1:] == (len(schema.slots),) and X.dtype.kind in "fiub":
+        slots, number = schema.slots, Kind.NUMBER
+        if all(slots[index].kind is number for index in needed):
+            return _float32(X)
+
+    from dapgc.table.frames import rows_from_frame
+
+    return rows_from_frame(X, schema, needed, DEFAULTS)
+
+
+def _float32(values: NDArray) -> NDArray[np.float32]:
+    if values.dtype == np.float32:
+        return np.ascontiguousarray(values)
+    if (
+        values.dtype.kind != "f"
+        and values.size
+        and not -(2**53) < values.min().item() <= values.max().item() < 2**53
+    ):
+        # Text reaches float32 through float64, and only here can a single rounding differ from that.
+        values = values.astype(np.float64)
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values, np.float32)

@@ -13,7 +13,9 @@ from dapgc.schema import Kind, Schema
 class ReadOptions:
     """Overrides for what the reader would decide. Column names match in any letter case.
 
-    `header`, `separator`, `decimal` and `encoding` describe a text file, and `sheet` picks from a workbook.
+    `missing` lists further words that stand for a missing number. `keep_case` makes labels and categories
+    that differ by letter case distinct. `header`, `separator`, `decimal` and `encoding` describe a text
+    file, and `sheet` picks from a workbook.
     """
 
     target: str | None = None
@@ -23,6 +25,7 @@ class ReadOptions:
     weight: str | None = None
     group: str | None = None
     missing: tuple[str, ...] = ()
+    keep_case: bool = False
     header: bool | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None

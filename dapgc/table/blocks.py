@@ -1,0 +1,86 @@
+"""A file's text as blocks of whole lines, in UTF-8 with \\n line ends."""
+
+import codecs
+import os
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import BinaryIO
+
+import chardet
+from xopen import xopen
+
+from dapgc.errors import DapgcError
+
+BLOCK_BYTES = 8 * 2**20
+MAX_LINE_BYTES = 64 * 2**20
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+
+def text_blocks(file: BinaryIO, encoding: str | None) -> Generator[bytes, None, None]:
+    # Closing stops the reader's thread before anyone else moves the file's position.
+    with closing(_decompressed(file)) as blocks:
+        yield from _whole_lines(_decoded(blocks, encoding))
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        block = rest + block
+        # A \r at the very end may be the first half of a line end.
+        end = len(block.rstrip(b"\r"))
+        cut = max(block.rfind(b"\n"), block.rfind(b"\r", block.rfind(b"\n") + 1, end)) + 1
+        rest = block[cut:]
+        if len(rest) > MAX_LINE_BYTES:
+            raise DapgcError(f"a line is longer than the limit of {MAX_LINE_BYTES // 2**20} MB")
+        if cut:
+            yield _unix_lines(block[:cut])
+    if rest := rest.rstrip(b"\r\x1a"):
+        yield _unix_lines(rest + b"\n")
+
+
+def _unix_lines(block: bytes) -> bytes:
+    if b"\r" not in block:
+        return block
+    return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _decompressed(file: BinaryIO) -> Generator[bytes, None, None]:
+    """Reads one block ahead on a thread, so that decompression overlaps parsing."""
+    try:
+        os.lseek(file.fileno(), 0, os.SEEK_SET)
+        with (
+            open(os.dup(file.fileno()), "rb") as copy,  # xopen closes what it is given.
+            xopen(copy, "rb", threads=0) as stream,
+            ThreadPoolExecutor(1) as reader,
+        ):
+            ahead = reader.submit(stream.read, BLOCK_BYTES)
+            while block := ahead.result():
+                ahead = reader.submit(stream.read, BLOCK_BYTES)
+                yield block
+    except Exception as error:  # Each compression library has an error class of its own.
+        raise DapgcError(f"the file is damaged or cut short: {error}") from error
+
+
+def _decoded(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Plain ASCII is the same in every 8-bit encoding, so the first block with anything else decides."""
+    decoder = None
+    try:
+        for block in blocks:
+            if not decoder and not encoding and block.isascii() and b"\0" not in block:
+                yield block
+                continue
+            if not decoder:
+                encoding = (
+                    encoding
+                    or chardet.detect(block, max_bytes=len(block), include_encodings=ENCODINGS)["encoding"]
+                )
+                if not encoding:
+                    raise DapgcError("unknown format: this is not CSV, TSV, Parquet or xlsx")
+                "".encode(encoding)  # Refuses codecs that are not for text, such as "zip".
+                decoder = codecs.getincrementaldecoder(encoding)()
+            yield decoder.decode(block).encode()
+        if decoder:
+            decoder.decode(b"", final=True)
+    except (UnicodeError, LookupError) as error:
+        raise DapgcError(f"cannot read the text as {encoding} ({error}); give its --encoding") from error

@@ -1,0 +1,80 @@
+"""Opening a file as a Source, by its content and not by its name."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import BinaryIO
+
+import polars as pl
+
+from dapgc.errors import DapgcError
+from dapgc.schema import Schema
+from dapgc.table.delimited import delimited_source
+from dapgc.table.source import Chunk, Source, declared_categories, frame_chunk
+from dapgc.table.spelling import clean
+from dapgc.table.types import ReadOptions
+from dapgc.table.workbook import workbook_source
+
+PARQUET_CHUNK_CELLS = 2**22
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@contextmanager
+def open_source(
+    path: str | os.PathLike[str], options: ReadOptions, schema: Schema | None
+) -> Iterator[Source]:
+    """Errors that arise in the block get the file's name. `schema` helps to recognise a header."""
+    name = "standard input" if path == "-" else os.fspath(path)
+    try:
+        with ExitStack() as stack:
+            file: BinaryIO = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            if path == "-" or not file.seekable():
+                # A column that turns out to be text is read a second time.
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+                file.seek(0)
+            signature = file.read(4)
+            file.seek(0)
+            if signature == b"PAR1":
+                yield _parquet_source(file)
+            elif signature in WORKBOOK_SIGNATURES:
+                yield workbook_source(file.read(), options, schema)
+            else:
+                yield delimited_source(file, options, schema)
+    except OSError as error:
+        raise DapgcError(f"cannot read {name}: {error.strerror or error}") from error
+    except DapgcError as error:
+        raise DapgcError(f"{name}: {error}") from error
+
+
+@contextmanager
+def _parquet_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise DapgcError(f"cannot read this as Parquet: {str(error).partition(chr(10))[0]}") from error
+
+
+def _parquet_source(file: BinaryIO) -> Source:
+    with _parquet_errors():
+        # pandas stores a frame's index under this name.
+        scan = pl.scan_parquet(file).select(pl.exclude(r"^__index_level_\d+__$"))
+        dtypes = scan.collect_schema()
+
+    def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
+        first = 1
+        with _parquet_errors():
+            for frame in scan.collect_batches(chunk_size=PARQUET_CHUNK_CELLS // max(len(dtypes), 1)):
+                if frame.height:
+                    yield frame_chunk(frame, partial(_row, first))
+                first += frame.height
+
+    return Source(list(map(clean, dtypes)), chunks, declared_categories=declared_categories(dtypes))
+
+
+def _row(first: int, row: int) -> str:
+    return f"row {first + row}"

@@ -1,0 +1,187 @@
+"""Arrays, lists, and pandas and polars frames, as sources."""
+
+import numbers
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.schema import Kind, Schema
+from dapgc.table.columns import Texts
+from dapgc.table.learning import Given, build_table
+from dapgc.table.predicting import RowReader
+from dapgc.table.source import (
+    Cells,
+    Chunk,
+    NestedValues,
+    Source,
+    cells_of,
+    declared_categories,
+    made_up_names,
+)
+from dapgc.table.spelling import PLAIN_NUMBER, clean
+from dapgc.table.types import ReadOptions, Table
+
+
+def table_from_frame(
+    X: Any, y: Any, sample_weight: Any, groups: Any, options: ReadOptions, like: Schema | None
+) -> Table:
+    source, size = _source(X)
+    if not size or not source.names:
+        raise DapgcError(f"the data is empty: it has {size} rows and {len(source.names)} columns")
+    given = Given()
+    if isinstance(y, str):
+        options = replace(options, target=y)
+    elif y is not None:
+        given = Given(_target_name(y, source), Texts.of(_beside(y, "y", size)))
+    if sample_weight is not None:
+        weights = _beside(
+            np.full(size, sample_weight) if np.isscalar(sample_weight) else sample_weight,
+            "sample_weight",
+            size,
+        )
+        if not isinstance(weights, np.ndarray):
+            raise DapgcError("sample_weight must hold numbers")
+        given = replace(given, weights=weights)
+    if groups is not None:
+        given = replace(given, groups=Texts.of(_beside(groups, "groups", size)))
+    return build_table(source, options, like, given)
+
+
+def rows_from_frame(
+    X: Any, schema: Schema, needed: Sequence[int], options: ReadOptions
+) -> NDArray[np.float32]:
+    source, size = _source(X)
+    reader = RowReader(source, schema, needed, options)
+    chunk = next(source.chunks(()))
+    values = reader.values(chunk)
+    for index, column in reader.columns.items():
+        slot = schema.slots[index]
+        if (
+            slot.kind is Kind.CATEGORY
+            and not source.named
+            and not any(map(PLAIN_NUMBER.fullmatch, slot.categories))
+        ):
+            # A bare array of numbers cannot spell words, so it gives their indices, as emitted code takes them.
+            cells = chunk.column(column)
+            values[index] = (
+                cells if isinstance(cells, np.ndarray) and cells.dtype.kind != "b" else values[index]
+            )
+    return reader.rows(values, 0, size)
+
+
+def _target_name(y: Any, source: Source) -> str:
+    name = getattr(y, "name", None)
+    if isinstance(name, str) and clean(name):
+        if clean(name) in source.names:
+            raise DapgcError(f"the target {name!r} is also a column of X; remove it from X, or rename y")
+        return clean(name)
+    name = "class"
+    while source.find(name) is not None:
+        name += "_"
+    return name
+
+
+def _source(X: Any) -> tuple[Source, int]:
+    """The columns, and the number of rows."""
+    if isinstance(X, pl.LazyFrame):
+        X = X.collect()
+    elif isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+        X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
+    if hasattr(X, "toarray"):
+        raise DapgcError("sparse data is not supported; convert it with .toarray()")
+    column: Callable[[int], Cells]
+    declared: frozenset[int] = frozenset()
+    if isinstance(X, pl.DataFrame):
+        names, size, declared = X.columns, X.height, declared_categories(X.schema)
+        column = lambda index: _cells(X.to_series(index))
+    elif hasattr(X, "iloc") and X.ndim == 2:
+        names, size = list(X.columns), len(X)
+        declared = frozenset(index for index, dtype in enumerate(X.dtypes) if dtype.name == "category")
+        column = lambda index: _cells(X.iloc[:, index])
+    elif isinstance(X, Mapping):
+        columns = [[value] if np.ndim(value) == 0 else value for value in X.values()]
+        names, size = list(X), max(map(len, columns), default=0)
+        column = lambda index: _beside(columns[index], f"column {names[index]!r}", size)
+    else:
+        array = _array(X)
+        if array.ndim != 2:
+            raise DapgcError(
+                f"X must have rows of equal length, in 2 dimensions, but its shape is {array.shape}"
+            )
+        names, size = list(range(array.shape[1])), len(array)
+        column = lambda index: _cells(array[:, index])
+
+    def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
+        yield Chunk(size, column, lambda row: f"row index {row}")
+
+    named = names != list(range(len(names)))
+    titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
+    return Source(titles, chunks, named, declared_categories=declared, is_file=False), size
+
+
+def _array(values: Any) -> NDArray:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    # NumPy would turn a list's numbers into text if any cell is text.
+    return np.asarray(values, object if isinstance(values, list | tuple) else None)
+
+
+def _beside(values: Any, name: str, size: int) -> Cells:
+    """One value for each row."""
+    if not isinstance(values, pl.Series) and not (hasattr(values, "iloc") and values.ndim == 1):
+        values = _array(values)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (size,):
+        raise DapgcError(
+            f"{name} must have one value for each of {size:,} rows, but its shape is {values.shape}"
+        )
+    return _cells(values)
+
+
+def _cells(values: Any) -> Cells:
+    if isinstance(values, pl.Series):
+        return cells_of(values)
+    if hasattr(values, "iloc"):
+        if not isinstance(values.dtype, np.dtype) or values.dtype.kind == "O":
+            values = np.where(values.isna().to_numpy(), np.array(None), values.astype(object).to_numpy())
+        values = np.asarray(values)
+    kind = values.dtype.kind
+    if kind in "fiub":
+        return values.astype(np.float64) if values.itemsize > 8 or not values.dtype.isnative else values
+    if kind == "c":
+        raise DapgcError("Complex data not supported")
+    if kind == "m":
+        return values / np.timedelta64(1, "s")
+    if kind == "M":
+        return cells_of(pl.Series(values.astype("datetime64[ms]")))
+    return _object_cells(values.tolist())
+
+
+def _object_cells(values: list[Any]) -> Cells:
+    types = set(map(type, values))
+    if any(issubclass(each, dict | list | set | tuple | np.ndarray) for each in types):
+        raise NestedValues
+    if all(issubclass(each, numbers.Real | None) and each is not bool for each in types):
+        whole = (
+            all(issubclass(each, numbers.Integral) for each in types)
+            and max(map(abs, values), default=0) < 2**63
+        )
+        try:
+            return np.array(values, np.int64 if whole else np.float64)
+        except OverflowError:
+            pass
+    try:
+        return pl.Series(values if types <= {str, type(None)} else list(map(_text, values)), dtype=pl.String)
+    except UnicodeError as error:
+        raise DapgcError(f"a text is not valid Unicode: {error}") from error
+
+
+def _text(value: Any) -> str | None:
+    if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+        return None
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

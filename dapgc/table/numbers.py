@@ -1,0 +1,152 @@
+"""Text to numbers, under a decimal mark."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.table.source import Cells, Chunk
+from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, quoted
+
+_SPACES = " '\xa0\u202f"
+_EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_WHOLE = re.compile(r"[-+]?[0-9]+")
+
+
+def _pattern(decimal: str) -> str:
+    """A number with this decimal mark, with or without marks between thousands."""
+    group = f"[{_SPACES}{'.' if decimal == ',' else ','}]"
+    digits = f"(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]*)"
+    return f"^[-+]?{digits}(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+
+
+_NUMBER = {mark: re.compile(_pattern(mark)) for mark in ".,"}
+
+
+def infer_decimal(columns: Iterable[Sequence[str]], separator: str) -> str | None:
+    """The mark that most of a sample's numbers can only be read with."""
+    votes = {".": 0, ",": 0}
+    unsure: dict[str, str] = {}
+    among_whole_numbers = None
+    for cells in map(dict.fromkeys, columns):
+        for cell in cells:
+            if either := _EITHER_MARK.fullmatch(cell):
+                unsure[either[1]] = cell
+                if not among_whole_numbers and any(map(_WHOLE.fullmatch, cells)):
+                    among_whole_numbers = cell
+            elif len(cell) > 1:
+                for mark, number in _NUMBER.items():
+                    votes[mark] += mark in cell and bool(number.match(cell))
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    if separator != ";":
+        return None
+    if among_whole_numbers or len(unsure) == 2:
+        raise DapgcError(_ambiguous(among_whole_numbers or unsure[","]))
+    return next(iter(unsure), None)
+
+
+def _ambiguous(cell: str) -> str:
+    return (
+        f"{quoted(cell)} could be {re.sub('[.,]', '', cell)} or have three decimals; "
+        "give the decimal mark with --decimal"
+    )
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """With no `decimal`, either mark is read, but not 1,234, which has two readings."""
+
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DapgcError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+        for mark in filter(PLAIN_NUMBER.fullmatch, map(str.strip, self.missing)):
+            raise DapgcError(
+                f"--missing takes words, not {quoted(mark)}: emitted code would still see that number, "
+                "and a model can learn from it as it is"
+            )
+
+    def parse(self, cells: Cells) -> tuple[NDArray, NDArray[np.intp]]:
+        """The numbers, with NaN for missing, and the rows that hold neither."""
+        if isinstance(cells, np.ndarray):
+            return cells, np.empty(0, np.intp)
+        text = cells.str.strip_chars()
+        plain = text.str.replace_many([",", "."], [".", "?"]) if self.decimal == "," else text
+        parsed = plain.cast(pl.Float64, strict=False)
+        values = parsed.to_numpy(writable=True)
+        if parsed.null_count() == text.null_count():
+            return values, np.empty(0, np.intp)
+        rows = (parsed.is_null() & text.is_not_null()).arg_true().to_numpy().astype(np.intp)
+        rest = text.gather(rows).str.to_lowercase()
+        filled = ~rest.is_in([*MISSING_NUMBER_MARKS, *(mark.strip().lower() for mark in self.missing)])
+        rows, rest = rows[filled.to_numpy()], rest.filter(filled)
+        if len(rest) and rest.is_in(["true", "false"]).all() and np.isnan(values).all():
+            values[rows] = (rest == "true").to_numpy()
+        elif len(rest):
+            values[rows] = rest.to_frame("cell").select(self._formatted(pl.col("cell"))).to_numpy()[:, 0]
+        return values, rows[np.isnan(values[rows])]
+
+    def _formatted(self, cell: pl.Expr) -> pl.Expr:
+        cell = cell.str.replace("\u2212", "-", literal=True)
+
+        def read(mark: str) -> pl.Expr:
+            bare = cell.str.replace_all(f"[^-+0-9e{mark}]", "").str.replace(",", ".", literal=True)
+            return pl.when(cell.str.contains(_pattern(mark))).then(bare.cast(pl.Float64, strict=False))
+
+        if self.decimal:
+            return read(self.decimal)
+        point, comma = read("."), pl.when(cell.str.contains(",", literal=True)).then(read(","))
+        return pl.when(point.is_null() | comma.is_null()).then(pl.coalesce(point, comma))
+
+    def require(self, chunk: Chunk, index: int, name: str) -> NDArray:
+        """A column that must hold numbers."""
+        cells = chunk.column(index)
+        values, bad = self.parse(cells)
+        if len(bad):
+            row = int(bad[0])
+            raise self.complaint(chunk.place(row), name, cells[row], "correct it")
+        return values
+
+    def complaint(self, place: str, name: str, cell: str, remedy: str) -> DapgcError:
+        cell = cell.strip()
+        if self.decimal is None and _EITHER_MARK.fullmatch(cell):
+            problem = _ambiguous(cell)
+        elif (
+            self.decimal
+            and re.search("[0-9]", cell)
+            and any(number.match(cell) for number in _NUMBER.values())
+        ):
+            problem = f"{quoted(cell)} is not a number where the decimal mark is {self.decimal!r} (--decimal)"
+        elif re.search(r"\d", cell):
+            problem = f"{quoted(cell)} is not a number; {remedy}"
+        else:
+            problem = f"{quoted(cell)} is not a number; {remedy}, or list it with --missing"
+        return DapgcError(f"{place}, column {quoted(name)}: {problem}")
+
+
+def narrowest(values: NDArray) -> NDArray:
+    """A copy in the smallest dtype that holds the values exactly, whatever dtype they came in."""
+    if not len(values):
+        return np.empty(0, np.uint8)
+    low, high = values.min().item(), values.max().item()
+    with np.errstate(over="ignore"):
+        for dtype, least, most in (
+            (np.uint8, 0, 255),
+            (np.int16, -(2**15), 2**15 - 1),
+            (np.int32, -(2**31), 2**31 - 1),
+        ):
+            if least <= low and high <= most:
+                whole = values.astype(dtype)
+                if values.dtype.kind != "f" or np.array_equal(whole, values):
+                    return whole
+                break
+        wide = values.astype(np.float64)
+        single = wide.astype(np.float32)
+    return single if ((single == wide) | np.isnan(single)).all() else wide

@@ -1,0 +1,126 @@
+"""What every format is reduced to: named columns that arrive in chunks."""
+
+import difflib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.limits import MAX_COLUMNS
+from dapgc.table.spelling import fold, listed, quoted
+
+# Numbers with NaN for missing, or text with null for missing.
+Cells = NDArray | pl.Series
+
+
+class NestedValues(DapgcError):
+    """A column holds lists or other objects."""
+
+    def __init__(self) -> None:
+        super().__init__("a column that is needed holds lists or other objects, not numbers or text")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. `column` gives a column's cells, and `place` says where a row is, as in "line 7"."""
+
+    size: int
+    column: Callable[[int], Cells]
+    place: Callable[[int], str]
+
+
+@dataclass
+class Source:
+    """`chunks(as_text)` starts at the first row on each call, and keeps those columns' spelling if it can.
+
+    `named` is false if the names were made up. `decimal` is None unless the decimal mark is known.
+    """
+
+    names: list[str]
+    chunks: Callable[[Collection[int]], Iterator[Chunk]]
+    named: bool = True
+    decimal: str | None = None
+    declared_categories: frozenset[int] = frozenset()
+    notes: list[str] = field(default_factory=list)
+    is_file: bool = True
+
+    def __post_init__(self) -> None:
+        refuse_too_wide(len(self.names))
+
+    @cached_property
+    def _by_folded_name(self) -> Mapping[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            found.setdefault(fold(name), []).append(index)
+        return found
+
+    def find(self, name: str) -> int | None:
+        """The column of this name: in this letter case if there is one, else in any."""
+        matches = self._by_folded_name.get(fold(name), [])
+        matches = [index for index in matches if self.names[index] == name] or matches
+        if len(matches) > 1:
+            raise DapgcError(
+                f"columns {matches[0] + 1} and {matches[1] + 1} have the duplicate name {quoted(name)}; "
+                "rename one"
+            )
+        return matches[0] if matches else None
+
+    def require(self, name: str, purpose: str) -> int:
+        index = self.find(name)
+        if index is not None:
+            return index
+        nearest = difflib.get_close_matches(fold(name), self._by_folded_name, n=1)
+        if nearest:
+            hint = f"did you mean {quoted(self.names[self._by_folded_name[nearest[0]][0]])}?"
+        else:
+            hint = f"the columns are {listed(self.names)}"
+        raise DapgcError(f"no column {quoted(name)} {purpose}; {hint}")
+
+
+def refuse_too_wide(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise DapgcError(f"{columns:,} columns are more than the limit of {MAX_COLUMNS:,}")
+
+
+def made_up_names(positions: Sequence[int]) -> list[str]:
+    return [f"x{position}" for position in positions]
+
+
+def cells_of(series: pl.Series) -> Cells:
+    dtype = series.dtype
+    if dtype == pl.String:
+        return series
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise NestedValues
+    if dtype == pl.Duration:
+        series = series.dt.total_seconds(fractional=True)
+    elif not dtype.is_numeric():
+        return series.cast(pl.String)
+    elif dtype.is_decimal() or dtype in (pl.Int128, pl.UInt128) or series.has_nulls():
+        series = series.cast(pl.Float64)
+    return series.to_numpy()
+
+
+def frame_chunk(frame: pl.DataFrame, place: Callable[[int], str]) -> Chunk:
+    return Chunk(frame.height, lambda index: cells_of(frame.to_series(index)), place)
+
+
+def blank_rows(frame: pl.DataFrame) -> pl.Series:
+    """True for each row that holds nothing but spaces."""
+    blank = pl.repeat(True, frame.height, eager=True)
+    for series in sorted(frame, key=lambda series: series.dtype == pl.String):
+        blank &= (
+            series.str.strip_chars().fill_null("") == "" if series.dtype == pl.String else series.is_null()
+        )
+        if not blank.any():
+            break
+    return blank
+
+
+def declared_categories(dtypes: pl.Schema) -> frozenset[int]:
+    return frozenset(
+        index for index, dtype in enumerate(dtypes.values()) if dtype in (pl.Categorical, pl.Enum)
+    )

@@ -1,0 +1,117 @@
+"""Categories and labels: which spellings mean the same, how each is written, and in what order."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.schema import UNSEEN
+from dapgc.table.columns import Texts
+from dapgc.table.numbers import narrowest
+from dapgc.table.spelling import MISSING_MARKS, PLAIN_NUMBER, clean, fold, listed, quoted, squeeze
+
+_ZERO_FRACTION = re.compile(r"([-+]?[0-9]+)[.,]0{1,2}|([-+]?[0-9]+)\.0+")
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
+
+
+def category_spelling(text: str, decimal: str | None) -> str | None:
+    """None if it is missing."""
+    text = clean(text)
+    if text.lower() in MISSING_MARKS:
+        return None
+    if decimal == "," and _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    whole = _ZERO_FRACTION.fullmatch(text)
+    return (whole[1] or whole[2]) if whole else text
+
+
+def label_spelling(text: str) -> str | None:
+    return clean(text) or None
+
+
+class Lookup:
+    """Finds a known text: as spelled, or else as the only one equal but for case, spaces or a number's form."""
+
+    def __init__(self, known: Sequence[str]) -> None:
+        self._exact = {text: index for index, text in enumerate(known)}
+        self._loose: dict[str | float, int] = {}
+        for index, text in enumerate(known):
+            key = self._key(text)
+            self._loose[key] = UNSEEN if key in self._loose else index
+
+    @staticmethod
+    def _key(text: str) -> str | float:
+        return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else fold(text)
+
+    def find(self, text: str) -> int:
+        return self._exact[text] if text in self._exact else self._loose.get(self._key(text), UNSEEN)
+
+
+lookup = lru_cache(maxsize=256)(Lookup)
+
+
+def in_order(texts: Iterable[str]) -> list[str]:
+    ordered = sorted(texts)
+    return sorted(ordered, key=float) if all(map(PLAIN_NUMBER.fullmatch, ordered)) else ordered
+
+
+class Vocabulary:
+    """The distinct meanings of a column, and a code for each row, with -1 for missing.
+
+    `spellings` has an entry for each of `texts.values`. Those in `known` keep their place.
+    """
+
+    def __init__(
+        self, texts: Texts, spellings: Sequence[str | None], known: tuple[str, ...], keep_case: bool
+    ) -> None:
+        self.merged: list[str] = []
+        self.case_may_matter: list[str] = []
+        counts: Counter[str] = Counter()
+        for spelling, count in zip(spellings, texts.counts.tolist(), strict=True):
+            if spelling is not None:
+                counts[spelling] += count
+        index = {text: lookup(known).find(text) for text in counts}
+        usual = self._usual({text: n for text, n in counts.items() if index[text] == UNSEEN}, keep_case)
+        self.names = (*known, *in_order(set(usual.values())))
+        position = {name: code for code, name in enumerate(self.names)}
+        index |= {text: position[name] for text, name in usual.items()}
+        self.codes: NDArray = narrowest(np.array([-1 if s is None else index[s] for s in spellings]))[
+            texts.codes
+        ]
+
+    def _usual(self, counts: dict[str, int], keep_case: bool) -> dict[str, str]:
+        """Each spelling's most common variant."""
+        groups: dict[str, list[str]] = {}
+        for text in sorted(counts, key=lambda text: (-counts[text], text)):
+            groups.setdefault(squeeze(text) if keep_case else fold(text), []).append(text)
+        usual = {}
+        for key, (first, *others) in groups.items():
+            # In a short code, such as the genotypes Aa and aa, case has meaning unless it is a rare slip.
+            is_code = len(key) <= 2 and key not in ("no", "ok", "on", "up")
+            if others and is_code and 10 * counts[others[0]] > counts[first]:
+                self.case_may_matter = self.case_may_matter or [first, *others]
+                usual |= {text: text for text in (first, *others)}
+            else:
+                self.merged += [f"{quoted(text)} as {quoted(first)}" for text in others]
+                usual |= dict.fromkeys((first, *others), first)
+        return usual
+
+    def notes(self, column: str) -> list[str]:
+        notes = []
+        if self.merged:
+            more = f" and {len(self.merged) - 3} more alike" if len(self.merged) > 3 else ""
+            notes.append(f"in column {quoted(column)}, read {', '.join(self.merged[:3])}{more}")
+        if self.case_may_matter:
+            notes.append(f"in column {quoted(column)}, {listed(self.case_may_matter)} are kept apart")
+        return notes
+
+    def refuse_doubtful_case(self, column: str) -> None:
+        if self.case_may_matter:
+            raise DapgcError(
+                f"the labels {listed(self.case_may_matter)} in column {quoted(column)} differ only by letter "
+                "case; spell them alike, or pass --keep-case if they are different classes"
+            )
