@@ -13,7 +13,7 @@ from typing import NamedTuple
 from dapgc.features import Equals, Window
 from dapgc.graph import Program, accumulator_bounds
 from dapgc.model import Model
-from dapgc.ops import LINEAR_OPS, ONE, Integers, Interval, Op, apply
+from dapgc.ops import LINEAR_OPS, MAX_ACCUMULATOR, ONE, Integers, Interval, Op, apply
 from dapgc.schema import Slot
 from dapgc.views.one_column import decimal_text, equals_text, float32_text, raw_value
 from dapgc.views.text import column_name
@@ -199,7 +199,7 @@ def _spell(total: Sum, unit: Decimal) -> Formula:
     constant = error = _ZERO
     for term, weight in ranked:
         true = weight * term.slope / unit
-        shown = true if exact and true == true.to_integral_value() else _COEFFICIENTS.plus(true)
+        shown = true if exact and abs(true) <= MAX_ACCUMULATOR and not true % 1 else _COEFFICIENTS.plus(true)
         reach = max(term.typical - term.bounds[0], term.bounds[1] - term.typical) + term.error
         constant += (true - shown) * term.typical / term.slope - shown * term.origin
         error += abs(weight) * term.error + abs(true - shown) * unit * reach / term.slope

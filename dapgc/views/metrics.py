@@ -1,19 +1,14 @@
 """How well predictions match the truth."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from dapgc.errors import DapgcError
-from dapgc.views.text import aligned, counted, percent, shortened, value_name
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from dapgc.views.text import aligned, cell_name, counted, percent, shortened, value_name
 
 Cell = tuple[int, int, int]
 
@@ -43,18 +38,8 @@ class Evaluation:
     cells: tuple[Cell, ...]
 
     @classmethod
-    def from_classes(cls, labels: Sequence[str], true: ArrayLike, predicted: ArrayLike) -> Evaluation:
-        """From two indices into `labels` for each row."""
-        import numpy as np
-
-        shape = len(labels), len(labels)
-        pairs = np.ravel_multi_index((np.asarray(true, np.intp), np.asarray(predicted, np.intp)), shape)
-        found, counts = np.unique(pairs, return_counts=True)
-        cells = np.column_stack([*np.unravel_index(found, shape), counts])
-        return cls.from_confusion(labels, cells.tolist())
-
-    @classmethod
-    def from_confusion(cls, labels: Sequence[str], confusion: Iterable[Cell]) -> Evaluation:
+    def from_confusion(cls, labels: Sequence[str], confusion: Iterable[Cell]) -> Self:
+        """Cells of the same pair add up."""
         totals: Counter[tuple[int, int]] = Counter()
         for true, predicted, rows in confusion:
             totals[true, predicted] += rows
@@ -109,7 +94,7 @@ class Evaluation:
         """The commonest mistakes as a table with its heading."""
         mistakes = sorted((cell for cell in self.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
         return [("true", "predicted", "rows")] + [
-            (value_name(self.labels[true]), value_name(self.labels[predicted]), f"{rows:,}")
+            (cell_name(self.labels[true]), cell_name(self.labels[predicted]), f"{rows:,}")
             for true, predicted, rows in mistakes[:_LINES_IN_EXCERPT]
         ]
 
@@ -146,11 +131,11 @@ class Evaluation:
             present = (score for score in scores if score.rows)
             scores = sorted(present, key=lambda score: (score.recall, -score.rows))[:_LINES_IN_EXCERPT]
             title = f"The {len(scores)} of {len(self.labels):,} classes with the lowest recall:"
-        rows = [(value_name(s.label), f"{s.rows:,}", percent(s.precision), percent(s.recall)) for s in scores]
+        rows = [(cell_name(s.label), f"{s.rows:,}", percent(s.precision), percent(s.recall)) for s in scores]
         return [title, *aligned([("class", "rows", "precision", "recall"), *rows])]
 
     def _confusion_lines(self) -> list[str]:
-        names = [value_name(label) for label in self.labels]
+        names = [cell_name(label) for label in self.labels]
         if not self.has_many_classes:
             numbers = [str(number) for number in range(1, len(names) + 1)]
             numbered = [

@@ -73,7 +73,7 @@ def _finish(axes: Axes, x_label: str) -> None:
     axes.set_xlabel(x_label)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.25)
-    axes.legend(loc="lower right")
+    axes.legend()
 
 
 def _image(plot: Callable[[Axes], None], height: float = 3.4) -> str:

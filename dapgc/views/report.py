@@ -5,7 +5,7 @@ from dapgc.views import plots, rules, summary
 from dapgc.views.conditions import conditions
 from dapgc.views.drawing import draw, templates
 from dapgc.views.metrics import Evaluation
-from dapgc.views.text import counted, percent, printable, value_name
+from dapgc.views.text import cell_name, counted, percent, printable, value_name
 
 _MOST_NODES_DRAWN = 500
 
@@ -52,5 +52,6 @@ def report(model: Model, evaluation: Evaluation | None = None) -> str:
             percent=percent,
             printable=printable,
             value_name=value_name,
+            cell_name=cell_name,
         )
     )

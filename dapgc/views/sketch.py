@@ -2,12 +2,13 @@
 
 import colorsys
 import math
+import re
 from dataclasses import dataclass
 
 from dapgc.graph import Graph, Leaf
 from dapgc.model import Model
 from dapgc.views.conditions import Condition
-from dapgc.views.text import shortened, value_name, wrapped
+from dapgc.views.text import cell_name, shortened, wrapped
 
 _THINNEST, _THICKEST = 0.8, 8.0
 _GOLDEN_TURN = 0.381966
@@ -25,8 +26,11 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
+    """`node` is the node that it leads to, if it is not a leaf."""
+
     tail: str
     head: str
+    node: int | None
     answer: str
     rows: int
     width: float
@@ -43,7 +47,7 @@ def sketch(
     graph = model.graph
 
     def leaf_box(name: str, leaf: Leaf) -> Box:
-        return Box(name, [shortened(value_name(model.schema.labels[leaf.label]), width)], label=leaf.label)
+        return Box(name, [shortened(cell_name(model.schema.labels[leaf.label]), width)], label=leaf.label)
 
     if isinstance(graph.root, Leaf):
         return [leaf_box("answer", graph.root)], []
@@ -60,8 +64,9 @@ def sketch(
                 head = f"n{successor}"
             else:
                 boxes.append(Box(head, [f"on to node {successor}"], successor))
+            onward = successor if isinstance(successor, int) else None
             thickness = _THINNEST + (_THICKEST - _THINNEST) * math.sqrt(rows / busiest)
-            arrows.append(Arrow(f"n{index}", head, answer, rows, round(thickness, 1)))
+            arrows.append(Arrow(f"n{index}", head, onward, answer, rows, round(thickness, 1)))
     return boxes, arrows
 
 
@@ -87,16 +92,20 @@ def _busiest(graph: Graph, count: int) -> set[int]:
 
 def _question(index: int, condition: Condition, width: int, most_lines: int) -> list[str]:
     """A title and the rule. A formula that is too long loses its least terms, but keeps its threshold."""
-    parts = [shortened(part, 2 * width) for part in condition.parts]
-    kept, ending = (parts[:-1], [parts[-1]]) if condition.folded else (parts, [])
+    parts, ending = (
+        (condition.parts[:-1], condition.parts[-1:]) if condition.folded else (condition.parts, ())
+    )
 
     def lines(count: int) -> list[str]:
-        pieces = [*kept[:count], *[f"... {len(kept) - count} more"] * (count < len(kept)), *ending]
-        return wrapped(
-            (bit for piece in pieces for bit in (piece.split(" ") if len(piece) > width else [piece])), width
-        )
+        pieces = [piece for part in parts[:count] for piece in _pieces(part, width)]
+        return wrapped([*pieces, *[f"({len(parts) - count} more)"] * (count < len(parts)), *ending], width)
 
     count = 1
-    while count < len(kept) and len(lines(count + 1)) <= most_lines:
+    while count < len(parts) and len(lines(count + 1)) <= most_lines:
         count += 1
-    return [f"node {index}" + " (approximate)" * bool(condition.caveat), *lines(count)]
+    return [f"node {index}" + ", approximate" * bool(condition.caveat), *lines(count)]
+
+
+def _pieces(part: str, width: int) -> list[str]:
+    """A long part is cut short, and may break at any space but the one after an operator."""
+    return [part] if len(part) <= width else re.split(r"(?<![<>=+-]) ", shortened(part, 3 * width))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 
 WIDTH = 100
-_KEYWORDS = {"always", "clip", "greater", "in", "is", "max", "min", "missing", "never", "or"}
+_KEYWORDS = {"clip", "greater", "in", "is", "max", "min", "missing", "never", "or"}
 
 
 def printable(text: str) -> str:
@@ -22,6 +22,11 @@ def column_name(name: str) -> str:
 def value_name(name: str) -> str:
     """A category or a label, quoted unless it is one plain word."""
     return _bare_or_quoted(name, r"\w[\w.+/-]*|-\d[\d.]*")
+
+
+def cell_name(name: str) -> str:
+    """A name that stands alone in a cell or a box, quoted only if its ends would not show."""
+    return printable(name) if name and name == name.strip() else value_name(name)
 
 
 def _bare_or_quoted(name: str, bare: str) -> str:
