@@ -1,0 +1,39 @@
+"""A model as standalone source code."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dapgc.emit.c import render_c
+from dapgc.emit.known import KnownAnswer
+from dapgc.emit.names import c_prefix
+from dapgc.emit.numpy_module import render_numpy
+from dapgc.emit.options import EmitOptions
+from dapgc.emit.outline import outline
+from dapgc.emit.python_module import render_python
+from dapgc.emit.scripts import script_rows
+from dapgc.emit.stamp import Stamp, read_stamp, stamped, write_files
+from dapgc.errors import DapgcError
+from dapgc.model import Model
+
+__all__ = ["EmitOptions", "Stamp", "c_prefix", "read_stamp", "render", "script_rows", "write_files"]
+
+_BACK_ENDS = {"c": render_c, "python": render_python, "numpy": render_numpy}
+
+
+def render(
+    model: Model,
+    lang: str,
+    options: EmitOptions,
+    *,
+    traced: bool = False,
+    known_answers: Sequence[KnownAnswer] = (),
+) -> dict[str, str]:
+    """The text of each file, by name. A traced build reports every node that it visits."""
+    if lang not in _BACK_ENDS:
+        raise DapgcError(f"the language must be one of {', '.join(_BACK_ENDS)}, not {lang!r}")
+    answers = list(known_answers) if options.self_test else []
+    if options.self_test and not answers:
+        raise DapgcError("a self-test needs rows with known answers")
+    options = replace(options, name=c_prefix(options.name))
+    files = _BACK_ENDS[lang](outline(model), options, traced, answers)
+    return {name: stamped(text, model, lang, options) for name, text in files.items()}

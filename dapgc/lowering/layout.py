@@ -22,7 +22,8 @@ _MAX_SHARED_BUFFER = 48
 
 
 class Header(NamedTuple):
-    """The widths of a node header's fields in bits, from the lowest up. There are two edge fields."""
+    """The widths in bits of a node header's fields: two edges, dense and length from the bottom up, and the
+    threshold at the top."""
 
     edge: int
     dense: int
@@ -85,10 +86,6 @@ def _layouts(decisions: Sequence[Decision], inputs: InputTable) -> list[Layout]:
     bias = 1 << threshold_bits - 1 if min(thresholds) < 0 else 0
     dense_bits = len({len(body.dense) for body in bodies}) - 1
     length_bits = bits_to_hold([len(body.tokens) for body in bodies])
-    fields = [
-        ((threshold + bias) << length_bits | len(body.tokens)) << dense_bits | (dense_bits & bool(body.dense))
-        for threshold, body in zip(thresholds, bodies, strict=True)
-    ]
     labels = 1 + max(t.label for decision in decisions for t in decision.targets if isinstance(t, Exit))
 
     fixed = dense_bits + length_bits + threshold_bits
@@ -96,20 +93,25 @@ def _layouts(decisions: Sequence[Decision], inputs: InputTable) -> list[Layout]:
     layouts = []
     for width in (shortest,) if shortest >= 4 else (shortest, shortest + 1):
         header = Header((8 * width - fixed) // 2, dense_bits, length_bits, threshold_bits)
-        nodes = _link(decisions, bodies, fields, header, labels)
+        words = [
+            threshold + bias << 8 * width - threshold_bits
+            | (len(body.tokens) << dense_bits | dense_bits & bool(body.dense)) << 2 * header.edge
+            for threshold, body in zip(thresholds, bodies, strict=True)
+        ]
+        nodes = _link(decisions, bodies, words, header, labels)
         layouts.append(Layout(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes))
     return layouts
 
 
 def _link(
-    decisions: Sequence[Decision], bodies: list[_Body], fields: list[int], header: Header, labels: int
+    decisions: Sequence[Decision], bodies: list[_Body], words: list[int], header: Header, labels: int
 ) -> list[bytes]:
     """The bytes of each node. Going backwards, every jump is known by the time that it is written."""
     nodes = [b""] * len(decisions)
     from_end = [0] * (len(decisions) + 1)
     width = header.bytes
     for index in reversed(range(len(decisions))):
-        word, tail = fields[index] << 2 * header.edge, b""
+        word, tail = words[index], b""
         for side, target in enumerate(decisions[index].targets):
             if isinstance(target, Exit):
                 edge = 1 + target.label
@@ -156,5 +158,5 @@ def _body(runs: Runs, inputs: InputTable, gap_bits: int) -> _Body:
                 weights[positions[feature]] += weight
             if min(weights) >= ~_MAX_DENSE_WEIGHT and max(weights) <= _MAX_DENSE_WEIGHT:
                 pairs = zip(weights[::2], weights[1::2], strict=False)
-                return _Body(bytes(tokens[:start]), bytes([(a & 15) | (b & 15) << 4 for a, b in pairs]))
+                return _Body(bytes(tokens[:start]), bytes([a + 8 | (b & 15) << 4 for a, b in pairs]))
     return _Body(bytes(tokens), b"")

@@ -1,0 +1,16 @@
+"""Rows with known answers, for self-tests."""
+
+from collections.abc import Sequence
+
+from dapgc.emit.outline import Outline
+from dapgc.interpret import Trace
+
+# A raw value for each slot, and the class that the row must get.
+KnownAnswer = tuple[Sequence[float], int]
+
+
+def slots_read(outline: Outline, *traces: Trace) -> list[int]:
+    """The slots on these paths through the plan. A self-test need store no others."""
+    nodes, features = outline.plan.graph.nodes, outline.model.features
+    programs = (nodes[visit.node].program for trace in traces for visit in trace.visits)
+    return sorted({features[step.feature].slot for program in programs for step in program})
