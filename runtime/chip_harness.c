@@ -1,12 +1,12 @@
 /* Runs one entry point on an emulated chip, over rows that the host supplies.
  *
- * The build defines CHIP_HEADER, CHIP_INPUT, CHIP_SLOTS and CHIP_ENTRY. For each row this prints
+ * The build defines CHIP_INPUT, CHIP_SLOTS and CHIP_ENTRY. For each row this prints
  * "=CLASS COST DIGEST" in hexadecimal, and at the end "#STACK", or "!STACK" if the stack ran out. DIGEST covers
- * what was passed to chip_note, and with CHIP_LIST defined each such value is printed as "+VALUE" too.
+ * what was passed to chip_note, and with CHIP_LIST set each such value is printed as "+VALUE" too.
  */
 #include <stdint.h>
 
-#include CHIP_HEADER
+int CHIP_ENTRY(const CHIP_INPUT *row);
 
 typedef int (*entry_point)(const CHIP_INPUT *);
 
@@ -36,8 +36,8 @@ static void print(char mark, uint32_t value)
 
 void chip_note(uint32_t value)
 {
-    digest = digest * 33 + value;
-#ifdef CHIP_LIST
+    digest = digest * 16777619ul + value;
+#if CHIP_LIST
     print('+', value);
     put('\n');
 #endif

@@ -2,19 +2,16 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.verify.tools import Command, build, run_tool
+from dapgc.verify.tools import RUNTIME, Command, build, run_tool, support_flags
 
-_RUNTIME = Path(str(files("dapgc.runtime")))
-_C_TYPES = {"float32": "float", "float64": "double"}
 _TOO_LONG = 2**32 - 1
 _HARNESS_STACK = 160
 _OUT_OF_RAM = "the model and one row do not fit the chip's RAM"
@@ -31,7 +28,7 @@ class Chip:
     packages: str
     cost_unit: str
     board: tuple[str, ...] = ()
-    harness_flags: tuple[str, ...] = ()
+    megahertz: int = 16
     flash_bytes: int = 0
 
     @property
@@ -55,7 +52,7 @@ def _cortex(name: str, flags: str, board: str, megahertz: int, flash_bytes: int)
         "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm",
         "instructions",
         tuple(board.split()),
-        (f"-DCHIP_MHZ={megahertz}",),
+        megahertz,
         flash_bytes,
     )
 
@@ -105,28 +102,22 @@ class Firmware:
         text, data, bss = self._sizes(image)
         return text + data, data + bss
 
-    def run(self, header: Path, entry: str, rows: NDArray, *, list_notes: bool = False) -> Run:
-        """Call `int entry(const T *row)`, declared in `header`, on each row. T follows the rows' dtype."""
+    def compile_support(self, name: str, defines: Mapping[str, object], *flags: str) -> Path:
+        """Compile a file of the harness."""
+        target = (self.folder / name).with_suffix(".o")
+        self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
+        return target
+
+    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False) -> Run:
+        """Call `int entry(const T *row)` on each row, where T follows the rows' dtype."""
         defines = {
-            "HEADER": f'"{header.name}"',
-            "INPUT": _C_TYPES.get(rows.dtype.name, f"{rows.dtype.name}_t"),
-            "SLOTS": rows.shape[1],
-            "ENTRY": entry,
-            **({"LIST": 1} if list_notes else {}),
+            "CHIP_INPUT": "float" if rows.dtype == np.float32 else f"{rows.dtype}_t",
+            "CHIP_SLOTS": rows.shape[1],
+            "CHIP_ENTRY": entry,
+            "CHIP_LIST": int(list_notes),
+            "CHIP_MHZ": self.chip.megahertz,
         }
-        flags = [f"-DCHIP_{key}={value}" for key, value in defines.items()]
-        # The harness shares the user's ABI flags, but not their language, warnings or optimisation.
-        flags += [
-            *self.chip.harness_flags,
-            "-xc",
-            "-std=gnu99",
-            "-Os",
-            "-w",
-            "-fno-lto",
-            f"-I{header.parent}",
-        ]
-        harness = self.folder / "chip_harness.o"
-        self._compile(_RUNTIME / "chip_harness.c", harness, *flags)
+        harness = self.compile_support("chip_harness.c", defines)
         text = ""
         for stream in _streams(rows, self._room_for_rows(harness)):
             text += (output := self._emulate(harness, stream))
@@ -143,7 +134,7 @@ class Firmware:
         image = self.folder / "firmware.elf"
         if self.chip.board:
             flags += ("-nostartfiles", f"-Wl,--defsym=CHIP_FLASH={self.chip.flash_bytes}")
-            flags += (f"-T{_RUNTIME / 'chip_cortex.ld'}",)
+            flags += (f"-T{RUNTIME / 'chip_cortex.ld'}",)
         inputs = ["-xnone", *objects, *self.objects, "-lm"]
         build([self.chip.compiler, *self.flags, "-w", "-Wl,--gc-sections", *flags, *inputs, "-o", image])
         return image
@@ -194,17 +185,17 @@ class Firmware:
             image = self._link([harness])
         else:
             device = next(flag for flag in self.flags if flag.startswith("-mmcu=")).removeprefix("-mmcu=")
-            options = ["-m", device, "-f", "16000000"]
+            options = ["-m", device, "-f", f"{self.chip.megahertz}000000"]
             image = self._link_with_rows(harness, stream)
         # After a crash simavr would wait for a debugger.
         return run_tool([self.chip.emulator, *options, image], self.folder, stop_at="sadly_crashed")[1]
 
 
-def digest_of(rows: NDArray, values: NDArray, count: int) -> NDArray[np.uint32]:
-    """What `chip_note` makes of `values`, for each of `count` rows. `rows` is ascending."""
-    later = np.searchsorted(rows, rows, side="right") - 1 - np.arange(len(rows))
-    digests = np.zeros(count, np.uint32)
-    np.add.at(digests, rows, values.astype(np.uint32) * np.uint32(33) ** later.astype(np.uint32))
+def digest_of(notes: NDArray[np.uint32], blank: int) -> NDArray[np.uint32]:
+    """What `chip_note` makes of each row of `notes`, skipping those that are `blank`."""
+    digests = np.zeros(len(notes), np.uint32)
+    for column in notes.T:
+        digests = np.where(column == blank, digests, digests * np.uint32(16777619) + column)
     return digests
 
 

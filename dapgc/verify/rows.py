@@ -6,17 +6,24 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.encoding import encode
 from dapgc.model import Model
 from dapgc.verify.probes import as_float32, find_levels, odd_values, scaling_of, step_values
+from dapgc.verify.walk import edges_taken, walk
 from dapgc.verify.witnesses import find_witnesses
 
 _BATCH_CELLS = 2**22
-_KNOWN_ANSWER_CELLS = 2048
+_KNOWN_ANSWER_CELLS = 512
 
 
 def batch_rows(model: Model) -> int:
-    """How many rows to hold at once, counting the visits of their traces."""
-    return max(1, _BATCH_CELLS // max(len(model.schema.slots), min(len(model.graph.nodes), 256), 64))
+    """How many rows to hold at once, with their traces and probabilities."""
+    depths = [1] * len(model.graph.nodes)
+    for index, node in enumerate(model.graph.nodes):
+        for successor in node.successors:
+            if isinstance(successor, int):
+                depths[successor] = max(depths[successor], depths[index] + 1)
+    return max(1, _BATCH_CELLS // max(len(model.schema.slots), len(model.schema.labels), 64, *depths))
 
 
 def generated_rows(model: Model) -> Iterator[NDArray[np.float64]]:
@@ -32,11 +39,24 @@ def generated_rows(model: Model) -> Iterator[NDArray[np.float64]]:
     yield _widen(model, used, np.concatenate(waiting))
 
 
-def edge_rows(model: Model) -> NDArray[np.float32]:
-    """For each edge that could be reached, the row that takes it by the narrowest margin."""
+def known_answers(model: Model) -> list[tuple[list[float], int]]:
+    """A few raw rows with their classes, for a self-test that must fit beside the model in flash.
+
+    Rows that lie at a threshold are chosen greedily, each for the most edges that no earlier one takes.
+    """
     levels = find_levels(model)
     nearest = [levels.raw(rows[0]) for rows in find_witnesses(model.graph, levels).values()]
-    return as_float32(_widen(model, model.used_slots, np.array(nearest or [[]])))
+    rows = as_float32(_widen(model, model.used_slots, np.array(nearest or [[]])))
+    routed = walk(model.graph, encode(model.schema, model.features, rows))
+    owners, edges = routed.visits[:, 0], edges_taken(model.graph, routed.visits)
+    untaken = np.ones(2 * len(model.graph.nodes))
+    chosen: list[int] = []
+    for _ in range(max(4, _KNOWN_ANSWER_CELLS // max(1, len(model.used_slots)))):
+        if chosen and not untaken[edges].any():
+            break
+        chosen.append(int(np.bincount(owners, untaken[edges], len(rows)).argmax()))
+        untaken[edges[owners == chosen[-1]]] = 0
+    return [(rows[row].tolist(), int(routed.classes[row])) for row in chosen]
 
 
 def _widen(model: Model, used: list[int], values: NDArray) -> NDArray[np.float64]:

@@ -3,10 +3,13 @@
 import os
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from pathlib import Path
 
 from dapgc.errors import DapgcError
+
+RUNTIME = Path(str(files("dapgc.runtime")))
 
 Command = Sequence[str | Path]
 
@@ -45,6 +48,11 @@ def run_tool(
     if timed_out:
         raise DapgcError(f"{command[0]} did not finish in {seconds:.0f} seconds")
     return process.returncode, "".join(lines)
+
+
+def support_flags(defines: Mapping[str, object]) -> list[str]:
+    """To follow the user's flags when compiling a harness, which shares their ABI but not their dialect."""
+    return ["-xc", "-std=gnu99", "-w", *(f"-D{name}={value}" for name, value in defines.items())]
 
 
 def build(command: Command, folder: Path | None = None) -> str:

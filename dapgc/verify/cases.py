@@ -1,0 +1,83 @@
+"""A batch of rows with the answers that emitted code must give."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.encoding import encode
+from dapgc.lowering import Plan, probabilities
+from dapgc.model import Model
+from dapgc.schema import UNSEEN, Kind
+from dapgc.verify.probes import as_float32, unit
+from dapgc.verify.walk import walk
+
+NO_VISIT = 2**32 - 1
+
+
+def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDArray:
+    """Raw values as a caller of the integer entry point would pass them, saturated to the type.
+
+    A whole number of units goes in exactly, even where float32 would round it. A type without a missing
+    value gets 0 for one.
+    """
+    slots, limits = model.schema.slots, np.iinfo(int_type)
+    units = np.array([unit(slot) for slot in slots])
+    is_category = np.array([slot.kind is Kind.CATEGORY for slot in slots])
+    exact, rounded = values / units, as_float32(values) / units
+    whole = np.trunc(np.where((exact == np.trunc(exact)) & np.isfinite(rounded), exact, rounded))
+    whole[is_category & (whole != rounded)] = UNSEEN
+    whole = whole.clip(limits.min + 1 if limits.min else 0, limits.max)
+    return np.where(np.isnan(values), limits.min, whole).astype(int_type)
+
+
+def pack_visits(visits: NDArray, count: int, width: int) -> NDArray[np.uint32]:
+    """(count, width) of `node << 16 | accumulator`, from (row, node, accumulator) sorted by row."""
+    rows, nodes, accumulators = visits.astype(np.int64).T
+    places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    packed = np.full((count, width), NO_VISIT, np.uint32)
+    fits = places < width
+    packed[rows[fits], places[fits]] = (nodes << 16 | accumulators & 0xFFFF)[fits]
+    return packed
+
+
+def unpack_visit(packed: int) -> tuple[int, int]:
+    return packed >> 16, (packed + 0x8000 & 0xFFFF) - 0x8000
+
+
+class Cases:
+    """Classes come from the model's own graph. Traces and probabilities come from the lowered plan."""
+
+    def __init__(self, model: Model, plan: Plan, values: NDArray, source: str, first: int) -> None:
+        self.model, self.plan, self.values, self.source, self.first = model, plan, values, source, first
+        self.rows = np.ascontiguousarray(as_float32(values))
+        used = model.graph.used_features
+        codes = np.zeros((len(model.features), len(values)), np.int16)
+        codes[used] = encode(model.schema, [model.features[index] for index in used], self.rows)
+        self.original = walk(model.graph, codes)
+        self.lowered = walk(plan.graph, codes)
+        self.classes = self.original.classes
+        # One spare place shows a visit too many.
+        width = 1 + np.bincount(self.lowered.visits[:, 0]).max(initial=0)
+        self.traces = pack_visits(self.lowered.visits, len(values), width)
+        self._integers: dict[str, tuple[NDArray, Cases]] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def probabilities(self) -> NDArray[np.float32]:
+        return np.array([probabilities(leaf) for leaf in self.lowered.leaves], np.float32)[
+            self.lowered.leaf_of_row
+        ]
+
+    def as_integers(self, int_type: str) -> tuple[NDArray, "Cases"]:
+        """The rows for the integer entry point, and their answers, which saturating to a narrow type changes."""
+        if int_type not in self._integers:
+            integers, cases = integer_rows(self.model, self.values, int_type), self
+            if int_type != "int32":
+                values = integers * np.array([unit(slot) for slot in self.model.schema.slots])
+                values[(integers == np.iinfo(int_type).min) & (integers < 0)] = np.nan
+                cases = Cases(self.model, self.plan, values, self.source, self.first)
+            self._integers[int_type] = integers, cases
+        return self._integers[int_type]

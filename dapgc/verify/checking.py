@@ -1,0 +1,159 @@
+"""Running every implementation over generated and given rows."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.graph import Graph
+from dapgc.interpret import trace
+from dapgc.lowering import lower
+from dapgc.model import Model
+from dapgc.verify.cases import Cases
+from dapgc.verify.chips import CHIPS
+from dapgc.verify.comparison import Comparison
+from dapgc.verify.host import HostC, find_compiler
+from dapgc.verify.on_chip import ChipC
+from dapgc.verify.rows import batch_rows, generated_rows
+from dapgc.verify.scripts import Script
+from dapgc.verify.subjects import Subject, gather
+from dapgc.verify.verdict import Check, Coverage, Verdict
+from dapgc.verify.walk import edges_taken
+
+_SPOT_CHECKED_VISITS = 2000
+
+
+class _Runner(Protocol):
+    def compare(self, cases: Cases, comparison: Comparison) -> None: ...
+
+
+def verify(
+    model: Model,
+    rows: NDArray[np.float32] | None = None,
+    *,
+    chip: str = "host",
+    cflags: Sequence[str] = (),
+    files: Path | None = None,
+    nearby: Path | None = None,
+    name: str = "model",
+) -> Verdict:
+    """Compare emitted code with the interpreter, on rows made from the model and on `rows` (rows, slots).
+
+    By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the place
+    of their like. With `files`, a folder or one file, only code emitted earlier is checked.
+    """
+    if chip != "host" and chip not in CHIPS:
+        raise DapgcError(f"the chips are host, {', '.join(CHIPS)}, not {chip!r}")
+    given = np.empty((0, len(model.schema.slots))) if rows is None else np.asarray(rows)
+    if given.shape[1:] != (len(model.schema.slots),):
+        raise DapgcError(f"rows must have shape (n, {len(model.schema.slots)}), not {given.shape}")
+    subjects, notes = gather(
+        model, ("c", "python", "numpy") if chip == "host" else ("c",), name, files, nearby
+    )
+    if chip != "host":
+        CHIPS[chip].require_tools()
+    elif any(subject.lang == "c" for subject in subjects):
+        find_compiler()
+
+    with tempfile.TemporaryDirectory(prefix="dapgc-") as scratch, ThreadPoolExecutor() as pool:
+        # Compilers and emulators are other processes, so they overlap with the search for rows and each other.
+        jobs = [
+            _Job(subject, model, Path(scratch, str(i)), chip, cflags) for i, subject in enumerate(subjects)
+        ]
+        pending = [pool.submit(job.build) for job in jobs]
+        taken = np.zeros((2, 2 * len(model.graph.nodes)), bool)
+        generated = 0
+        for cases in _batches(model, given):
+            _spot_check(cases)
+            if cases.source == "generated":
+                generated += len(cases)
+                _mark_edges(model.graph, cases, taken)
+            for future in pending:
+                future.result()
+            pending = [pool.submit(job.compare, cases) for job in jobs]
+        for future in pending:
+            future.result()
+    return Verdict(
+        chip, generated, len(given), _coverage(model.graph, taken), [job.check for job in jobs], notes
+    )
+
+
+class _Job:
+    """One subject's check. After a fault of the build or a crash, it runs no more."""
+
+    def __init__(
+        self, subject: Subject, model: Model, folder: Path, chip: str, cflags: Sequence[str]
+    ) -> None:
+        self.subject, self.model, self.folder, self.chip, self.cflags = subject, model, folder, chip, cflags
+        self.check = Check(subject.title, problems=list(subject.problems))
+        self.runner: _Runner | None = None
+
+    def build(self) -> None:
+        if not self.subject.files:
+            return
+        try:
+            if self.subject.lang != "c":
+                self.runner = Script(self.subject)
+            elif self.chip == "host":
+                self.runner = HostC(self.subject, self.model, self.folder, self.cflags)
+            else:
+                self.runner = ChipC(self.subject, self.model, self.folder, self.cflags, CHIPS[self.chip])
+        except DapgcError as error:
+            self._stop(error)
+
+    def compare(self, cases: Cases) -> None:
+        try:
+            if self.runner:
+                self.runner.compare(cases, Comparison(self.check, len(cases)))
+        except DapgcError as error:
+            self._stop(error)
+
+    def _stop(self, error: DapgcError) -> None:
+        self.check.problems.append(str(error).replace(f"{self.folder}/", ""))
+        self.runner = None
+
+
+def _batches(model: Model, given: NDArray) -> Iterator[Cases]:
+    plan, size, first = lower(model), batch_rows(model), 0
+    for values in generated_rows(model):
+        yield Cases(model, plan, values, "generated", first)
+        first += len(values)
+    for first in range(0, len(given), size):
+        yield Cases(model, plan, given[first : first + size].astype(np.float64), "given", first)
+
+
+def _spot_check(cases: Cases) -> None:
+    """Hold the batch's expected answers to the row-at-a-time interpreter, which is too slow for every row."""
+    model, visits = cases.model, cases.original.visits
+    for row in range(0, len(cases), 1 + len(visits) // _SPOT_CHECKED_VISITS + len(cases) // 200):
+        reference = trace(model.graph, model.features, model.schema, cases.rows[row].tolist())
+        start, stop = np.searchsorted(visits[:, 0], [row, row + 1])
+        same_path = [[visit.node, visit.accumulator] for visit in reference.visits] == visits[
+            start:stop, 1:
+        ].tolist()
+        if not same_path or reference.leaf.label != cases.classes[row]:
+            raise DapgcError(
+                f"dapgc disagrees with its own interpreter on {cases.source} row {cases.first + row + 1}"
+            )
+
+
+def _mark_edges(graph: Graph, cases: Cases, taken: NDArray[np.bool_]) -> None:
+    """`taken[0]` marks the edges that rows took, and `taken[1]` those taken right at the threshold."""
+    visits = cases.original.visits
+    edges = edges_taken(graph, visits)
+    nearest = np.array([node.threshold - 1 + side for node in graph.nodes for side in (0, 1)], int)
+    taken[0, edges] = True
+    taken[1, edges[visits[:, 2] == nearest[edges]]] = True
+
+
+def _coverage(graph: Graph, taken: NDArray[np.bool_]) -> Coverage:
+    trained = np.array([rows > 0 for node in graph.nodes for rows in node.traffic], bool)
+    missed = [
+        f"node {edge // 2} {('below', 'above')[edge % 2]}" for edge in np.flatnonzero(trained & ~taken[0])
+    ]
+    return Coverage(len(trained), int(taken[0].sum()), int(trained.sum()), missed, int(taken[1].sum()))

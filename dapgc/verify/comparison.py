@@ -1,0 +1,109 @@
+"""Comparing what an implementation answered with what it should have, and blaming a node."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.schema import Kind, Slot
+from dapgc.verify.cases import NO_VISIT, Cases, unpack_visit
+from dapgc.verify.verdict import Check, Failure
+
+# The class of a row on which the code crashed, raised or was never reached.
+NO_ANSWER = -(2**31)
+
+Finding = tuple[str, int | None]
+
+
+class Comparison:
+    """Adds one batch to a check. The first failure is kept, so traces, which say most, go first.
+
+    `integers` are the rows as an integer entry point got them, to be printed in place of the raw values.
+    """
+
+    def __init__(self, check: Check, count: int) -> None:
+        self.check = check
+        self.differs = np.zeros(count, bool)
+        check.rows += count
+
+    def traces(self, entry: str, cases: Cases, got: NDArray, integers: NDArray | None = None) -> None:
+        wrong = (got != cases.traces).any(axis=1)
+        self.add(entry, cases, wrong, lambda row: describe_trace(cases, row, got[row]), integers)
+
+    def classes(self, entry: str, cases: Cases, got: NDArray, integers: NDArray | None = None) -> None:
+        wrong = got != cases.classes
+        labels = cases.model.schema.labels
+
+        def describe(row: int) -> Finding:
+            answer = repr(labels[got[row]]) if 0 <= got[row] < len(labels) else f"class {got[row]}"
+            gave = "failed to answer" if got[row] == NO_ANSWER else f"gave {answer}"
+            return _with_suspect(
+                f"{gave} where the interpreter gives {labels[cases.classes[row]]!r}", cases, wrong, row
+            )
+
+        self.add(entry, cases, wrong, describe, integers)
+
+    def probabilities(self, entry: str, cases: Cases, got: NDArray, integers: NDArray | None = None) -> None:
+        unequal = got != cases.probabilities
+        wrong = unequal.any(axis=1)
+
+        def describe(row: int) -> Finding:
+            index = unequal[row].argmax()
+            label, expected = cases.model.schema.labels[index], cases.probabilities[row, index]
+            return _with_suspect(
+                f"gave {label!r} probability {got[row, index]}, not {expected}", cases, wrong, row
+            )
+
+        self.add(entry, cases, wrong, describe, integers)
+
+    def add(
+        self,
+        entry: str,
+        cases: Cases,
+        wrong: NDArray[np.bool_],
+        describe: Callable[[int], Finding],
+        integers: NDArray | None = None,
+    ) -> None:
+        self.check.differences += int((wrong & ~self.differs).sum())
+        self.differs |= wrong
+        if wrong.any() and self.check.failure is None:
+            row = int(wrong.argmax())
+            slots = cases.model.schema.slots
+            inputs = {
+                slots[i].name: _spell(slots[i], cases.rows[row, i])
+                if integers is None
+                else str(integers[row, i])
+                for i in cases.model.used_slots
+            }
+            self.check.failure = Failure(entry, *describe(row), cases.source, cases.first + row + 1, inputs)
+
+
+def _spell(slot: Slot, value: np.float32) -> str:
+    if slot.kind is Kind.CATEGORY and 0 <= value < len(slot.categories) and value.is_integer():
+        return repr(slot.categories[int(value)])
+    return str(value).removesuffix(".0") if value else str(value)
+
+
+def describe_trace(cases: Cases, row: int, got: NDArray) -> Finding:
+    """The first place at which a packed trace leaves the plan's."""
+    expected, origin = cases.traces[row], cases.plan.origin
+    place = int((got != expected).argmax())
+    (node, accumulator), (got_node, got_accumulator) = (unpack_visit(int(t[place])) for t in (expected, got))
+    if expected[place] != NO_VISIT and node == got_node:
+        return f"node {origin[node]} has accumulator {got_accumulator}, not {accumulator}", origin[node]
+    if place == 0:
+        return "the trace does not start at the root", origin[0] if origin else None
+    node, accumulator = unpack_visit(int(expected[place - 1]))
+    return f"node {origin[node]} went the wrong way with accumulator {accumulator}", origin[node]
+
+
+def _with_suspect(message: str, cases: Cases, wrong: NDArray[np.bool_], row: int) -> Finding:
+    """Without a trace, blame the node on the row's path whose visitors best match the failing rows."""
+    rows, nodes, _ = cases.lowered.visits.T
+    path = nodes[rows == row][::-1]
+    if not len(path):
+        return message, None
+    failing, visiting = np.bincount(nodes, wrong[rows])[path], np.bincount(nodes)[path]
+    # A faulty node is on the path of every failing row. Of such nodes, the least visited says most.
+    suspect = cases.plan.origin[path[np.lexsort((visiting, -failing))[0]]]
+    return f"{message}; the failing rows point to node {suspect}", suspect

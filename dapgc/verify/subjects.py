@@ -1,0 +1,170 @@
+"""The code to check: fresh from the model, or files that were emitted earlier."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dapgc.emit import EmitOptions, c_prefix, read_stamp, render
+from dapgc.emit.stamp import Stamp
+from dapgc.errors import DapgcError
+from dapgc.model import Model
+from dapgc.verify.rows import known_answers
+
+_SUFFIXES = (".c", ".h", ".py")
+# A node's name where its code begins, as opposed to a jump to it.
+_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)node[_ ](\d+)")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`files` are what ships, and `traced` is the same code made afresh with tracing.
+
+    There are no files where `problems` rule out running them.
+    """
+
+    title: str
+    lang: str
+    options: EmitOptions
+    files: dict[str, str] = field(default_factory=dict)
+    traced: dict[str, str] = field(default_factory=dict)
+    problems: Sequence[str] = ()
+
+    @property
+    def prefix(self) -> str:
+        return c_prefix(self.options.name)
+
+    def place(self, files: dict[str, str], folder: Path) -> Path:
+        """Write C files into a new folder, and return the source."""
+        folder.mkdir(parents=True)
+        for name, text in files.items():
+            (folder / name).write_bytes(text.encode())
+        return folder / f"{self.prefix}.c"
+
+
+@dataclass(frozen=True)
+class _Emitted:
+    path: Path
+    text: str
+    stamp: Stamp
+
+
+def gather(
+    model: Model, langs: Sequence[str], name: str, files: Path | None, nearby: Path | None
+) -> tuple[list[Subject], list[str]]:
+    """The subjects, and notes on files that were passed over."""
+    prefix = c_prefix(name)
+    if files is not None:
+        groups = _find_emitted(files, "*", langs)
+        if not groups:
+            raise DapgcError(f"no {' or '.join(langs)} code emitted by dapgc is at {files}")
+        # A folder may hold other models too. A name is this model's if any file under it was made from it.
+        names = {prefix} | {key[0] for key, group in groups.items() if _is_from(model, group)}
+        ours = {key: group for key, group in groups.items() if key[0] in names} or groups
+        others = [str(file.path) for key, group in groups.items() if key not in ours for file in group]
+        notes = [f"Not checked, as they come from another model: {', '.join(others)}."] if others else []
+        return [_from_files(model, group) for group in ours.values()], notes
+
+    groups = {} if nearby is None else _find_emitted(nearby, f"{prefix}*", langs)
+    subjects = []
+    for lang in langs:
+        found = [_from_files(model, groups[prefix, lang])] if (prefix, lang) in groups else []
+        covered = {subject.options.optimize if lang == "c" else "speed" for subject in found if subject.files}
+        for form in ("speed", "size") if lang == "c" else ("speed",):
+            if form not in covered:
+                found.append(_fresh(model, lang, EmitOptions(name, form)))
+        subjects += found
+    return subjects, []
+
+
+def _title(lang: str, options: EmitOptions) -> str:
+    return f"c, {options.optimize}" if lang == "c" else lang
+
+
+def _fresh(model: Model, lang: str, options: EmitOptions) -> Subject:
+    files, traced = (render(model, lang, options, traced=traced) for traced in (False, True))
+    return Subject(_title(lang, options), lang, options, files, traced)
+
+
+def _is_from(model: Model, group: list[_Emitted]) -> bool:
+    return any(file.stamp.model_hash == model.hash for file in group)
+
+
+def _find_emitted(place: Path, pattern: str, langs: Sequence[str]) -> dict[tuple[str, str], list[_Emitted]]:
+    """Stamped files by name and language. A C source and its header bring each other along."""
+    if place.is_dir():
+        paths = sorted(path for path in place.glob(pattern) if path.suffix in _SUFFIXES)
+    else:
+        paths = (
+            [place.with_suffix(".c"), place.with_suffix(".h")] if place.suffix in (".c", ".h") else [place]
+        )
+    groups = defaultdict(list)
+    for path in filter(Path.is_file, paths):
+        try:
+            text = path.read_text("utf-8-sig", errors="replace")
+        except OSError as error:
+            raise DapgcError(f"cannot read {path}: {error.strerror}") from error
+        if (stamp := read_stamp(text)) and stamp.lang in langs:
+            groups[c_prefix(stamp.options.name), stamp.lang].append(_Emitted(path, text, stamp))
+    return groups
+
+
+def _from_files(model: Model, group: list[_Emitted]) -> Subject:
+    lang, options = group[0].stamp.lang, group[0].stamp.options
+    title = f"{_title(lang, options)} ({group[0].path})"
+    problems = [_staleness(model, file) for file in group if file.stamp.model_hash != model.hash]
+    if problems:
+        return Subject(title, lang, options, problems=problems)
+
+    answers = known_answers(model) if options.self_test else ()
+    fresh = render(model, lang, options, known_answers=answers)
+    files = {}
+    for name, original in fresh.items():
+        candidates = [file for file in group if file.path.suffix == Path(name).suffix]
+        if not candidates:
+            problem = f"{name} is missing, or has lost its first line"
+            return Subject(title, lang, options, problems=[problem])
+        # Where copies lie side by side, the one that still has its emitted name is the one that runs.
+        file = min(candidates, key=lambda file: file.path.name != name)
+        files[name] = file.text
+        if file.stamp.edited:
+            problems.append(_describe_edit(file, original))
+        if file.stamp.options != options:
+            problems.append(f"{file.path} was emitted with other options than {group[0].path}")
+    traced = render(model, lang, options, traced=True, known_answers=answers)
+    return Subject(title, lang, options, files, traced, problems)
+
+
+def _staleness(model: Model, file: _Emitted) -> str:
+    same = file.stamp.interface_hash == model.interface_hash
+    callers = "its callers need no change" if same else "its inputs or labels differ too"
+    return f"{file.path} is stale: it comes from another model, and {callers}; emit it again"
+
+
+def _describe_edit(file: _Emitted, original: str) -> str:
+    before, after = original.splitlines(), file.text.splitlines()
+    # Another first line means that another version of dapgc made it, so its original text is not known.
+    changes = difflib.SequenceMatcher(None, before, after).get_opcodes() if before[0] in after else []
+    changed = [(start, stop, line) for kind, start, stop, line, _ in changes if kind != "equal"]
+    owners = _owners(before)
+    nodes = sorted(
+        {node for start, stop, _ in changed for node in owners[start : max(stop, start + 1)]} - {-1}
+    )
+    where = f" at line {changed[0][2] + 1}" if changed else ""
+    if nodes:
+        where += f", in {', '.join(f'node {node}' for node in nodes[:8])}{' and more' if nodes[8:] else ''}"
+    return f"{file.path} was edited{where}"
+
+
+def _owners(lines: list[str]) -> list[int]:
+    """The node whose code each line is part of, or -1. It runs on until a blank line or the next node."""
+    owners, node = [], -1
+    for line in lines:
+        if start := _NODE_START.search(line):
+            node = int(start[1])
+        elif not line.strip():
+            node = -1
+        owners.append(node)
+    return owners

@@ -1,0 +1,139 @@
+"""What a verification found, as data and as text."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One row on which `entry` differs. `row` counts from 1 among the rows of its `source`.
+
+    `node` is an index into the model's graph, as `show` prints it. `inputs` has the used slots by name.
+    """
+
+    entry: str
+    message: str
+    node: int | None
+    source: str
+    row: int
+    inputs: dict[str, str]
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.entry}: {self.message}"
+        values = ", ".join(f"{_plain(name)}={value}" for name, value in self.inputs.items())
+        yield f"on {self.source} row {self.row}: {values}"
+
+
+@dataclass
+class Usage:
+    """What one entry point took on a chip. `ram` is static data. Costs are None if too long to count.
+
+    The mean is over the given rows if there are any, and the worst is over all rows.
+    """
+
+    entry: str
+    flash: int
+    ram: int
+    stack: int
+    unit: str
+    mean: float | None
+    worst: int | None
+
+    def line(self) -> str:
+        cost = f"too many {self.unit} to count"
+        if self.mean is not None:
+            cost = f"{self.unit} {self.mean:,.0f} mean, {self.worst:,} worst seen"
+        return f"{self.entry}: flash {self.flash:,} B, RAM {self.ram:,} B, stack {self.stack:,} B, {cost}"
+
+
+@dataclass
+class Check:
+    """One implementation. `differences` counts rows, and `problems` are faults of the files or the build."""
+
+    name: str
+    rows: int = 0
+    differences: int = 0
+    failure: Failure | None = None
+    problems: list[str] = field(default_factory=list)
+    usage: list[Usage] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not (self.differences or self.problems)
+
+    def details(self) -> Iterator[str]:
+        yield from self.problems
+        if self.failure:
+            yield from self.failure.lines()
+        yield from (usage.line() for usage in self.usage)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Edges of the model's graph that generated rows took. `missed` names trained edges that none took.
+
+    `at_threshold` counts edges taken with the accumulator on the threshold, or one under it for below.
+    """
+
+    edges: int
+    reached: int
+    trained: int
+    missed: list[str]
+    at_threshold: int
+
+    def line(self) -> str:
+        line = f"Generated rows took {self.reached:,} of {self.edges:,} edges, {self.at_threshold:,} right at the threshold"
+        if not self.missed:
+            return line + (f", and all {self.trained:,} that training took." if self.trained else ".")
+        more = ", ..." if len(self.missed) > _LISTED else ""
+        return f"{line}. They missed {len(self.missed):,} that training took: {', '.join(self.missed[:_LISTED])}{more}."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    chip: str
+    generated_rows: int
+    given_rows: int
+    coverage: Coverage
+    checks: list[Check]
+    notes: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+    @property
+    def differences(self) -> int:
+        return sum(check.differences for check in self.checks)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def as_json(self) -> dict[str, Any]:
+        checks = [{"ok": check.ok, **asdict(check)} for check in self.checks]
+        return {"ok": self.ok, "differences": self.differences, **asdict(self), "checks": checks}
+
+    def lines(self) -> list[str]:
+        given = f" and {self.given_rows:,} given" if self.given_rows else ""
+        lines = [
+            f"Checked on {self.chip}: {self.generated_rows:,} generated{given} rows.",
+            self.coverage.line(),
+        ]
+        width = max(len(check.name) for check in self.checks)
+        for check in self.checks:
+            count = f"{check.differences:,} difference{'' if check.differences == 1 else 's'}"
+            lines.append(f"  {_plain(check.name):{width}}  {count if check.rows else 'not run'}")
+            lines += [f"      {detail}" for detail in check.details()]
+        ending = "OK: the emitted code agrees with the interpreter." if self.ok else "FAILED"
+        return [*lines, *self.notes, ending]
+
+
+def _plain(text: str) -> str:
+    return text if text.isprintable() else json.dumps(text)
