@@ -47,6 +47,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator):
     class_weight : "balanced", or a weight by label.
     restarts : how many searches to run, through joblib, keeping the best.
     categorical, numeric, drop : names of columns to read as categories, as numbers, or not at all.
+    keep_case : labels or categories that differ by letter case are distinct.
     random_state : the seed.
     n_jobs : threads for one search; None is every core. It never changes the model.
     verbose : print how the columns were read, and the progress.
@@ -70,6 +71,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator):
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
         drop: Sequence[str] = (),
+        keep_case: bool = False,
         random_state: int | np.random.RandomState | None = TrainOptions.seed,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -89,6 +91,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator):
         self.categorical = categorical
         self.numeric = numeric
         self.drop = drop
+        self.keep_case = keep_case
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -118,14 +121,11 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator):
         """
         X = _checked(X)
         y, labels = _checked_labels(X, y)
-        reading = ReadOptions(
-            **{key: _names(getattr(self, key)) for key in ("categorical", "numeric", "drop")}
-        )
+        named = {key: _names(getattr(self, key)) for key in ("categorical", "numeric", "drop")}
+        reading = ReadOptions(**named, keep_case=self.keep_case)
         schema = None if like is None else like._fitted().model.schema
         table = api.read(X, y, options=reading, like=schema, sample_weight=sample_weight, groups=groups)
-        held_out = (
-            None if validation is None else api.read_validation(table, _checked(validation[0]), validation[1])
-        )
+        held_out = None if validation is None else api.read_validation(table, *validation, options=reading)
         if self.verbose:
             say("\n".join(describe(table)))
         else:
@@ -282,6 +282,8 @@ def _checked(X: Data) -> Data:
     if plain or _is_frame(X):
         return X
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    if np.ma.isMaskedArray(X):
+        return X
     # NumPy turns the numbers in a list into text if any value is text.
     return np.array(X, object) if array.dtype.kind == "U" and isinstance(X, list) else array
 

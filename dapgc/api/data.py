@@ -40,9 +40,6 @@ def read(
 
     options = options or ReadOptions()
     if not is_file(data):
-        y = options.target if y is None else y
-        if y is None:
-            raise DapgcError("give the labels, or the name of the column that holds them")
         return table_from_arrays(
             data, y, sample_weight=sample_weight, groups=groups, options=options, like=like
         )

@@ -88,11 +88,14 @@ def verify(
     chip: str = "host",
     cflags: Sequence[str] = (),
     files: PathLike | None = None,
+    nearby: PathLike | None = None,
+    name: str = "model",
     options: ReadOptions | None = None,
 ) -> Verdict:
     """Compare emitted code with the interpreter, on rows made from the model and on `data`.
 
-    `files` is a folder of code emitted earlier, to check in place of fresh code.
+    `files` is a folder or one file emitted earlier, to check alone. Otherwise the code is fresh, except for
+    what was emitted as `name` into the folder `nearby`.
     """
     import numpy as np
 
@@ -100,4 +103,5 @@ def verify(
 
     blocks = [] if data is None else [batch.rows for batch in batches(model, data, options)]
     rows = np.concatenate(blocks) if blocks else None
-    return verify(model, rows, chip=chip, cflags=tuple(cflags), files=None if files is None else Path(files))
+    only, beside = (None if path is None else Path(path) for path in (files, nearby))
+    return verify(model, rows, chip=chip, cflags=cflags, files=only, nearby=beside, name=name)

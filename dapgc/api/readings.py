@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dapgc.api.terminal import printable
 from dapgc.schema import Kind
+from dapgc.views.text import printable
 
 if TYPE_CHECKING:
     from dapgc.table import Table

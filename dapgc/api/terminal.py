@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dapgc.options import Progress
+from dapgc.views.text import printable
 
 _COMPILING = "Compiling the search for this machine: a few seconds, on the first run only."
 _SECONDS_BETWEEN_LINES = 2, 30
@@ -18,11 +19,6 @@ def say(message: str) -> None:
         print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-
-
-def printable(text: str) -> str:
-    """Text from a file, with control characters spelled out so that they cannot drive the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 @contextmanager

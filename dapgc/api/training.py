@@ -77,7 +77,8 @@ def discard_checkpoint(checkpoint: PathLike) -> None:
     """Delete a checkpoint and the finished restarts that were kept beside it."""
     path = Path(checkpoint)
     for file in path, *path.parent.glob(f"{glob.escape(path.name)}.restart-*-{'[0-9a-f]' * 12}"):
-        file.unlink(missing_ok=True)
+        if file.is_file():
+            file.unlink()
 
 
 def _finished_restarts(

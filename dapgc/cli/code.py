@@ -70,7 +70,7 @@ def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple
 )
 @shared.option("--cflags", multiple=True, metavar="FLAGS", callback=_split_flags, help="Your compiler flags.")
 @shared.option(
-    "--files", type=shared.PATH, metavar="DIR", help="Check the files emitted to this folder earlier."
+    "--files", type=shared.PATH, metavar="PATH", help="Check only this emitted file, or folder of them."
 )
 @shared.json_option
 @shared.file_options
@@ -86,7 +86,8 @@ def verify(
 ) -> None:
     """Build the code for MODEL and compare its paths, accumulators and labels with the interpreter's.
 
-    The exit status is 1 if anything differs.
+    Files emitted from it into the current folder are checked as they are. The exit status is 1 if anything
+    differs.
 
     \b
     Example:
@@ -94,7 +95,18 @@ def verify(
     """
     loaded = api.load(model, point)
     options = None if data is None else shared.read_options(reading)
-    verdict = api.verify(loaded, data, chip=chip, cflags=cflags, files=files, options=options)
+    # Files in this folder were probably emitted from the chosen point, not from another.
+    nearby = "." if point is None else None
+    verdict = api.verify(
+        loaded,
+        data,
+        chip=chip,
+        cflags=cflags,
+        files=files,
+        nearby=nearby,
+        name=Path(model).stem,
+        options=options,
+    )
     if as_json:
         shared.print_json(verdict.as_json())
     else:

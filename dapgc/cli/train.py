@@ -101,6 +101,9 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 @_columns("--drop", "Do not learn from this column")
 @_columns("--categorical", "Read this column as categories")
 @_columns("--numeric", "Read this column as numbers")
+@shared.option(
+    "--keep-case", is_flag=True, help="Labels or categories that differ by letter case are distinct."
+)
 @shared.file_options
 @shared.option("--method", type=click.Choice(["default", "paper"]), help="'paper' is the published search.")
 @shared.combined(
@@ -179,13 +182,18 @@ def _check_outputs(data: str, output: str, given: dict[str, Any]) -> str | None:
     """Return the checkpoint's path. The model may replace the one that it is like."""
     inputs = [data, given["validation"]]
     api.check_output(output, inputs)
-    if given["checkpoint"] is None and os.path.exists(output) and not os.path.isfile(output):
-        return None
     checkpoint = f"{output}.checkpoint" if given["checkpoint"] is None else given["checkpoint"]
     if Path(checkpoint).resolve() == Path(output).resolve():
         raise click.UsageError("the checkpoint and the model need a file each")
+    if _is_device(given["checkpoint"] or output):
+        return None
     api.check_output(checkpoint, [*inputs, given["like"]])
     return checkpoint
+
+
+def _is_device(path: str) -> bool:
+    """Such as /dev/null or a pipe, which can keep no checkpoint."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
 def _read(data: str, given: dict[str, Any]) -> tuple[Table, Table | None]:
