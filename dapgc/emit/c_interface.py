@@ -49,6 +49,11 @@ def interface(outline: Outline) -> dict[str, Any]:
             (f"SLOT_{word}", index, f"{c_comment(slot.name)}: {_meaning(slot, index in used)}")
             for index, (word, slot) in enumerate(zip(words, schema.slots, strict=True))
         ],
+        "exponents": [
+            (word, slot.exponent)
+            for word, slot in zip(words, schema.slots, strict=True)
+            if slot.kind is Kind.NUMBER
+        ],
         "categories": [
             (f"CATEGORY_{name}", code, c_comment(slot.categories[code]))
             for slot in schema.slots

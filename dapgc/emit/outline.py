@@ -1,4 +1,4 @@
-"""What every back end needs to know about a plan: its nodes' names, its leaves, and how often it reads what."""
+"""What back ends need to know about a plan: its nodes' names, its leaves, and how often it reads what."""
 
 from collections import Counter
 from dataclasses import dataclass

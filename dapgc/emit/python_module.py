@@ -56,7 +56,7 @@ class _Reader:
                 self.stored[f"c{index}"], self.codes[index] = self.codes[index], f"c{index}"
 
     def choices(self) -> list[tuple[int, int | None, tuple[int | None, ...]]]:
-        """Each tested slot, its exponent if it is a number, and the values tested for, with None for missing."""
+        """Each tested slot, its exponent if it is a number, and the values tested for. None is missing."""
         return [
             (
                 slot,

@@ -1,0 +1,46 @@
+import pytest
+
+from dapgc.emit import EmitOptions, Stamp, read_stamp, render, write_files
+from dapgc.errors import DapgcError
+from tests.random_models import random_model
+
+MODEL = random_model(0, nodes=3)
+OPTIONS = EmitOptions("m", "size")
+
+
+@pytest.mark.parametrize(
+    ("lang", "names"), [("c", ["m.h", "m.c"]), ("python", ["m.py"]), ("numpy", ["m_numpy.py"])]
+)
+def test_every_file_is_stamped_and_shows_edits(lang, names):
+    files = render(MODEL, lang, OPTIONS)
+    assert list(files) == names
+    for text in files.values():
+        stamp = Stamp(lang, OPTIONS, MODEL.hash, MODEL.interface_hash, edited=False)
+        assert read_stamp(text) == read_stamp("\ufeff" + text.replace("\n", "\r\n")) == stamp
+        for edited in (text + "\n", "\n" + text, text.replace("optimize=size", "optimize=speed")):
+            assert read_stamp(edited).edited
+    assert read_stamp("int main(void) {}") is None
+
+
+def test_generated_files_are_replaced(tmp_path):
+    write_files(render(random_model(1), "c", OPTIONS), tmp_path / "new")
+    files = render(MODEL, "c", OPTIONS)
+    assert {path.name: path.read_text() for path in write_files(files, tmp_path / "new")} == files
+
+
+@pytest.mark.parametrize("history", ["not generated", "edited"])
+def test_own_work_is_replaced_only_by_force(history, tmp_path):
+    files = render(MODEL, "c", OPTIONS)
+    mine = (files["m.c"].encode() if history == "edited" else b"") + b"/* caf\xe9 */\n"
+    (tmp_path / "m.c").write_bytes(mine)
+    with pytest.raises(DapgcError, match=f"m.c was {history}"):
+        write_files(files, tmp_path)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [mine]
+    write_files(files, tmp_path, force=True)
+    assert (tmp_path / "m.c").read_text() == files["m.c"]
+
+
+def test_a_folder_that_is_a_file_is_an_error(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(DapgcError, match="cannot write"):
+        write_files(render(MODEL, "c", OPTIONS), tmp_path / "taken")

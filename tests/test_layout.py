@@ -1,0 +1,70 @@
+import re
+
+import pytest
+
+from dapgc.features import Window
+from dapgc.graph import Graph, Leaf, Node, Step
+from dapgc.lowering import lower, size_in_bytes
+from dapgc.lowering.layout import lay_out
+from dapgc.ops import Op
+from tests.emitted import emit_c, leaf, linear_model, make_model, number_slots, run
+from tests.random_models import random_model
+
+MODELS = {
+    "mixed": lambda: random_model(3, nodes=25, inputs=12),
+    "narrow": lambda: linear_model(0, 16, 35, 16, 7),
+    "own scalings": lambda: linear_model(1, 30, 20, 12, 7, shared=False),
+    "pixels": lambda: linear_model(2, 784, 40, 28, 3),
+}
+
+
+def test_the_worked_example_of_the_format_page():
+    features = [Window(slot, 0, 100, 5, 1, 0) for slot in range(40)]
+    nodes = [
+        Node((Step(Op.ADD, 0, 3), Step(Op.MINUS, 39)), 21, leaf(0), 1),
+        Node((Step(Op.ADD, 0), Step(Op.MIN, 2)), 7, leaf(0), leaf(1)),
+    ]
+    model = make_model(number_slots(40), features, nodes)
+    layout = lay_out(lower(model).decisions, features)
+    assert layout.inputs.data.hex(" ") == "64 05 01"
+    assert [node.hex(" ") for node in layout.nodes] == ["02 ab 60 04 e7", "42 3b 20 01 04"]
+
+
+def test_size_ignores_counts_and_traffic():
+    model = random_model(5, nodes=40, classes=2)
+    bare = [
+        Node(n.program, n.threshold, *(Leaf(s.label, ()) if isinstance(s, Leaf) else s for s in n.successors))
+        for n in model.graph.nodes
+    ]
+    assert size_in_bytes(Graph(0, tuple(bare)), model.features) == size_in_bytes(model.graph, model.features)
+
+
+def test_a_linear_step_costs_one_byte_until_half_bytes_are_cheaper():
+    def size(steps):
+        wide = Node(tuple(Step(Op.ADD, i, 7) for i in range(16)), 99, leaf(0), leaf(1))
+        nodes = [Node(wide.program[:steps], 1, leaf(1), 1), wide]
+        model = make_model(number_slots(16), [Window(i, 0, 99, 1, 0, 0) for i in range(16)], nodes)
+        return size_in_bytes(model.graph, model.features)
+
+    assert size(6) == size(5) + 1
+    assert size(16) == size(8) <= 2 * (8 + 3) + 2
+
+
+@pytest.mark.parametrize("shape", MODELS)
+def test_bytes_is_the_constant_data_of_the_linked_size_form(shape, tmp_path):
+    model = MODELS[shape]()
+    image = tmp_path / "m.elf"
+    run(
+        *"arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -Os -ffunction-sections -fdata-sections".split(),
+        *"-nostdlib -Wl,--gc-sections,--entry=m_predict_int".split(),
+        *(emit_c(model, tmp_path, optimize="size"), "-o", image),
+    )
+    sections = dict(
+        re.findall(r"^\.(text|rodata|data|bss) +(\d+)", run("arm-none-eabi-size", "-A", image), re.M)
+    )
+    code = int(sections.pop("text"))
+    assert {name: int(size) for name, size in sections.items() if int(size)} == {
+        "rodata": size_in_bytes(model.graph, model.features)
+    }
+    # The random model alone has every kind of step, scaling and rounding at once.
+    assert code <= 400 or shape == "mixed"
