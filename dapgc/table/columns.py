@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dapgc.table.numbers import NumberFormat, narrowest
 from dapgc.table.source import Cells, Chunk
+from dapgc.table.spelling import MISSING_MARKS
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,14 @@ class Texts:
         if isinstance(cells, np.ndarray):
             distinct, codes = np.unique(cells, return_inverse=True)
             return cls(_spelled(distinct), narrowest(codes))
-        cells = cells.fill_null("").str.strip_chars()
+        cells = cells.fill_null("")
         values = cells.unique(maintain_order=True)
-        return cls(values, narrowest(cells.cast(pl.Enum(values)).to_physical().to_numpy()))
+        codes = narrowest(cells.cast(pl.Enum(values)).to_physical().to_numpy())
+        stripped = values.str.strip_chars()
+        if stripped.equals(values):
+            return cls(values, codes)
+        merged = cls.of(stripped)
+        return cls(merged.values, merged.codes[codes])
 
     @classmethod
     def joined(cls, parts: Sequence["Texts"]) -> "Texts":
@@ -41,6 +47,12 @@ class Texts:
     @cached_property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes, minlength=len(self.values))
+
+    @cached_property
+    def present(self) -> tuple[pl.Series, NDArray[np.intp]]:
+        """The values that are not missing marks, and their counts."""
+        keep = ~self.values.str.to_lowercase().is_in(list(MISSING_MARKS))
+        return self.values.filter(keep), self.counts[keep.to_numpy()]
 
     def take(self, rows: NDArray) -> "Texts":
         used, codes = np.unique(self.codes[rows], return_inverse=True)
@@ -79,12 +91,15 @@ class Gatherer:
             return
         cells = chunk.column(self.index)
         if not self.as_text:
-            values, bad = self.number_format.parse(cells)
-            if not len(bad):
-                self._numbers.append(narrowest(values))
-                return
+            word = self.number_format.early_word(cells)
+            if word is None:
+                values, bad = self.number_format.parse(cells)
+                if not len(bad):
+                    self._numbers.append(narrowest(values))
+                    return
+                word = int(bad[0])
             self.as_text, self.must_reread = True, bool(self._numbers)
-            self.first_word = (chunk, int(bad[0]))
+            self.first_word = (chunk, word)
             self._numbers = []
         if not self.must_reread:
             self._texts.append(Texts.of(cells))

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from dapgc.table.blocks import text_blocks
 from dapgc.table.layout import Layout, Record, find_layout
 from dapgc.table.numbers import infer_decimal
 from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk
-from dapgc.table.spelling import counted, fold, looks_like_number, quoted
+from dapgc.table.spelling import MISSING_MARKS, counted, fold, looks_like_number, quoted
 from dapgc.table.types import ReadOptions
 
 SEPARATORS = "\t;|,"
@@ -41,6 +41,13 @@ class _OpenQuote(DapgcError):
     def __init__(self, line: int) -> None:
         super().__init__(f"line {line}: a quote is never closed")
         self.line = line
+
+
+class _Types(NamedTuple):
+    """For polars: each field's type, and how some of them spell a missing number."""
+
+    schema: dict[str, type[pl.DataType]]
+    marks: dict[str, str]
 
 
 def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) -> Source:
@@ -112,11 +119,12 @@ def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
     return best if shares[best] else ","
 
 
-def _records(block: bytes, separator: str, line: int) -> Iterator[Record]:
-    """The rows that are not blank. `line` is the number of the block's first line."""
+def _records(block: bytes, separator: str, line: int, keep_blank: bool = False) -> Iterator[Record]:
+    """`line` is the number of the block's first line."""
     text = block.decode()
     if '" ' in text and separator != " ":
-        text = re.sub(f'" +(?=[{re.escape(separator)}\n])', '"', text)
+        # The csv module allows spaces before a quoted cell, but not after it.
+        text = re.sub(f'(?m)((?:^|{re.escape(separator)}) *"(?:[^"]++|"")*+") *', r"\1", text)
     lines: Iterator[str] = io.StringIO(text)
     if separator == " ":
         lines = (each.strip() + "\n" for each in lines)
@@ -124,7 +132,7 @@ def _records(block: bytes, separator: str, line: int) -> Iterator[Record]:
     start = line
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if keep_blank or any(map(str.strip, cells)):
                 yield Record(start, cells)
             start = line + reader.line_num
     except csv.Error as error:
@@ -146,6 +154,9 @@ class _Parser:
         line, carried = 1, b""
         for block in text_blocks(self.file, self.encoding):
             block, carried = carried + block, b""
+            # Blank lines at the end wait for the next block, so that those at the file's end are no rows.
+            cut = block.find(b"\n", len(block.rstrip())) + 1 if not block.isspace() else 0
+            block, carried = block[:cut], block[cut:]
             end = line + block.count(b"\n")
             if line < self.layout.first_line:
                 block = _after_lines(block, self.layout.first_line - line)
@@ -155,33 +166,37 @@ class _Parser:
                 rows: list[Record] = []
                 try:
                     rows.extend(self._rows(block, line))
-                except _OpenQuote as cut:
-                    carried, end = _after_lines(block, cut.line - line), cut.line
-                frame = pl.DataFrame([row.cells for row in rows], attempts[-1], orient="row")
+                except _OpenQuote as opened:
+                    carried, end = _after_lines(block, opened.line - line) + carried, opened.line
+                frame = pl.DataFrame([row.cells for row in rows], attempts[-1].schema, orient="row")
             if frame.height:
                 place = partial(self._place, block, line)
                 yield frame_chunk(self.layout.columns_of(frame, place), place)
             line = end
-        if carried:
+        if carried.strip():
             raise _OpenQuote(line)
 
-    def _attempts(self, as_text: set[int]) -> list[pl.Schema]:
-        """Types to try for the fields, from the fastest to the one that holds anything."""
+    def _attempts(self, as_text: set[int]) -> list[_Types]:
+        """From the fastest types that the sample allows to those that hold anything."""
         numeric, whole = set(), True
+        marks: dict[str, str] = {}
         for field, cells in enumerate(self.layout.sample):
             distinct = set(cells) - {""}
-            if (
-                distinct
-                and field not in as_text
-                and all(looks_like_number(c) and not c.isalpha() for c in distinct)
-            ):
+            missing = {cell for cell in distinct if cell.lower() in MISSING_MARKS}
+            numbers = distinct - missing
+            if field in as_text or not numbers or len(missing) > 1:
+                continue
+            if all(looks_like_number(cell) and not cell.isalpha() for cell in numbers):
                 numeric.add(field)
-                whole = whole and all(cell.lstrip("-").isdigit() and len(cell) < 10 for cell in distinct)
+                marks |= {str(field): mark for mark in missing}
+                whole = whole and all(cell.lstrip("-").isdigit() and len(cell) < 10 for cell in numbers)
         dtypes = [pl.Int32] * bool(whole and numeric) + [pl.Float64] * bool(numeric) + [pl.String]
         fields = range(self.layout.width)
-        return [pl.Schema({str(f): dtype if f in numeric else pl.String for f in fields}) for dtype in dtypes]
+        return [
+            _Types({str(f): dtype if f in numeric else pl.String for f in fields}, marks) for dtype in dtypes
+        ]
 
-    def _regular(self, block: bytes, attempts: list[pl.Schema]) -> pl.DataFrame | None:
+    def _regular(self, block: bytes, attempts: list[_Types]) -> pl.DataFrame | None:
         """The block, if polars is certain to read it as the csv module would."""
         separator, header = self.separator.encode(), self.layout.header
         has_quotes = b'"' in block
@@ -191,13 +206,14 @@ class _Parser:
             return None
         if self.decimal == "," and (b"." in block or separator == b","):
             attempts = attempts[-1:]
-        for schema in attempts:
+        for schema, marks in attempts:
             with suppress(pl.exceptions.PolarsError):
                 # A line of names stops polars from taking the block's first bytes for a file signature.
                 frame = pl.read_csv(
                     self.separator.join(schema).encode() + b"\n" + block,
                     separator=self.separator,
                     schema=schema,
+                    null_values=marks or None,
                     decimal_comma=self.decimal == "," and separator != b",",
                 )
                 break
@@ -211,19 +227,18 @@ class _Parser:
             )
             if block.count(separator) - inside != frame.height * (frame.width - 1):
                 return None
-        if header and len(text) == frame.width and text[0].str.contains(header[0], literal=True).any():
+        if header and len(text) == frame.width and (text[0].str.strip_chars() == header[0]).any():
             return None
-        blank = blank_rows(frame)
-        return frame.filter(~blank) if blank.any() else frame
+        return None if blank_rows(frame).any() else frame
 
     def _rows(self, block: bytes, line: int) -> Iterator[Record]:
         width = self.layout.width
         least = self.layout.kept[-1] + 1
-        for start, cells in _records(block, self.separator, line):
+        for start, cells in _records(block, self.separator, line, self.layout.blank_is_missing):
             if self.layout.repeats_header(cells):
                 continue
             if len(cells) != width:
-                if len(cells) < least or any(map(str.strip, cells[width:])):
+                if 0 < len(cells) < least or any(map(str.strip, cells[width:])):
                     found = f"line {start} has {counted(len(cells), 'field')} where other rows have {width}"
                     raise DapgcError(f"{found}: {quoted(self.separator.join(cells))}")
                 cells = [*cells, *[""] * width][:width]

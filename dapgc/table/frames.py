@@ -66,7 +66,7 @@ def rows_from_frame(
             and not source.named
             and not any(map(PLAIN_NUMBER.fullmatch, slot.categories))
         ):
-            # A bare array of numbers cannot spell words, so it gives their indices, as emitted code takes them.
+            # A bare array of numbers cannot spell words, so it gives indices, as emitted code takes.
             cells = chunk.column(column)
             values[index] = (
                 cells if isinstance(cells, np.ndarray) and cells.dtype.kind != "b" else values[index]
@@ -90,31 +90,12 @@ def _source(X: Any) -> tuple[Source, int]:
     """The columns, and the number of rows."""
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
-    elif isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
-        X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
-    if hasattr(X, "toarray"):
-        raise DapgcError("sparse data is not supported; convert it with .toarray()")
-    column: Callable[[int], Cells]
+    names, size, column = _columns(X)
     declared: frozenset[int] = frozenset()
     if isinstance(X, pl.DataFrame):
-        names, size, declared = X.columns, X.height, declared_categories(X.schema)
-        column = lambda index: _cells(X.to_series(index))
-    elif hasattr(X, "iloc") and X.ndim == 2:
-        names, size = list(X.columns), len(X)
+        declared = declared_categories(X.schema)
+    elif _is_pandas(X, 2):
         declared = frozenset(index for index, dtype in enumerate(X.dtypes) if dtype.name == "category")
-        column = lambda index: _cells(X.iloc[:, index])
-    elif isinstance(X, Mapping):
-        columns = [[value] if np.ndim(value) == 0 else value for value in X.values()]
-        names, size = list(X), max(map(len, columns), default=0)
-        column = lambda index: _beside(columns[index], f"column {names[index]!r}", size)
-    else:
-        array = _array(X)
-        if array.ndim != 2:
-            raise DapgcError(
-                f"X must have rows of equal length, in 2 dimensions, but its shape is {array.shape}"
-            )
-        names, size = list(range(array.shape[1])), len(array)
-        column = lambda index: _cells(array[:, index])
 
     def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
         yield Chunk(size, column, lambda row: f"row index {row}")
@@ -122,6 +103,33 @@ def _source(X: Any) -> tuple[Source, int]:
     named = names != list(range(len(names)))
     titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
     return Source(titles, chunks, named, declared_categories=declared, is_file=False), size
+
+
+def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Cells]]:
+    """The names, the number of rows, and a function that converts a column when it is wanted."""
+    if isinstance(X, pl.DataFrame):
+        return X.columns, X.height, lambda index: _cells(X.to_series(index))
+    if _is_pandas(X, 2):
+        return list(X.columns), len(X), lambda index: _cells(X.iloc[:, index])
+    if hasattr(X, "toarray"):
+        raise DapgcError("sparse data is not supported; convert it with .toarray()")
+    if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+        keys = dict.fromkeys(name for row in X for name in row)
+        X = {name: [row.get(name) for row in X] for name in keys}
+    if isinstance(X, Mapping):
+        names, columns = list(X), [[value] if np.ndim(value) == 0 else value for value in X.values()]
+        size = max(map(len, columns), default=0)
+        return names, size, lambda index: _beside(columns[index], f"column {names[index]!r}", size)
+    array = _array(X)
+    if array.ndim != 2:
+        raise DapgcError(
+            f"X must have 2 dimensions, with rows of equal length, but its shape is {array.shape}"
+        )
+    return list(range(array.shape[1])), len(array), lambda index: _cells(array[:, index])
+
+
+def _is_pandas(values: Any, dimensions: int) -> bool:
+    return hasattr(values, "iloc") and values.ndim == dimensions
 
 
 def _array(values: Any) -> NDArray:
@@ -133,7 +141,7 @@ def _array(values: Any) -> NDArray:
 
 def _beside(values: Any, name: str, size: int) -> Cells:
     """One value for each row."""
-    if not isinstance(values, pl.Series) and not (hasattr(values, "iloc") and values.ndim == 1):
+    if not isinstance(values, pl.Series) and not _is_pandas(values, 1):
         values = _array(values)
         values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.shape != (size,):
@@ -146,7 +154,7 @@ def _beside(values: Any, name: str, size: int) -> Cells:
 def _cells(values: Any) -> Cells:
     if isinstance(values, pl.Series):
         return cells_of(values)
-    if hasattr(values, "iloc"):
+    if _is_pandas(values, 1):
         if not isinstance(values.dtype, np.dtype) or values.dtype.kind == "O":
             values = np.where(values.isna().to_numpy(), np.array(None), values.astype(object).to_numpy())
         values = np.asarray(values)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dapgc.table.columns import Texts
 from dapgc.table.numbers import NumberFormat
-from dapgc.table.spelling import MISSING_MARKS, words
+from dapgc.table.spelling import words
 
 ROW_NUMBER = "row number"
 _ID_NAME = re.compile(
@@ -17,7 +17,8 @@ _ID_NAME = re.compile(
     r"|(row|sample|sample code|serial|case|record|patient|customer|order|invoice) (number|num|no|nr|#)"
 )
 _CLOCK_NAME = re.compile(
-    r"(t|ts|time|elapsed|elapsed time|uptime|epoch|millis|micros)( (s|sec|secs|seconds|ms|us|µs|ns|millis))?"
+    r"(t s|t ms|ts|time|elapsed|elapsed time|uptime|epoch|millis|micros)"
+    r"( (s|sec|secs|seconds|ms|us|µs|ns|millis))?"
 )
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|time stamp|unixtime)( .*)?|(created|updated) at")
 _NOTES_NAME = re.compile(r"(.* )?(comments?|notes?|remarks?|description)")
@@ -61,12 +62,12 @@ def why_ignore_numbers(name: str, values: NDArray) -> str | None:
         return "timestamp"
     first, last = _UNIX_SECONDS
     in_unix_range = any(first * unit <= low and high <= last * unit for unit in (1, 1e3, 1e6, 1e9))
-    clock_name = _CLOCK_NAME.fullmatch(phrase) or _DATE_NAME.fullmatch(phrase)
+    clock_name = name == "t" or _CLOCK_NAME.fullmatch(phrase) or _DATE_NAME.fullmatch(phrase)
     if in_unix_range and clock_name:
         return "timestamp"
     if (in_unix_range or clock_name) and rows >= 10:
         # A logger's clock rises from row to row, and may restart with each recording.
-        rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+        rises, falls = int((values[1:] > values[:-1]).sum()), int((values[1:] < values[:-1]).sum())
         if max(rises, falls) >= max(9, 20 * min(rises, falls)):
             return "timestamp"
     return ROW_NUMBER if whole and _counts_rows(values, low, high) else None
@@ -83,8 +84,7 @@ def _counts_rows(values: NDArray, low: float, high: float) -> bool:
 
 
 def why_ignore_texts(name: str, texts: Texts) -> str | None:
-    present = ~texts.values.str.to_lowercase().is_in(list(MISSING_MARKS))
-    values, counts = texts.values.filter(present), texts.counts[present.to_numpy()]
+    values, counts = texts.present
     distinct, filled = len(values), int(counts.sum())
     if not distinct:
         return "empty"
@@ -95,8 +95,7 @@ def why_ignore_texts(name: str, texts: Texts) -> str | None:
 
 def why_ignore_words(name: str, texts: Texts) -> str | None:
     """For a column that is certainly not numbers: categories recur, and ids and sentences do not."""
-    present = ~texts.values.str.to_lowercase().is_in(list(MISSING_MARKS))
-    values, counts = texts.values.filter(present), texts.counts[present.to_numpy()]
+    values, counts = texts.present
     distinct, filled = len(values), int(counts.sum())
     word_counts = values.head(1000).str.count_matches(r"\S+").to_numpy()
     seldom_recur = (
@@ -113,13 +112,15 @@ def why_ignore_words(name: str, texts: Texts) -> str | None:
 
 def are_faulty_numbers(texts: Texts, number_format: NumberFormat) -> bool:
     """Whether a column with cells that are not numbers was meant to be numbers all the same."""
+    if not any(char.isdigit() for text in texts.values.head(1000) for char in text):
+        return False
     numbers, bad = number_format.parse(texts.values)
     good = ~np.isnan(numbers)
     good_cells, bad_cells = int(texts.counts[good].sum()), int(texts.counts[bad].sum())
     share = bad_cells / max(good_cells + bad_cells, 1)
     if share <= 0.1 or bad_cells <= min(2, good_cells):
         return True
-    measured = np.count_nonzero(good) > 12 or (numbers > np.floor(numbers)).any()
+    measured = bool(good.sum() > 12 or (numbers > np.floor(numbers)).any())
     if len(bad) <= 5 and (share <= 0.2 or (measured and np.count_nonzero(good) > len(bad))):
         return True
     parts = texts.values.gather(bad[:1000]).str.extract_groups(_DRESSED_NUMBER).struct.unnest()
@@ -128,5 +129,5 @@ def are_faulty_numbers(texts: Texts, number_format: NumberFormat) -> bool:
     )
     if 10 * len(dress) < 9 * min(len(bad), 1000):
         return False
-    # Bare digits here have the wrong decimal mark. A few values with a unit, like "36 months", are categories.
+    # Bare digits here have the wrong decimal mark. A few values like "36 months" are categories.
     return bool((dress == "").all()) or (dress.n_unique() <= 3 and (measured or len(bad) > 10))

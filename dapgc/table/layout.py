@@ -46,13 +46,18 @@ class Layout:
     names: list[str]
     kept: list[int]
     unused: list[int]
-    sample: list[Sequence[str]]
+    sample: Sequence[Sequence[str]]
     notes: list[str]
+
+    @property
+    def blank_is_missing(self) -> bool:
+        """In a single column, skipping a blank row would move later predictions onto the wrong rows."""
+        return self.width == 1
 
     def repeats_header(self, cells: Sequence[str]) -> bool:
         """As happens where files have been joined end to end."""
         header = self.header
-        if not header or len(cells) != len(header) or clean(cells[0]) != header[0]:
+        if not header or not 1 < len(cells) == len(header) or clean(cells[0]) != header[0]:
             return False
         return list(map(clean, cells)) == header and not all(map(looks_like_number, filter(None, header)))
 
@@ -69,21 +74,9 @@ def find_layout(records: Sequence[Record], options: ReadOptions, schema: Schema 
     if not records:
         raise DapgcError("the file is empty")
     refuse_too_wide(max(len(record.cells) for record in records))
-    records = [Record(line, list(map(clean, cells))) for line, cells in records]
+    as_read, records = records, [Record(line, list(map(clean, cells))) for line, cells in records]
     width = Counter(len(record.cells) for record in reversed(records)).most_common(1)[0][0]
-    start = _first_table_row(records, width)
-    known = {*TARGET_NAMES, *map(fold, filter(None, (options.target, schema and schema.target)))}
-    known |= {fold(slot.name) for slot in schema.slots} if schema else set()
-    below = _Below(records[start + 1 :][:ROWS_TO_JUDGE], records[start].cells, width)
-
-    has_header = below.is_header(records[start].cells, known) if options.header is None else options.header
-    if has_header:
-        start += _header_among(records[start : start + HEADING_ROWS], below, known, unit)
-    else:
-        while (
-            start and len(records[start - 1].cells) == width and below.holds_number(records[start - 1].cells)
-        ):
-            start -= 1
+    start, has_header = _top_row(records, width, options, schema, unit)
     header = records[start].cells if has_header else None
     data = records[start + has_header :]
     columns = list(zip_longest(*(record.cells for record in data), fillvalue=""))[:width]
@@ -104,10 +97,34 @@ def find_layout(records: Sequence[Record], options: ReadOptions, schema: Schema 
     names = [
         titles[field] or spare for field, spare in zip(kept, made_up_names(range(len(kept))), strict=True)
     ]
-    first_line = (
-        data[0].line if data else records[-1].line + 1 + sum(cell.count("\n") for cell in header or ())
-    )
+    first_line = records[start].line
+    if header:
+        first_line += 1 + (sum(cell.count("\n") for cell in as_read[start].cells) if unit == "line" else 0)
     return Layout(first_line, header, width, names, kept, unused, columns, notes)
+
+
+def _top_row(
+    records: Sequence[Record], width: int, options: ReadOptions, schema: Schema | None, unit: str
+) -> tuple[int, bool]:
+    """The table's first record, and whether that is a header."""
+    start = _first_table_row(records, width)
+    names = [*TARGET_NAMES, options.target or ""]
+    names += [schema.target, *(slot.name for slot in schema.slots)] if schema else []
+    known = set(map(fold, names))
+    below = _Below(records[start + 1 :][:ROWS_TO_JUDGE], records[start].cells, width, options.missing)
+    if below.is_header(records[start].cells, known) if options.header is None else options.header:
+        return start + _header_among(records[start : start + HEADING_ROWS], below, known, unit), True
+    while start and below.is_data(records[start - 1].cells):
+        start -= 1
+    if start and options.header is None and _is_heading(records, start - 1):
+        named = _filled(records[start - 1].cells)
+        if 2 * named > width:
+            raise _misfit(named, width)
+    return start, False
+
+
+def _misfit(named: int, width: int) -> DapgcError:
+    return DapgcError(f"the header names {counted(named, 'column')}, but most rows have {width}")
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -118,14 +135,19 @@ def _first_table_row(records: Sequence[Record], width: int) -> int:
     """Titles, comments and export details are narrower than the table."""
     usual = median_low(_filled(record.cells) for record in records[len(records) // 2 :])
     for index, (_, cells) in enumerate(records):
-        after = [len(record.cells) for record in records[index + 1 : index + 2]]
-        lacks_row_names = (
-            len(cells) == width - 1 > 1 and after == [width] and not _is_heading(records, index + 1)
-        )
-        fits = len(cells) == width or lacks_row_names or (len(cells) > width and not any(cells[width:]))
+        fits = len(cells) >= width and not any(cells[width:])
+        fits = fits or (len(cells) == width - 1 > 1 and _row_names_follow(records, index, width))
         if (fits and 2 * _filled(cells) > usual) or (len(cells) > width and _is_heading(records, index)):
             return index
     return 0
+
+
+def _row_names_follow(records: Sequence[Record], index: int, width: int) -> bool:
+    """R's write.table gives the row names no field in the header."""
+    below = [cells for _, cells in records[index + 1 : index + ROWS_TO_JUDGE]]
+    if not below or len(below[0]) != width or _is_heading(records, index + 1):
+        return False
+    return not below[0][-1] or len({cells[0] for cells in below}) == len(below)
 
 
 def _is_heading(records: Sequence[Record], index: int) -> bool:
@@ -137,30 +159,37 @@ def _is_heading(records: Sequence[Record], index: int) -> bool:
 class _Below:
     """What the fields hold in the rows under a possible header."""
 
-    def __init__(self, records: Sequence[Record], first: Sequence[str], width: int) -> None:
-        rows = [cells for _, cells in records if len(cells) == width and cells != first]
+    def __init__(
+        self, records: Sequence[Record], first: Sequence[str], width: int, missing: Sequence[str]
+    ) -> None:
+        rows = [cells for _, cells in records if len(cells) == width]
+        if 10 * rows.count(first) <= len(rows):
+            # Where files were joined, the header comes again.
+            rows = [cells for cells in rows if cells != first]
         self.width = width
-        self.numeric: set[int] = set()
+        self.marks = MISSING_NUMBER_MARKS | set(map(fold, missing))
+        self.numeric: dict[int, Counter[str]] = {}
         self.repeated: dict[int, Counter[str]] = {}
         self.is_empty = not rows
         for field, cells in enumerate(zip(*rows, strict=True)):
             counts = Counter(cells)
-            for cell in [cell for cell in counts if cell.lower() in MISSING_NUMBER_MARKS]:
+            for cell in [cell for cell in counts if cell.lower() in self.marks]:
                 del counts[cell]
-            if (
-                counts
-                and 2 * sum(n for cell, n in counts.items() if looks_like_number(cell)) >= counts.total()
-            ):
-                self.numeric.add(field)
+            numbers = sum(count for cell, count in counts.items() if looks_like_number(cell))
+            if counts and 2 * numbers >= counts.total():
+                self.numeric[field] = counts
             elif counts and 2 * len(counts) <= counts.total():
                 self.repeated[field] = counts
 
     def _in_number_fields(self, cells: Sequence[str]) -> list[str]:
         cells = [cell for field, cell in enumerate(cells) if field in self.numeric]
-        return [cell for cell in cells if cell.lower() not in MISSING_NUMBER_MARKS]
+        return [cell for cell in cells if cell.lower() not in self.marks]
 
     def holds_number(self, cells: Sequence[str]) -> bool:
         return any(map(looks_like_number, self._in_number_fields(cells)))
+
+    def is_data(self, cells: Sequence[str]) -> bool:
+        return len(cells) == self.width and (self.holds_number(cells) or self.recurring(cells) > 0)
 
     def recurring(self, cells: Sequence[str], times: int = 1) -> int:
         return sum(
@@ -185,12 +214,14 @@ class _Below:
         if not over_numbers:
             numbers = len(texts) < _filled(cells) and (self.is_empty or bool(self.numeric))
             return not numbers and 2 * self.recurring(cells) <= len(self.repeated) and bool(texts)
+        if not words and all(cells[field] in counts for field, counts in self.numeric.items()):
+            return False
         # Names that are numbers, such as wavelengths or pandas' 0, 1, 2, come in order.
         values = [float(cell) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
         if len(values) > 2 and values == list(range(len(values))) and len(values) == _filled(cells):
             return True
         ordered = all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
-        has_title = words > 0 or (len(values) > 2 and any(field < len(cells) for field in self.repeated))
+        has_title = words > 0 or (len(values) > 2 and any(cells[field] for field in self.repeated))
         return ordered and has_title and not self.recurring(cells)
 
 
@@ -223,14 +254,14 @@ def _titles(header: Sequence[str], columns: Sequence[Sequence[str]]) -> list[str
     # NumPy's savetxt writes the header as a comment.
     titles[0] = titles[0].removeprefix("# ") if len(titles) > 1 and " " not in titles[0][2:] else titles[0]
     if any(titles[len(columns) :]):
-        raise DapgcError(f"the header names {_filled(titles)} columns, but most rows have {len(columns)}")
+        raise _misfit(_filled(titles), len(columns))
     if len(titles) < len(columns) and any(columns[-1]):
-        # R's write.table gives the row names no field in the header.
         if len(titles) + 1 < len(columns) or len(set(columns[0])) < len(columns[0]):
-            raise DapgcError(f"the header names {len(titles)} columns, but most rows have {len(columns)}")
+            raise _misfit(len(titles), len(columns))
         titles.insert(0, "")
     return (titles + [""] * len(columns))[: len(columns)]
 
 
 def _mostly_distinct(cells: Sequence[str]) -> bool:
-    return 3 * len(set(cells)) > len(cells) or (all(cell.isdigit() for cell in cells) and len(set(cells)) > 10)
+    distinct = len(set(cells))
+    return 3 * distinct > len(cells) or (distinct > 10 and all(cell.isdigit() for cell in cells))

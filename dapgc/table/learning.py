@@ -1,7 +1,7 @@
 """A source's rows as a Table to learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,9 +15,9 @@ from dapgc.table.columns import Gatherer, Texts
 from dapgc.table.matching import find_slots, name_by_position
 from dapgc.table.numbers import NumberFormat, narrowest
 from dapgc.table.source import Chunk, NestedValues, Source
-from dapgc.table.spelling import counted, listed, quoted
+from dapgc.table.spelling import counted, quoted
 from dapgc.table.types import ReadOptions, Table
-from dapgc.table.vocabulary import Vocabulary, category_spelling, label_spelling
+from dapgc.table.vocabulary import Vocabulary, category_key, category_spelling, label_key, label_spelling
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Input:
     column: int | None
     settled: bool = False
     why_ignored: str = ""
-    values: NDArray | None = field(default=None, repr=False)
+    values: NDArray | None = None
 
     def ignore(self, reason: str) -> None:
         self.slot, self.why_ignored = Slot(self.slot.name, Kind.IGNORED), reason
@@ -50,7 +50,7 @@ class _Input:
         if self.slot.kind is Kind.CATEGORY:
             text, missing = f"category ({counted(len(self.slot.categories), 'value')})", self.values < 0
         else:
-            text, missing = "number", np.isnan(self.values) if self.values.dtype.kind == "f" else False
+            text, missing = "number", np.isnan(self.values if self.values.dtype.kind == "f" else [])
         return f"{text}, {np.count_nonzero(missing):,} missing" if np.any(missing) else text
 
 
@@ -230,7 +230,9 @@ class _Builder:
         target.refuse_too_many_classes(texts.values.filter(texts.values != ""), name)
 
         spellings = list(map(label_spelling, texts.values))
-        labels = Vocabulary(texts, spellings, self.like.labels if self.like else (), self.options.keep_case)
+        labels = Vocabulary(
+            texts, spellings, self.like.labels if self.like else (), label_key, self.options.keep_case
+        )
         labels.refuse_doubtful_case(name)
         self.notes += labels.notes(name)
         unlabelled = np.flatnonzero(labels.codes < 0)
@@ -266,7 +268,7 @@ class _Builder:
         spellings = [
             category_spelling(text, self.source.decimal) or label_spelling(text) for text in texts.values
         ]
-        codes = Vocabulary(texts, spellings, (), self.options.keep_case).codes
+        codes = Vocabulary(texts, spellings, (), category_key, self.options.keep_case).codes
         self._refuse_rows(codes < 0, "the group is empty")
         return self._kept(codes).astype(np.int32)
 
@@ -299,7 +301,9 @@ class _Builder:
                 f"{MAX_CATEGORIES:,}; leave it out with --drop"
             )
         spellings = [category_spelling(text, self.source.decimal) for text in content.values]
-        categories = Vocabulary(content, spellings, each.slot.categories, self.options.keep_case)
+        categories = Vocabulary(
+            content, spellings, each.slot.categories, category_key, self.options.keep_case
+        )
         self.notes += categories.notes(name)
         each.slot = replace(each.slot, kind=Kind.CATEGORY, categories=categories.names)
         each.values = categories.codes
@@ -315,7 +319,7 @@ class _Builder:
             # Whoever passes one column beside its labels means it to be used.
             self.inputs[0].slot = Slot(self.inputs[0].slot.name, Kind.NUMBER)
             return
-        reasons = ", ".join(f"{listed([each.slot.name])} ({each.why_ignored})" for each in self.inputs[:5])
+        reasons = ", ".join(f"{quoted(each.slot.name)} ({each.why_ignored})" for each in self.inputs[:5])
         raise DapgcError(
             f"no column is left to learn from: {reasons}; keep one with --numeric or --categorical"
         )

@@ -8,7 +8,7 @@ from dapgc.schema import UNSEEN, Schema
 from dapgc.table.columns import Texts
 from dapgc.table.source import Source, made_up_names
 from dapgc.table.spelling import counted, listed
-from dapgc.table.vocabulary import lookup
+from dapgc.table.vocabulary import label_key, lookup
 
 
 def name_by_position(source: Source, schema: Schema) -> Source:
@@ -32,7 +32,7 @@ def _target_position(source: Source, schema: Schema) -> int:
         return made_up_names(positions).index(schema.target)
     ends = (positions[-1], 0)
     chunk = next(source.chunks(ends), None)
-    labels = lookup(schema.labels)
+    labels = lookup(schema.labels, label_key)
     found = [
         end
         for end in ends

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.table.source import Cells, Chunk
-from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, quoted
+from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, looks_like_number, quoted
 
 _SPACES = " '\xa0\u202f"
 _EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
@@ -31,23 +32,23 @@ def infer_decimal(columns: Iterable[Sequence[str]], separator: str) -> str | Non
     """The mark that most of a sample's numbers can only be read with."""
     votes = {".": 0, ",": 0}
     unsure: dict[str, str] = {}
-    among_whole_numbers = None
+    among_whole_numbers: list[str] = []
     for cells in map(dict.fromkeys, columns):
+        doubtful = []
         for cell in cells:
             if either := _EITHER_MARK.fullmatch(cell):
                 unsure[either[1]] = cell
-                if not among_whole_numbers and any(map(_WHOLE.fullmatch, cells)):
-                    among_whole_numbers = cell
+                doubtful.append(cell)
             elif len(cell) > 1:
                 for mark, number in _NUMBER.items():
                     votes[mark] += mark in cell and bool(number.match(cell))
+        if doubtful and any(map(_WHOLE.fullmatch, cells)):
+            among_whole_numbers += doubtful
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
-    if separator != ";":
-        return None
-    if among_whole_numbers or len(unsure) == 2:
-        raise DapgcError(_ambiguous(among_whole_numbers or unsure[","]))
-    return next(iter(unsure), None)
+    if separator != "," and len(among_whole_numbers) > (0 if separator == ";" else 4):
+        raise DapgcError(_ambiguous(among_whole_numbers[0]))
+    return next(iter(unsure)) if separator == ";" and len(unsure) == 1 else None
 
 
 def _ambiguous(cell: str) -> str:
@@ -73,6 +74,18 @@ class NumberFormat:
                 "and a model can learn from it as it is"
             )
 
+    @cached_property
+    def marks(self) -> frozenset[str]:
+        return MISSING_NUMBER_MARKS | {mark.strip().lower() for mark in self.missing}
+
+    def early_word(self, cells: Cells) -> int | None:
+        """An early row that is plainly no number, which spares parsing a column of text."""
+        for row, cell in enumerate([] if isinstance(cells, np.ndarray) else cells.head(20).to_list()):
+            text = (cell or "").strip().lower()
+            if text[:1].isalpha() and text not in self.marks and not looks_like_number(text):
+                return row
+        return None
+
     def parse(self, cells: Cells) -> tuple[NDArray, NDArray[np.intp]]:
         """The numbers, with NaN for missing, and the rows that hold neither."""
         if isinstance(cells, np.ndarray):
@@ -85,7 +98,7 @@ class NumberFormat:
             return values, np.empty(0, np.intp)
         rows = (parsed.is_null() & text.is_not_null()).arg_true().to_numpy().astype(np.intp)
         rest = text.gather(rows).str.to_lowercase()
-        filled = ~rest.is_in([*MISSING_NUMBER_MARKS, *(mark.strip().lower() for mark in self.missing)])
+        filled = ~rest.is_in(list(self.marks))
         rows, rest = rows[filled.to_numpy()], rest.filter(filled)
         if len(rest) and rest.is_in(["true", "false"]).all() and np.isnan(values).all():
             values[rows] = (rest == "true").to_numpy()

@@ -13,7 +13,7 @@ from dapgc.table.numbers import NumberFormat
 from dapgc.table.source import Cells, Chunk, Source
 from dapgc.table.totals import refuse_total_caption
 from dapgc.table.types import Batch, ReadOptions
-from dapgc.table.vocabulary import category_spelling, label_spelling, lookup
+from dapgc.table.vocabulary import category_key, category_spelling, label_key, label_spelling, lookup
 
 # A file may hold only the few columns that are needed, while a batch has every slot.
 BATCH_CELLS = 2**23
@@ -54,7 +54,7 @@ class RowReader:
         return rows
 
     def _category_indices(self, cells: Cells, categories: tuple[str, ...]) -> NDArray[np.float32]:
-        texts, known = Texts.of(cells), lookup(categories)
+        texts, known = Texts.of(cells), lookup(categories, category_key)
         spellings = (category_spelling(text, self.source.decimal) for text in texts.values)
         return np.array([np.nan if s is None else known.find(s) for s in spellings], np.float32)[texts.codes]
 
@@ -85,6 +85,6 @@ def _labels(cells: Cells, labels: tuple[str, ...]) -> list[str | None]:
     texts = Texts.of(cells)
     spellings = []
     for spelling in map(label_spelling, texts.values):
-        index = UNSEEN if spelling is None else lookup(labels).find(spelling)
+        index = UNSEEN if spelling is None else lookup(labels, label_key).find(spelling)
         spellings.append(spelling if index == UNSEEN else labels[index])
     return np.array(spellings, object)[texts.codes].tolist()

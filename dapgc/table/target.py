@@ -8,9 +8,10 @@ import polars as pl
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CLASSES
 from dapgc.table.columns import Texts
+from dapgc.table.kinds import why_ignore_texts
 from dapgc.table.numbers import NumberFormat
 from dapgc.table.source import Chunk, NestedValues, Source
-from dapgc.table.spelling import MISSING_MARKS, fold, listed, quoted
+from dapgc.table.spelling import fold, listed, quoted
 
 TARGET_NAMES = ("class", "label", "target")
 FEW_NUMBERS = 20
@@ -29,7 +30,7 @@ def is_plainly_label(texts: Texts, number_format: NumberFormat) -> bool:
     distinct = len(texts.values)
     if not 2 <= distinct <= min(FEW_WORDS, max(2, len(texts.codes) // 2)):
         return False
-    if texts.values.str.to_lowercase().is_in(list(MISSING_MARKS)).any():
+    if len(texts.present[0]) < distinct or why_ignore_texts("", texts):
         return False
     numbers, words = number_format.parse(texts.values)
     if len(words):
@@ -37,8 +38,7 @@ def is_plainly_label(texts: Texts, number_format: NumberFormat) -> bool:
     whole = np.array_equal(numbers, np.floor(numbers))
     return whole and (
         distinct <= FEW_NUMBERS
-        or (np.ptp(numbers) == distinct - 1
-        and 4 * texts.counts.min() >= texts.counts.max())
+        or (np.ptp(numbers) == distinct - 1 and 4 * texts.counts.min() >= texts.counts.max())
     )
 
 

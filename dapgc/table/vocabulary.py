@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +13,8 @@ from dapgc.schema import UNSEEN
 from dapgc.table.columns import Texts
 from dapgc.table.numbers import narrowest
 from dapgc.table.spelling import MISSING_MARKS, PLAIN_NUMBER, clean, fold, listed, quoted, squeeze
+
+Key = Callable[[str], str | float]
 
 _ZERO_FRACTION = re.compile(r"([-+]?[0-9]+)[.,]0{1,2}|([-+]?[0-9]+)\.0+")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
@@ -34,24 +36,30 @@ def label_spelling(text: str) -> str | None:
 
 
 class Lookup:
-    """Finds a known text: as spelled, or else as the only one equal but for case, spaces or a number's form."""
+    """Finds a known text: as spelled, or else as the only one that has the same `key`."""
 
-    def __init__(self, known: Sequence[str]) -> None:
+    def __init__(self, known: Sequence[str], key: Key) -> None:
+        self._key = key
         self._exact = {text: index for index, text in enumerate(known)}
         self._loose: dict[str | float, int] = {}
-        for index, text in enumerate(known):
-            key = self._key(text)
-            self._loose[key] = UNSEEN if key in self._loose else index
-
-    @staticmethod
-    def _key(text: str) -> str | float:
-        return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else fold(text)
+        for index, loose in enumerate(map(key, known)):
+            self._loose[loose] = UNSEEN if loose in self._loose else index
 
     def find(self, text: str) -> int:
         return self._exact[text] if text in self._exact else self._loose.get(self._key(text), UNSEEN)
 
 
 lookup = lru_cache(maxsize=256)(Lookup)
+
+
+def category_key(text: str) -> str | float:
+    """A frame turns the code 02134 into the number 2134, which must still be found."""
+    return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else fold(text)
+
+
+def label_key(text: str) -> str:
+    """A frame turns the label 1 into 1.0, which must still be found, but 01 is another label."""
+    return fold(text).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else fold(text)
 
 
 def in_order(texts: Iterable[str]) -> list[str]:
@@ -62,11 +70,11 @@ def in_order(texts: Iterable[str]) -> list[str]:
 class Vocabulary:
     """The distinct meanings of a column, and a code for each row, with -1 for missing.
 
-    `spellings` has an entry for each of `texts.values`. Those in `known` keep their place.
+    `spellings` has an entry for each of `texts.values`. Those in `known`, found by `key`, keep their place.
     """
 
     def __init__(
-        self, texts: Texts, spellings: Sequence[str | None], known: tuple[str, ...], keep_case: bool
+        self, texts: Texts, spellings: Sequence[str | None], known: tuple[str, ...], key: Key, keep_case: bool
     ) -> None:
         self.merged: list[str] = []
         self.case_may_matter: list[str] = []
@@ -74,7 +82,7 @@ class Vocabulary:
         for spelling, count in zip(spellings, texts.counts.tolist(), strict=True):
             if spelling is not None:
                 counts[spelling] += count
-        index = {text: lookup(known).find(text) for text in counts}
+        index = {text: lookup(known, squeeze if keep_case else key).find(text) for text in counts}
         usual = self._usual({text: n for text, n in counts.items() if index[text] == UNSEEN}, keep_case)
         self.names = (*known, *in_order(set(usual.values())))
         position = {name: code for code, name in enumerate(self.names)}
@@ -88,7 +96,7 @@ class Vocabulary:
         groups: dict[str, list[str]] = {}
         for text in sorted(counts, key=lambda text: (-counts[text], text)):
             groups.setdefault(squeeze(text) if keep_case else fold(text), []).append(text)
-        usual = {}
+        usual: dict[str, str] = {}
         for key, (first, *others) in groups.items():
             # In a short code, such as the genotypes Aa and aa, case has meaning unless it is a rare slip.
             is_code = len(key) <= 2 and key not in ("no", "ok", "on", "up")

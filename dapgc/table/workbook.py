@@ -8,6 +8,7 @@ import polars as pl
 from dapgc.errors import DapgcError
 from dapgc.schema import Schema
 from dapgc.table.layout import Record, find_layout
+from dapgc.table.numbers import infer_decimal
 from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk, refuse_too_wide
 from dapgc.table.spelling import fold, listed, quoted
 from dapgc.table.types import ReadOptions
@@ -18,16 +19,16 @@ SAMPLE_ROWS = 300
 def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None) -> Source:
     try:
         book = fastexcel.read_excel(content)
-        grid = _grid(book, _sheet(book, options.sheet))
+        grid, decimal = _grid(book, _sheet(book, options.sheet), options.decimal)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         raise DapgcError(
             "unknown format: this is a damaged workbook, or an archive that must be unpacked first"
         ) from error
     filled = ~blank_rows(grid)
-    grid, numbers = grid.filter(filled), filled.arg_true() + 1
-    sample = grid.head(SAMPLE_ROWS).fill_null("").rows()
-    layout = find_layout(list(map(Record, numbers, sample)), options, schema, "row")
-    data = numbers >= layout.first_line
+    numbers = pl.int_range(1, grid.height + 1, eager=True)
+    sample = grid.filter(filled).head(SAMPLE_ROWS).fill_null("").rows()
+    layout = find_layout(list(map(Record, numbers.filter(filled), sample)), options, schema, "row")
+    data = (numbers >= layout.first_line) & (filled | layout.blank_is_missing)
     grid, numbers = grid.filter(data), numbers.filter(data)
 
     def place(row: int) -> str:
@@ -37,7 +38,7 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None)
         if grid.height:
             yield frame_chunk(layout.columns_of(grid, place), place)
 
-    return Source(layout.names, chunks, layout.header is not None, notes=layout.notes)
+    return Source(layout.names, chunks, layout.header is not None, decimal, notes=layout.notes)
 
 
 def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
@@ -59,16 +60,21 @@ def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     return (tables or names)[0]
 
 
-def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """fastexcel rounds a number to nine decimals when it makes text, so fractions are spelled afresh."""
-    text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    refuse_too_wide(text.width)
-    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    return pl.DataFrame(
-        [
-            cells.zip_with(
-                (cells.cast(pl.Float64, strict=False) == exact).fill_null(True), exact.cast(pl.String)
-            )
-            for cells, exact in zip(text, numbers, strict=True)
-        ]
+def _grid(book: fastexcel.ExcelReader, name: str, decimal: str | None) -> tuple[pl.DataFrame, str | None]:
+    """The cells as text, and the decimal mark of numbers that were typed as text."""
+    text, numbers, truths = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("string", "float", "boolean")
     )
+    refuse_too_wide(text.width)
+    # Text such as "1.096" converts to a float, but only a real number or boolean converts to a boolean.
+    real = [cells.is_not_null() for cells in truths]
+    typed = (c.filter(~r).drop_nulls().head(SAMPLE_ROWS).to_list() for c, r in zip(text, real, strict=True))
+    decimal = decimal or infer_decimal(typed, "\t")
+    columns = []
+    for cells, exact, is_real in zip(text, numbers, real, strict=True):
+        # fastexcel rounds to nine decimals when it makes text.
+        respell = is_real & ~cells.is_in(["true", "false"]) & exact.is_not_null()
+        spelled = exact.cast(pl.String).str.strip_suffix(".0").str.replace(".", decimal or ".", literal=True)
+        columns.append(spelled.zip_with(respell.fill_null(False), cells))
+    return pl.DataFrame(columns), decimal
