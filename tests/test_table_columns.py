@@ -133,6 +133,10 @@ def test_labels_stay_as_spelled_in_a_fixed_order(labels, read):
         assert [labels[index] for index in table.classes] == columns["class"]
 
 
+def test_text_that_starts_like_a_compressed_stream(read):
+    assert read("class,x\nx^2,1\nx^3,2\n").schema.labels == ("x^2", "x^3")
+
+
 def test_a_bare_quote_in_a_cell_is_text(read):
     assert read('x,class\n1,3" pipe\n2,5" pipe\n3,rod\n').schema.labels == ('3" pipe', '5" pipe', "rod")
 

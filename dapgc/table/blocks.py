@@ -26,15 +26,15 @@ def text_blocks(file: BinaryIO, encoding: str | None) -> Generator[bytes, None, 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     rest = b""
     for block in blocks:
-        block = rest + block
+        cut = block.rfind(b"\n") + 1
         # A \r at the very end may be the first half of a line end.
-        end = len(block.rstrip(b"\r"))
-        cut = max(block.rfind(b"\n"), block.rfind(b"\r", block.rfind(b"\n") + 1, end)) + 1
-        rest = block[cut:]
+        cut += block[cut:].rstrip(b"\r").rfind(b"\r") + 1
+        if cut:
+            yield _unix_lines(b"".join((rest, memoryview(block)[:cut])))
+            rest = b""
+        rest += block[cut:]
         if len(rest) > MAX_LINE_BYTES:
             raise DapgcError(f"a line is longer than the limit of {MAX_LINE_BYTES // 2**20} MB")
-        if cut:
-            yield _unix_lines(block[:cut])
     if rest := rest.rstrip(b"\r\x1a"):
         yield _unix_lines(rest + b"\n")
 

@@ -108,4 +108,5 @@ class Gatherer:
         numbers, texts, self._numbers, self._texts = self._numbers, self._texts, [], []
         if self.as_text:
             return Texts.joined(texts)
-        return numbers[0] if len(numbers) == 1 else narrowest(np.concatenate(numbers))
+        joined = np.concatenate(numbers)
+        return joined if all(part.dtype == joined.dtype for part in numbers) else narrowest(joined)

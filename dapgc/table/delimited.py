@@ -90,6 +90,14 @@ def _after_lines(block: bytes, count: int) -> bytes:
     return block[sum(map(len, islice(stream, count))) :]
 
 
+def _without_blank_end(block: bytes) -> tuple[bytes, bytes]:
+    """Blank lines at a block's end wait for the next block, so that those at the file's end are no rows."""
+    if block[block.rfind(b"\n", 0, -1) + 1 :].strip():
+        return block, b""
+    cut = 0 if block.isspace() else block.find(b"\n", len(block.rstrip())) + 1
+    return block[:cut], block[cut:]
+
+
 def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
     """The one that splits the most lines into the same number of fields."""
     if options.separator is not None:
@@ -153,10 +161,7 @@ class _Parser:
         attempts = self._attempts({self.layout.kept[index] for index in as_text})
         line, carried = 1, b""
         for block in text_blocks(self.file, self.encoding):
-            block, carried = carried + block, b""
-            # Blank lines at the end wait for the next block, so that those at the file's end are no rows.
-            cut = block.find(b"\n", len(block.rstrip())) + 1 if not block.isspace() else 0
-            block, carried = block[:cut], block[cut:]
+            block, carried = _without_blank_end(carried + block)
             end = line + block.count(b"\n")
             if line < self.layout.first_line:
                 block = _after_lines(block, self.layout.first_line - line)
@@ -207,10 +212,11 @@ class _Parser:
         if self.decimal == "," and (b"." in block or separator == b","):
             attempts = attempts[-1:]
         for schema, marks in attempts:
-            with suppress(pl.exceptions.PolarsError):
-                # A line of names stops polars from taking the block's first bytes for a file signature.
+            # The OSError comes when a block starts with "x^", which polars takes for zlib.
+            with suppress(pl.exceptions.PolarsError, OSError):
                 frame = pl.read_csv(
-                    self.separator.join(schema).encode() + b"\n" + block,
+                    block,
+                    has_header=False,
                     separator=self.separator,
                     schema=schema,
                     null_values=marks or None,

@@ -48,14 +48,14 @@ def _identifies(name: str, distinct: int, filled: int) -> bool:
 
 def why_ignore_numbers(name: str, values: NDArray) -> str | None:
     phrase = _phrase(name)
-    if values.dtype.kind == "f":
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
         values = values[np.isfinite(values)]
     if not len(values):
         return "empty"
     rows, low, high = len(values), values.min().item(), values.max().item()
     if low == high:
         return None
-    whole = values.dtype.kind != "f" or np.array_equal(values, np.floor(values))
+    whole = values.dtype.kind != "f" or (low.is_integer() and np.array_equal(values, np.floor(values)))
     if whole and _ID_NAME.fullmatch(phrase) and _identifies(name, len(np.unique(values)), rows):
         return "id"
     if _DATE_NAME.fullmatch(phrase) and low > _FIRST_SERIAL_DATE:

@@ -15,6 +15,9 @@ from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, looks_like_
 
 _SPACES = " '\xa0\u202f"
 _EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_WHOLE_DTYPES = [
+    (dtype, np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in (np.uint8, np.int16, np.int32)
+]
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 
 
@@ -148,18 +151,20 @@ def narrowest(values: NDArray) -> NDArray:
     """A copy in the smallest dtype that holds the values exactly, whatever dtype they came in."""
     if not len(values):
         return np.empty(0, np.uint8)
+    first = values[:64]
+    if values.dtype == np.float64 and not _fits_float32(first) and (first > np.floor(first)).any():
+        return values.copy()
     low, high = values.min().item(), values.max().item()
+    for dtype, least, most in _WHOLE_DTYPES:
+        if least <= low and high <= most:
+            whole = values.astype(dtype)
+            if values.dtype.kind != "f" or np.array_equal(whole, values):
+                return whole
+            break
+    wide = values.astype(np.float64)
+    return wide.astype(np.float32) if _fits_float32(wide) else wide
+
+
+def _fits_float32(values: NDArray) -> bool:
     with np.errstate(over="ignore"):
-        for dtype, least, most in (
-            (np.uint8, 0, 255),
-            (np.int16, -(2**15), 2**15 - 1),
-            (np.int32, -(2**31), 2**31 - 1),
-        ):
-            if least <= low and high <= most:
-                whole = values.astype(dtype)
-                if values.dtype.kind != "f" or np.array_equal(whole, values):
-                    return whole
-                break
-        wide = values.astype(np.float64)
-        single = wide.astype(np.float32)
-    return single if ((single == wide) | np.isnan(single)).all() else wide
+        return bool(((values.astype(np.float32) == values) | np.isnan(values)).all())

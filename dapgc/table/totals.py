@@ -41,11 +41,20 @@ def refuse_sums(chunk: Chunk, columns: Iterable[tuple[str, NDArray]]) -> None:
         last, above = float(values[-1]), values[:-1]
         if not last or not np.isfinite(last):
             continue
-        with np.errstate(all="ignore"):
-            is_sum = np.count_nonzero(above) >= 4 and np.isclose(last, np.nansum(above, dtype=float), 1e-4, 0)
-        if is_sum and abs(last) > 1.5 * np.nanmax(np.abs(above.astype(float))):
+        if _is_sum(last, above):
             sums.append(f"{last:g} is the sum of column {quoted(name)}")
         else:
             others += 1
     if sums and len(sums) >= others:
         raise _refusal(chunk, sums[0])
+
+
+def _is_sum(last: float, above: NDArray) -> bool:
+    """Small numbers of either sign add up to the last by chance, so it must also stand out."""
+    if len(above) < 4:
+        return False
+    largest = max(-float(np.fmin.reduce(above)), float(np.fmax.reduce(above)))
+    if not abs(last) > 1.5 * largest or np.count_nonzero(above) < 4:
+        return False
+    with np.errstate(over="ignore"):
+        return bool(np.isclose(last, np.nansum(above, dtype=float), rtol=1e-4, atol=0))
