@@ -82,6 +82,7 @@ COLUMNS = [
     ("term", cycle("36 months", "60 months"), "category (2 values)"),
     ("loan", cycle("none", "bank", "?"), "category (2 values), 40 missing"),
     ("seat", cycle(*(f"A{seat}" for seat in range(20))), "category (20 values)"),
+    ("version", cycle("1.0.0", "1.2.0"), "category (2 values)"),
     ("genotype", cycle("AA", "Aa", "aa"), "category (3 values)"),
 ]
 
@@ -159,6 +160,18 @@ def test_spellings_that_differ_by_case_or_spaces_are_merged_and_reported(read):
     assert "'yes' as 'Yes'" in table.notes[0] and "'new  york' as 'New York'" in table.notes[1]
 
 
+def test_labels_that_differ_by_a_zero_fraction_are_reported(read):
+    table = read({"x": NOISE, "class": cycle("1", "1.0")})
+    assert table.notes == ("the labels '1' and '1.0' are different classes",)
+
+
+def test_text_columns_of_any_length_lose_their_outer_spaces():
+    for rows in (4, 4000):
+        table = table_from_arrays([[" p"], ["q"], ["p "], [None]] * (rows // 4), [0, 1] * (rows // 2))
+        assert table.schema.slots[0].categories == ("p", "q")
+        assert table.columns[0].tolist() == [0, 1, 0, -1] * (rows // 4)
+
+
 def test_labels_can_be_told_apart_by_case(read):
     assert read({"x": NOISE, "class": cycle("a", "A")}, keep_case=True).schema.labels == ("A", "a")
 
@@ -229,6 +242,8 @@ REFUSALS = [
     (around("x", with_cell(SIZES, 77, "1O")), {}, "line 79, column 'x': '1O' is not a number"),
     (around("x", with_cell(NOISE, 5, "1,5")), {}, "line 7, column 'x': '1,5' is not a number where"),
     (around("x", with_cell(SIZES, 9, "TRUE")), {}, "line 11, column 'x': 'TRUE'"),
+    (around("x", [f"E{row}" for row in range(30)] + NOISE[30:]), {}, "line 2, column 'x': 'E0'"),
+    ("a,b,c,d,class\n" + "1,2,3,4,p\n4,3,2,1,q\n" * 3 + "9,,,,Total\n", {}, "line 8 looks like a totals row"),
     (around("x", ["failed"] * 50 + SIZES[50:]), {}, "line 2, column 'x': 'failed'"),
     (around("x", [f"{size} kg" for size in SIZES]), {}, f"line 2, column 'x': '{SIZES[0]} kg'"),
     (around("x", [f"${size}" for size in SIZES]), {}, f"line 2, column 'x': '${SIZES[0]}'"),

@@ -12,6 +12,8 @@ from dapgc.table.numbers import NumberFormat, narrowest
 from dapgc.table.source import Cells, Chunk
 from dapgc.table.spelling import MISSING_MARKS
 
+FEW_CELLS = 255
+
 
 @dataclass(frozen=True)
 class Texts:
@@ -25,6 +27,11 @@ class Texts:
         if isinstance(cells, np.ndarray):
             distinct, codes = np.unique(cells, return_inverse=True)
             return cls(_spelled(distinct), narrowest(codes))
+        if len(cells) <= FEW_CELLS:
+            # Each polars call has a fixed cost, which would dominate the prediction of one row.
+            seen: dict[str, int] = {}
+            indices = [seen.setdefault((cell or "").strip(), len(seen)) for cell in cells.to_list()]
+            return cls(pl.Series(list(seen), dtype=pl.String), np.array(indices, np.uint8))
         cells = cells.fill_null("")
         values = cells.unique(maintain_order=True)
         codes = narrowest(cells.cast(pl.Enum(values)).to_physical().to_numpy())

@@ -95,7 +95,7 @@ def _source(X: Any) -> tuple[Source, int]:
     if isinstance(X, pl.DataFrame):
         declared = declared_categories(X.schema)
     elif _is_pandas(X, 2):
-        declared = frozenset(index for index, dtype in enumerate(X.dtypes) if dtype.name == "category")
+        declared = frozenset(index for index, dtype in enumerate(X.dtypes) if hasattr(dtype, "categories"))
 
     def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
         yield Chunk(size, column, lambda row: f"row index {row}")
@@ -110,6 +110,11 @@ def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Cells]]:
     if isinstance(X, pl.DataFrame):
         return X.columns, X.height, lambda index: _cells(X.to_series(index))
     if _is_pandas(X, 2):
+        dtypes = set(X.dtypes.tolist())
+        if len(dtypes) == 1 and all(isinstance(each, np.dtype) and each.kind in "fiub" for each in dtypes):
+            # Taking a column from pandas costs far more than taking it from an array.
+            block = X.to_numpy()
+            return list(X.columns), len(X), lambda index: _cells(block[:, index])
         return list(X.columns), len(X), lambda index: _cells(X.iloc[:, index])
     if hasattr(X, "toarray"):
         raise DapgcError("sparse data is not supported; convert it with .toarray()")

@@ -118,16 +118,17 @@ def are_faulty_numbers(texts: Texts, number_format: NumberFormat) -> bool:
     good = ~np.isnan(numbers)
     good_cells, bad_cells = int(texts.counts[good].sum()), int(texts.counts[bad].sum())
     share = bad_cells / max(good_cells + bad_cells, 1)
-    if share <= 0.1 or bad_cells <= min(2, good_cells):
+    fractional = bool((numbers > np.floor(numbers)).any())
+    if share <= (0.5 if fractional else 0.15) or bad_cells <= min(2, good_cells):
         return True
-    measured = bool(good.sum() > 12 or (numbers > np.floor(numbers)).any())
+    measured = fractional or bool(good.sum() > 12)
     if len(bad) <= 5 and (share <= 0.2 or (measured and np.count_nonzero(good) > len(bad))):
         return True
-    parts = texts.values.gather(bad[:1000]).str.extract_groups(_DRESSED_NUMBER).struct.unnest()
-    dress = (
-        parts.filter(pl.first().is_not_null()).select(pl.concat_str(pl.all(), ignore_nulls=True)).to_series()
-    )
-    if 10 * len(dress) < 9 * min(len(bad), 1000):
-        return False
-    # Bare digits here have the wrong decimal mark. A few values like "36 months" are categories.
-    return bool((dress == "").all()) or (dress.n_unique() <= 3 and (measured or len(bad) > 10))
+    others = texts.values.gather(bad[:1000])
+    if any(10 * len(NumberFormat(mark).parse(others)[1]) < len(others) for mark in ".,"):
+        return True
+    parts = others.str.extract_groups(_DRESSED_NUMBER).struct.unnest()
+    units = parts.select(pl.concat_str(pl.all(), ignore_nulls=True)).to_series()
+    units = units.filter(units != "")
+    # A few values such as "36 months" are categories.
+    return 10 * len(units) >= 9 * len(others) and units.n_unique() <= 3 and (measured or len(bad) > 10)

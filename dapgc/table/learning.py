@@ -235,6 +235,8 @@ class _Builder:
         )
         labels.refuse_doubtful_case(name)
         self.notes += labels.notes(name)
+        for label in sorted(set(labels.names) & {f"{label}.0" for label in labels.names})[:1]:
+            self.notes.append(f"the labels {quoted(label[:-2])} and {quoted(label)} are different classes")
         unlabelled = np.flatnonzero(labels.codes < 0)
         if len(unlabelled) == len(labels.codes):
             raise DapgcError(f"the target {quoted(name)} is empty in every row")

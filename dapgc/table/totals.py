@@ -20,8 +20,10 @@ def _refusal(chunk: Chunk, evidence: str) -> DapgcError:
 
 
 def refuse_total_caption(chunk: Chunk, names: Sequence[str], known: Collection[str] = ()) -> None:
-    """The last row starts with a word such as "Total" that is neither `known` nor higher up in its column."""
-    for index, name in enumerate(names[:3]):
+    """The last row starts or ends with a word like "Total" that is not `known` or higher in its column."""
+    for index, name in enumerate(names):
+        if 3 <= index < len(names) - 1:
+            continue
         try:
             cells = chunk.column(index)
         except NestedValues:
