@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -17,7 +18,7 @@ from dapgc.features import Equals, Feature
 from dapgc.graph import Graph
 from dapgc.jit import jit
 from dapgc.model import Model
-from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, ONE, Op, apply
+from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, LINEAR_OPS, ONE, Op, apply
 from dapgc.schema import MISSING, Kind, Schema
 
 _BLOCK = 128
@@ -112,32 +113,37 @@ class _Vectors:
         return self.builder.icmp_signed("<", a, b)
 
 
-def _define_step(_: Any, accumulators: Any, codes: Any, op: Any, feature: Any, weight: Any) -> Any:
+def _define_program(_: Any, accumulators: Any, codes: Any, steps: Any, start: Any, end: Any) -> Any:
+    """Run `steps[start:end]` on a block of codes. The accumulators stay in registers until the end."""
+
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        def blocks(index: int, bits: int) -> ir.Value:
+        def pointer(index: int, item: ir.Type) -> ir.Value:
             array = context.make_array(signature.args[index])(context, builder, arguments[index])
-            return builder.bitcast(array.data, _vector(bits).as_pointer())
+            return builder.bitcast(array.data, item.as_pointer())
 
-        lanes = _vector(ACCUMULATOR_BITS)
-        target = blocks(0, ACCUMULATOR_BITS)
-        first = builder.insert_element(lanes(None), arguments[4], ir.IntType(32)(0))
-        weights = builder.shuffle_vector(first, first, _vector(32)(None))
-        source = builder.gep(blocks(1, 8), [arguments[3]])
-        done = builder.append_basic_block()
-        switch = builder.switch(arguments[2], done)
-        for index, each in enumerate(_OPS):
-            builder.position_at_end(builder.append_basic_block())
-            switch.add_case(index, builder.block)
-            operand = builder.mul(builder.zext(builder.load(source, align=1), lanes), weights)
-            result = apply(each, _Vectors(builder), builder.load(target, align=2), operand)
-            builder.store(result, target, align=2)
-            builder.branch(done)
-        builder.position_at_end(done)
+        lanes, word = _vector(ACCUMULATOR_BITS), ir.IntType(32)
+        blocks, table = pointer(1, _vector(8)), pointer(2, ir.ArrayType(word, 3))
+        held = cgutils.alloca_once_value(builder, lanes(None))
+        with cgutils.for_range_slice(builder, arguments[3], arguments[4], word(1), word) as (position, _):
+            op, feature, weight = cgutils.unpack_tuple(builder, builder.load(builder.gep(table, [position])))
+            first = builder.insert_element(lanes(None), builder.trunc(weight, lanes.element), word(0))
+            weights = builder.shuffle_vector(first, first, _vector(32)(None))
+            done = builder.append_basic_block()
+            switch = builder.switch(op, done)
+            for index, each in enumerate(_OPS):
+                builder.position_at_end(builder.append_basic_block())
+                switch.add_case(index, builder.block)
+                operand = builder.zext(builder.load(builder.gep(blocks, [feature]), align=1), lanes)
+                operand = builder.mul(operand, weights) if each in LINEAR_OPS else operand
+                builder.store(apply(each, _Vectors(builder), builder.load(held), operand), held)
+                builder.branch(done)
+            builder.position_at_end(done)
+        builder.store(builder.load(held), pointer(0, lanes), align=2)
 
-    return types.void(accumulators, codes, types.int32, types.int64, types.int16), generate
+    return types.void(accumulators, codes, steps, types.int32, types.int32), generate
 
 
-_run_step: Any = intrinsic(_define_step)
+_run_program: Any = intrinsic(_define_program)
 
 
 @jit()
@@ -185,11 +191,7 @@ def _route(
                 continue
             node = nodes[index]
             threshold, below, above = np.int16(node.threshold), node.below, node.above
-            for lane in range(_BLOCK):
-                accumulators[lane] = 0
-            for position in range(node.start, node.end):
-                step = steps[position]
-                _run_step(accumulators, codes, step.op, step.feature, step.weight)
+            _run_program(accumulators, codes, steps, node.start, node.end)
             for lane in range(_BLOCK):
                 onward = above if accumulators[lane] >= threshold else below
                 places[lane] = onward if places[lane] == here else places[lane]
