@@ -10,18 +10,20 @@ from dapgc.emit.outline import Outline
 from dapgc.emit.spelling import C, statements, weighted_sum
 from dapgc.features import Equals, Window
 from dapgc.lowering.input_table import Scaling, scaling_of
-from dapgc.lowering.runs import Term
+from dapgc.lowering.runs import Runs, Term, features_read
 from dapgc.ops import MAX_ACCUMULATOR, MAX_CODE, ONE
 from dapgc.schema import MISSING, Kind
 
-# Storing a code and loading it again pays if a row reads it this often on average.
-_READS_TO_STORE = 1.0
+# Storing a code pays if a row reads it this often on average. The count is of Cortex-M0 instructions.
+_READS_TO_STORE = 1.25
+_READS_TO_STORE_UNSCALED = 2.5
 _MAX_STORED = 256
 _LANES = 4
 _FEWEST_PACKED_TERMS = 6
-# A block of rows should stay in the cache, and its codes on the stack.
-_BLOCK_ROW_BYTES = 2**17
 _BLOCK_CODE_BYTES = 2**14
+_MAX_BLOCK = 512
+# Rows longer than this are best taken one at a time, while the next is on its way from memory.
+_LONG_ROW = 128
 _MAX_FLOAT = (2 - 2**-23) * 2.0**127
 
 
@@ -35,13 +37,20 @@ class FloatWindow(NamedTuple):
 
 
 class Fill(NamedTuple):
-    """Codes from `position` on, made from `count` neighbouring slots in the same way."""
+    """Codes from `position` on, made from `length` neighbouring slots in the same way."""
 
     position: int
     slot: int
     length: int
     scaling: int
     float_window: int
+
+
+class NodeCode(NamedTuple):
+    """A program as statements. If `packed`, its result stays in the top lane of a word."""
+
+    lines: list[str]
+    packed: bool
 
 
 def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
@@ -53,10 +62,11 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
         for kind in (("_int", "_float") if reads_inputs else ("",))
     }
     code_count = -(-len(form.positions) // _LANES) * _LANES
-    row_bytes = 4 * len(outline.model.schema.slots) if reads_inputs else 1
+    jumps = {edge for node in outline.nodes for edge in node.jumps}
     return {
         "form": "c_speed.j2",
         "scalings": list(form.scalings),
+        "partial": form.partial,
         "float_windows": list(form.float_windows),
         "fills": form.fills(),
         "stored": len(form.positions),
@@ -64,10 +74,10 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
         "reads_inputs": reads_inputs,
         "programs": programs,
         "packs": form.packs,
-        "targets": {
-            edge.to for node in outline.nodes for edge in (node.below, node.above) if not edge.is_leaf
-        },
-        "block": max(16, min(512, _BLOCK_ROW_BYTES // row_bytes, _BLOCK_CODE_BYTES // (2 * code_count or 1))),
+        "labelled": {edge.to for edge in jumps if not edge.is_leaf},
+        "used": outline.used_slots,
+        "long_rows": reads_inputs and len(outline.model.schema.slots) > _LONG_ROW,
+        "block": min(_MAX_BLOCK, _BLOCK_CODE_BYTES // (2 * code_count or 1)),
     }
 
 
@@ -84,17 +94,27 @@ class _Form:
         self.features, self.slots = outline.model.features, outline.model.schema.slots
         self.scalings: dict[Scaling, int] = {}
         self.float_windows: dict[FloatWindow, int] = {}
-        self.readers: dict[int, tuple[int, int]] = {}
         self.packs = False
-        for index in outline.reads:
-            if isinstance(window := self.features[index], Window):
-                self.readers[index] = self._register(window)
-        often = sorted(self.readers, key=lambda index: -outline.reads[index])[:_MAX_STORED]
-        # With few windows, one that is seldom read costs less than a second copy of every node.
-        if sum(outline.reads[index] for index in often) < 2 * _READS_TO_STORE * len(self.readers):
-            often = [index for index in often if outline.reads[index] >= _READS_TO_STORE]
-        order = sorted(often, key=lambda index: (self.features[index].slot, index))
-        self.positions = {index: position for position, index in enumerate(order)}
+        windows = {i: feature for i in outline.reads if isinstance(feature := self.features[i], Window)}
+        self.readers = {index: self._register(window) for index, window in windows.items()}
+
+        # A window that covers only part of its column has many values outside it.
+        widest: dict[int, int] = {}
+        for window in (feature for feature in self.features if isinstance(feature, Window)):
+            widest[window.slot] = max(widest.get(window.slot, 0), window.high - window.low)
+        self.partial = {self.readers[i][0] for i, w in windows.items() if w.high - w.low < widest[w.slot]}
+
+        def gain(index: int) -> float:
+            window = windows[index]
+            unscaled = (window.low, window.multiplier, window.shift) == (0, 1, 0)
+            return outline.reads[index] - (_READS_TO_STORE_UNSCALED if unscaled else _READS_TO_STORE)
+
+        stored = sorted(windows, key=gain, reverse=True)[:_MAX_STORED]
+        # If storing them all pays on the whole, whole words of codes can be multiplied at once.
+        if sum(map(gain, windows)) < 0:
+            stored = [index for index in stored if gain(index) > 0]
+        stored.sort(key=lambda index: (windows[index].slot, index))
+        self.positions = {index: position for position, index in enumerate(stored)}
 
     def _register(self, window: Window) -> tuple[int, int]:
         scaling = scaling_of(window)
@@ -103,9 +123,8 @@ class _Form:
         exponent = self.slots[window.slot].exponent or 0
         low, high = window.low * 2.0**exponent, window.high * 2.0**exponent
         ends = (_bits(low), _bits(high)) if max(-low, high) <= _MAX_FLOAT else (None, None)
-        return number, self.float_windows.setdefault(
-            FloatWindow(number, exponent, *ends), len(self.float_windows)
-        )
+        float_window = FloatWindow(number, exponent, *ends)
+        return number, self.float_windows.setdefault(float_window, len(self.float_windows))
 
     def fills(self) -> list[Fill]:
         def kind(index: int) -> tuple[int, tuple[int, int]]:
@@ -117,10 +136,14 @@ class _Form:
             fills.append(Fill(positions[0], positions[0] + offset, len(positions), *readers))
         return fills
 
-    def program(self, runs: Any, kind: str) -> list[str]:
-        return statements(
+    def program(self, runs: Runs, kind: str) -> NodeCode:
+        stored = all(index in self.positions for index in features_read(runs))
+        if stored and not runs[0].then and (dots := self._dots(runs[0].terms, fewest=1)):
+            return NodeCode([f"a = {self._spell_dots(dots)}"], packed=True)
+        lines = statements(
             runs, self.math, lambda index: self._code(index, kind), lambda a, terms: self._sum(a, terms, kind)
         )
+        return NodeCode(lines, packed=False)
 
     def _code(self, index: int, kind: str) -> str:
         feature = self.features[index]
@@ -148,33 +171,32 @@ class _Form:
         return f"({bits} == {_bits(feature.value):#x}u)" if feature.value else f"({bits} << 1 == 0)"
 
     def _sum(self, start: str, terms: Sequence[Term], kind: str) -> str:
-        packed = self._packable(terms)
-        operands, tests = [], []
+        dots = self._dots(terms, fewest=2)
+        operands = [(f"{self.prefix.upper()}_TOP({self._spell_dots(dots)})", 1)] if dots else []
+        tests = []
         for index, weight in terms:
             if isinstance(feature := self.features[index], Equals):
                 tests.append((self._test(feature, kind), weight))
-            elif self.positions.get(index, -1) // _LANES not in packed:
+            elif self.positions.get(index, -1) // _LANES not in dots:
                 operands.append((self._code(index, kind), weight))
         if tests:
             operands.append((f"{ONE} * ({weighted_sum(self.math, '', tests)})", 1))
-        if packed:
-            self.packs = True
-            macro = self.prefix.upper()
-            dots = [
-                (f"{macro}_DOT({group}, {', '.join(map(str, packed[group]))})", 1) for group in sorted(packed)
-            ]
-            operands.insert(0, (f"{macro}_SUM({weighted_sum(self.math, '', dots)})", 1))
         return weighted_sum(self.math, start, operands)
 
-    def _packable(self, terms: Sequence[Term]) -> dict[int, list[int]]:
-        """The weights of each group of stored codes that is best multiplied as one word."""
-        groups: dict[int, list[int]] = {}
+    def _dots(self, terms: Sequence[Term], fewest: int) -> dict[int, list[int]]:
+        """The weights of each word of stored codes that has `fewest` terms, if multiplying words pays."""
+        words: dict[int, list[int]] = {}
         for index, weight in terms:
             if index in self.positions:
-                group, lane = divmod(self.positions[index], _LANES)
-                groups.setdefault(group, [0] * _LANES)[lane] += weight
-        groups = {group: weights for group, weights in groups.items() if weights.count(0) <= _LANES - 2}
-        sizes = [abs(weight) for weights in groups.values() for weight in weights if weight]
+                word, lane = divmod(self.positions[index], _LANES)
+                words.setdefault(word, [0] * _LANES)[lane] += weight
+        words = {word: weights for word, weights in words.items() if weights.count(0) <= _LANES - fewest}
+        sizes = [abs(weight) for weights in words.values() for weight in weights if weight]
         # The lanes below the top one hold unwanted products, which must not carry into it.
         fits = sum(sizes) * MAX_CODE < MAX_ACCUMULATOR
-        return groups if fits and len(sizes) >= _FEWEST_PACKED_TERMS else {}
+        return words if fits and len(sizes) >= max(_FEWEST_PACKED_TERMS, 2 * len(words)) else {}
+
+    def _spell_dots(self, dots: dict[int, list[int]]) -> str:
+        self.packs = True
+        macro = f"{self.prefix.upper()}_DOT"
+        return weighted_sum(self.math, "", [(f"{macro}{(word, *dots[word])}", 1) for word in sorted(dots)])

@@ -27,6 +27,11 @@ class OutlineNode(NamedTuple):
     below: Edge
     above: Edge
 
+    @property
+    def jumps(self) -> list[Edge]:
+        """The edges that do not lead to the very next node."""
+        return [edge for edge in (self.below, self.above) if edge != (False, self.place + 1)]
+
 
 @dataclass(frozen=True)
 class Outline:

@@ -152,11 +152,11 @@ def _body(runs: Runs, inputs: InputTable, gap_bits: int) -> _Body:
         if then:
             first, rest = _digits(positions[then.feature], 8)
             tokens += bytes([TOKEN_OPS.index(then.op), first]) + rest
-        elif not inputs.direct and (len(positions) + 1) // 2 <= len(tokens) - start:
-            weights = [0] * (len(positions) + 1)
+        elif not inputs.direct and (half := (len(positions) + 1) // 2) <= len(tokens) - start:
+            weights = [0] * (2 * half)
             for feature, weight in terms:
                 weights[positions[feature]] += weight
             if min(weights) >= ~_MAX_DENSE_WEIGHT and max(weights) <= _MAX_DENSE_WEIGHT:
-                pairs = zip(weights[::2], weights[1::2], strict=False)
-                return _Body(bytes(tokens[:start]), bytes([a + 8 | (b & 15) << 4 for a, b in pairs]))
+                pairs = zip(weights[:half], weights[half:], strict=True)
+                return _Body(bytes(tokens[:start]), bytes([a & 15 | (b & 15) << 4 for a, b in pairs]))
     return _Body(bytes(tokens), b"")
