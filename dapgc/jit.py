@@ -1,19 +1,21 @@
 """Compiling hot loops with numba, cached on disk."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
 import numba
+from numba.core import event
 
 # numba checks only a function's own file, so it would keep running code inlined from these after an edit.
-_INLINED = ("ops.py", "schema.py", "search/lanes.py", "search/kernel.py", "search/draws.py")
+_INLINED = ("ops.py", "schema.py", "search/lanes.py", "search/kernel.py")
 
 
 def _inlined_digest() -> str:
     paths = [files("dapgc").joinpath(name) for name in _INLINED]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).hexdigest()[:8]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
 
 
 _DIGEST = _inlined_digest()
@@ -29,3 +31,22 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         )
 
     return compile_lazily
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._pending = [announce]
+
+    def on_start(self, _: event.Event) -> None:
+        if self._pending:
+            self._pending.pop()()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def on_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once if the block compiles anything that is not in the cache."""
+    with event.install_listener("numba:compile", _FirstCompile(announce)):
+        yield

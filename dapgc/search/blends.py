@@ -1,0 +1,35 @@
+"""Made-up rows that lie between real ones."""
+
+import numpy as np
+
+from dapgc.search.kernel import Codes
+from dapgc.search.scales import Scales
+from dapgc.search.x import X
+
+NEIGHBOURS = X("POOL", 32)
+_FURTHEST_SHARE = X("REACH", 0.5)
+_JITTER = X("JN", 0.15)
+_JITTER_ROWS = 64
+
+
+def blend(own: Codes, pool: Codes, scales: Scales, rng: np.random.Generator) -> Codes:
+    """Move each row part of the way to the nearest in `pool`, and jitter it. All are by (row, feature).
+
+    A category is taken whole from one row or the other.
+    """
+    mixed, neighbours = own.astype(np.float32), pool.astype(np.float32)
+    tops = scales.tops.astype(np.float32)
+    weighted = neighbours / tops**2
+    other = neighbours[((neighbours * weighted).sum(axis=1) - 2 * (mixed @ weighted.T)).argmin(axis=1)]
+    shares = rng.random((len(own), 1), np.float32) * np.float32(_FURTHEST_SHARE)
+    if scales.one_hot.any():
+        swapped = (rng.random((len(own), scales.column_count), np.float32) < shares)[:, scales.columns]
+        shares = np.where(scales.one_hot, swapped, shares)
+    other -= mixed
+    other *= shares
+    mixed += other
+    # Drawing normal numbers would cost more than all the rest, so rows share a few patterns.
+    jitter = rng.standard_normal((_JITTER_ROWS, scales.column_count), np.float32)[:, scales.columns]
+    jitter *= (_JITTER * np.sqrt(scales.spreads) * ~scales.one_hot).astype(np.float32)
+    mixed += (jitter + np.float32(0.5))[rng.integers(_JITTER_ROWS, size=len(own))]
+    return mixed.clip(0, tops, out=mixed).astype(np.uint8)

@@ -1,0 +1,64 @@
+"""Choosing a size by accuracy on held-out rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.search.sketch import Sketch
+
+NEARLY_PERFECT = 0.997
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A graph to ship, with the classes that it or its rehearsals gave the held-out rows."""
+
+    sketch: Sketch
+    bytes: int
+    taught: bool
+    fitted: float
+    predicted: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    classes: NDArray[np.int32]
+    weights: NDArray[np.float64]
+
+    def score(self, predicted: NDArray) -> float:
+        return float(np.average(predicted == self.classes, weights=self.weights))
+
+    def standard_error(self, score: float) -> float:
+        effective_rows = self.weights.sum() ** 2 / (self.weights**2).sum()
+        return math.sqrt(max(score * (1 - score), 1 / effective_rows) / effective_rows)
+
+    def choose(self, candidates: Sequence[Candidate], most_accurate: bool) -> int:
+        """The index of the most accurate, or else of the smallest within half a standard error of it."""
+        scores = [self.score(each.predicted) for each in candidates]
+        best = max(scores)
+        error = self.standard_error(best)
+        if most_accurate:
+            # Among graphs that tie and show no sign of overfitting, the largest is the best bet.
+            tied = [
+                index
+                for index, (each, score) in enumerate(zip(candidates, scores, strict=True))
+                if score >= best - error and (each.taught or score > NEARLY_PERFECT)
+            ]
+            if tied:
+                return max(tied, key=lambda index: candidates[index].bytes)
+        close = [index for index, score in enumerate(scores) if score >= best - (0 if most_accurate else error / 2)]
+        # With rare classes a constant is always close, and never what is wanted.
+        return min(close, key=lambda index: (not candidates[index].sketch.nodes, candidates[index].bytes))
+
+    def front(self, candidates: Sequence[Candidate], chosen: int) -> list[int]:
+        """By size: the chosen one, and those that beat every smaller one."""
+        kept, best = [], -1.0
+        scores = [self.score(each.predicted) for each in candidates]
+        for index in sorted(range(len(candidates)), key=lambda index: (candidates[index].bytes, -scores[index])):
+            if scores[index] > best or index == chosen:
+                kept.append(index)
+                best = max(best, scores[index])
+        return kept

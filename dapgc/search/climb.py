@@ -1,0 +1,103 @@
+"""Rounds of moves that steer a sketch to a byte budget by the price of a byte."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dapgc.graph import Graph
+from dapgc.limits import MAX_NODES
+from dapgc.search.control import Control
+from dapgc.search.costs import Costs
+from dapgc.search.grow import grow
+from dapgc.search.moves import Setting, refit, rewire
+from dapgc.search.rows import Rows
+from dapgc.search.scales import Scales
+from dapgc.search.sketch import Sketch, accuracy, freeze
+from dapgc.search.x import X
+
+Measure = Callable[[Graph], int]
+
+_GROWING_BEND, _SETTLING_BEND = X("BEND", 2.0), X("BEND2", 0.5)
+_FIRST_PRICE = X("P0", 0.003)
+_LOWEST_PRICE = X("PMIN", 0.001)
+_PRICE_STEPS = X("PLO",0.35), 1.6
+_SMALL_MODEL_BYTES = 20
+
+
+class Foothold(Struct, frozen=True):
+    sketch: Sketch
+    bytes: int
+    price: float
+
+    def is_full(self, budget: float) -> bool:
+        """Whether the rows leave most of the budget with nothing to do, even at the lowest price."""
+        return self.price <= _LOWEST_PRICE and self.bytes < budget / 2
+
+
+def first_foothold(rows: Rows, classes: int, measure: Measure) -> Foothold:
+    totals = np.bincount(rows.classes, rows.weights, classes)
+    sketch = Sketch(classes, int(totals.argmax()))
+    price = float(totals.sum() - totals.max()) * _FIRST_PRICE / classes**0.5
+    return Foothold(sketch, measure(freeze(sketch)), max(price, _LOWEST_PRICE))
+
+
+@dataclass(frozen=True)
+class Climb:
+    """`margin` is the ridge on each node's real weights, and `longest` limits the instructions on a path."""
+
+    rows: Rows
+    scales: Scales
+    margin: float
+    measure: Measure
+    longest: int | None
+    control: Control
+    rng: np.random.Generator
+
+    def towards(self, at: Foothold, budget: float, rounds: int, screen: bool = False) -> Foothold:
+        """Grow to about `budget` bytes. `screen` looks for an interacting pair of features first."""
+        start = min(max(at.bytes, budget / 2), budget)
+        for index, target in enumerate(np.geomspace(start, budget, rounds + 1)[1:].tolist()):
+            at = self._round(at, target, _GROWING_BEND, screen and not index)
+        return at
+
+    def settle(self, at: Foothold, limit: int | None) -> Foothold:
+        """Stop growing, sharpen the gates, and raise the price until at most `limit` bytes are left."""
+        while True:
+            setting = self._setting(at, _SETTLING_BEND)
+            sketch = refit(rewire(at.sketch, setting), setting, self.rng)
+            at = Foothold(sketch, self.measure(freeze(sketch)), at.price)
+            if limit is None or at.bytes <= limit or not sketch.nodes:
+                return at
+            at = replace(at, price=at.price * min(1.1 * (at.bytes / limit) ** 2, 2))
+
+    def perfect(self, at: Foothold, limit: int, rounds: int, on_round: Callable[[float], None]) -> Foothold:
+        """Replace weak nodes with better ones at a steady size. Returns the most accurate that fits."""
+        fitting = [at]
+        for index, bend in enumerate(np.geomspace(_GROWING_BEND, _SETTLING_BEND, rounds).tolist()):
+            at = self._round(at, limit * X("AIM", 1.0), bend, False)
+            on_round(index / rounds)
+        for _ in range(X("SETTLE", 3)):
+            at = self.settle(at, limit)
+            fitting.append(at)
+        return max(fitting, key=lambda each: (accuracy(each.sketch, self.rows), -each.bytes))
+
+    def _setting(self, at: Foothold, bend: float) -> Setting:
+        costs = Costs(at.sketch, self.scales, at.price, self.margin)
+        return Setting(self.rows, costs, bend, self.longest, self.control)
+
+    def _round(self, at: Foothold, budget: float, bend: float, screen: bool) -> Foothold:
+        sketch, setting = at.sketch, self._setting(at, bend)
+        if len(sketch.nodes) < MAX_NODES // 2:
+            tries = X("T0", 3) + int(len(sketch.nodes) * (X("T1", 0.15) + X("T2", 1.0) * min(max(budget / max(at.bytes, 1) - 1, 0), 0.4)))
+            sketch = grow(sketch, setting, tries, screen, self.rng)
+        for _ in range(X("SWEEPS", 2)):
+            sketch = refit(sketch, setting, self.rng)
+        sketch = rewire(sketch, setting)
+        size = self.measure(freeze(sketch))
+        # Size follows the price with a lag, so the price answers to its trend as well as its level.
+        excess, trend = size / budget, (size + _SMALL_MODEL_BYTES) / (at.bytes + _SMALL_MODEL_BYTES)
+        price = at.price * float(np.clip(excess ** X("GAIN", 1.0) * trend ** X("GAIN2", 0.5), *_PRICE_STEPS))
+        return Foothold(sketch, size, max(price, _LOWEST_PRICE))

@@ -1,0 +1,76 @@
+"""What a running search shares with its caller: threads, the signal to stop, progress and checkpoints."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from dapgc.options import Progress
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class Stopped(Exception):
+    """Unwinds a search to its last finished step."""
+
+
+@dataclass
+class Control:
+    """`deadline` is on the clock of `time.monotonic`."""
+
+    threads: int = 1
+    stop: threading.Event = field(default_factory=threading.Event)
+    deadline: float | None = None
+    report: Callable[[Progress], None] = lambda progress: None
+
+    def __post_init__(self) -> None:
+        self._pool = ThreadPoolExecutor(max(1, self.threads - 1))
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    @property
+    def seconds_left(self) -> float:
+        return float("inf") if self.deadline is None else self.deadline - time.monotonic()
+
+    def check(self) -> None:
+        if self.stop.is_set() or self.seconds_left <= 0:
+            raise Stopped
+
+    def interleave(self, jobs: Iterable[Iterator[None]]) -> None:
+        """Run generators to their ends on all threads, passing them round at each yield."""
+        waiting = deque(jobs)
+
+        def work() -> None:
+            while True:
+                try:
+                    job = waiting.popleft()
+                except IndexError:
+                    return
+                for _ in job:
+                    waiting.append(job)
+                    break
+                self.check()
+
+        helpers = [self._pool.submit(work) for _ in range(min(self.threads, len(waiting)) - 1)]
+        try:
+            work()
+        except BaseException:
+            waiting.clear()
+            raise
+        for helper in helpers:
+            helper.result()
+
+    def map(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+
+        def job(index: int) -> Iterator[None]:
+            outcomes[index] = function(items[index])
+            yield from ()
+
+        self.interleave(job(index) for index in range(len(items)))
+        return [outcomes[index] for index in range(len(items))]

@@ -1,0 +1,47 @@
+"""What a program costs in units of loss: a price on its bytes, and a ridge that widens its margin.
+
+The bytes here only steer the search. Limits and reports go by the exact size of the whole graph.
+"""
+
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.search.kernel import FEATURE, WEIGHT
+from dapgc.search.lattice import Reals
+from dapgc.search.scales import Scales
+from dapgc.search.sketch import Draft, Sketch
+from dapgc.search.x import X
+
+NODE_BYTES = X("NB", 4.0)
+
+_FIRST_USE_BYTES = X("FU", 3.0)
+# A run that reads most features is stored at half a byte each, and further steps cost only their time.
+_PACKED_STEP_BYTES = X("PK", 0.1)
+_MOST_FEATURES_FOR_HEAVY_WEIGHTS = X("HW", 200)
+
+
+class Costs:
+    def __init__(self, sketch: Sketch, scales: Scales, price: float, margin: float) -> None:
+        self.tops, self.spreads, self.price = scales.tops, scales.spreads, price
+        self.ridges = margin * scales.tops**2
+        # Light weights leave more of a step's byte for the gap to its feature.
+        self.heaviest = X("HV", 7) if len(self.tops) <= _MOST_FEATURES_FOR_HEAVY_WEIGHTS else X("LV", 3)
+        read = np.concatenate([np.empty(0, np.int32), *(node.steps[:, FEATURE] for node in sketch.nodes)])
+        uses = np.bincount(read, minlength=len(self.tops))
+        self._shares = np.zeros(len(uses)) if scales.share_one_scaling else _FIRST_USE_BYTES / (1.0 + uses) ** 2
+        self._packed_bytes = max(np.count_nonzero(uses), min(len(uses), 16)) / 2
+
+    def bytes(self, node: Draft) -> float:
+        steps = len(node.steps)
+        run = min(steps, self._packed_bytes + _PACKED_STEP_BYTES * steps)
+        return NODE_BYTES + run + float(self._shares[node.steps[:, FEATURE]].sum())
+
+    def of(self, node: Draft) -> float:
+        squares = float(self.ridges[node.steps[:, FEATURE]] @ node.steps[:, WEIGHT] ** 2)
+        return self.price * self.bytes(node) + node.sharpness**2 * squares / 2
+
+    def step_prices(self, node: Draft, features: NDArray[np.uint32], rng: np.random.Generator) -> Reals:
+        """Prices for proposing a program, by one storage or the other: the longer it is, the likelier packed."""
+        packed = len(node.steps) > self._packed_bytes * rng.uniform(0.5, 1.8)
+        return self.price * (self._shares[features] + (_PACKED_STEP_BYTES if packed else 1.0))

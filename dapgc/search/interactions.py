@@ -1,0 +1,65 @@
+"""Finding two features that matter only together, which no gradient on single features can see."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dapgc.search.control import Control
+from dapgc.search.kernel import FEATURE, pad
+from dapgc.search.rows import Rows
+from dapgc.search.sketch import Draft
+from dapgc.search.stakes import Stakes
+from dapgc.search.walk import THRESHOLD, Walk, random_steps
+
+_MOST_ROWS = 2048
+_MOST_FEATURES = 4096
+_FEATURES_PER_PRODUCT = 256
+_PAIRS = 2
+_LENGTHS = (1, 2, 2, 3, 4)
+_MUTANTS = 2000
+_FIRST_SHARPNESS = 1 / 32
+
+
+def interaction(
+    empty: Draft, rows: Rows, stakes: Stakes, most_steps: int, control: Control, rng: np.random.Generator
+) -> Iterator[Draft]:
+    """Short programs of any operators, walked on the pairs whose product follows the gains beyond chance."""
+    sides = [np.flatnonzero(side) for side in (stakes.gains > 0, stakes.gains < 0)]
+    each = min(_MOST_ROWS // 2, *map(len, sides))
+    if each < 2 or len(rows.codes) < 2:
+        return
+    # The heaviest rows are likeliest, and both sides get as many.
+    keys = np.abs(stakes.gains) / rng.exponential(size=len(stakes.gains))
+    sample = stakes.rows[np.concatenate([side[np.argsort(-keys[side])[:each]] for side in sides])]
+    wishes = np.arange(2 * each) < each
+    features = rng.permutation(len(rows.codes))[:_MOST_FEATURES]
+    values = rows.by_row[sample][:, features]
+    chosen = _strongest_pairs(values, wishes, control)
+    if not len(chosen):
+        return
+    codes = pad(values[:, chosen].T)
+    for length in (length for length in _LENGTHS if length < most_steps):
+        walk = Walk(codes, wishes, random_steps(rng, len(chosen), length), _MUTANTS, True, int(rng.integers(2**63)))
+        while not walk.finished:
+            walk.advance()
+        walk.steps[:, FEATURE] = features[chosen][walk.steps[:, FEATURE]]
+        below, above = (empty.above, empty.below) if walk.inverted else (empty.below, empty.above)
+        yield Draft(walk.steps, THRESHOLD - 0.5, _FIRST_SHARPNESS, below, above)
+
+
+def _strongest_pairs(values: np.ndarray, wishes: np.ndarray, control: Control) -> np.ndarray:
+    centred = values - values.mean(axis=0, dtype=np.float32)
+    # Dividing by the fourth moment's root as well keeps rare features from winning on a few rows.
+    centred /= np.sqrt(np.sqrt(np.square(np.square(centred)).mean(axis=0))) + np.float32(1e-6)
+    signed = centred * np.where(wishes, np.float32(1), np.float32(-1))[:, None]
+    count = values.shape[1]
+    candidates = []
+    for start in range(0, count - 1, _FEATURES_PER_PRODUCT):
+        control.check()
+        sums = np.abs(np.triu(signed[:, start : start + _FEATURES_PER_PRODUCT].T @ centred[:, start:], 1))
+        for flat in np.argpartition(-sums.ravel(), _PAIRS)[:_PAIRS]:
+            first, second = (start + int(index) for index in np.unravel_index(flat, sums.shape))
+            products = signed[:, first] * centred[:, second]
+            candidates.append((abs(products.sum()) / (np.linalg.norm(products) + 1e-9), first, second))
+    by_chance = np.sqrt(4 * np.log(count)) + 1
+    return np.unique([pair for score, *pair in sorted(candidates, reverse=True)[:_PAIRS] if score > by_chance])

@@ -1,0 +1,131 @@
+"""The two vector loops under every search, as numba intrinsics.
+
+Spelling the vectors out, rather than hoping that LLVM finds them, keeps every lane at 16 bits and compiles
+quickly. Both loops exist only inside compiled code, take contiguous arrays by flat index, cover whole blocks
+and check no bounds.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, ONE, Op, apply
+
+BLOCK = 64
+OPS = tuple(Op)
+
+_LANE = ir.IntType(ACCUMULATOR_BITS)
+_VECTOR = ir.VectorType(_LANE, BLOCK)
+_BYTES = ir.VectorType(ir.IntType(8), BLOCK)
+
+Generated = tuple[Any, Callable[..., Any]]
+
+
+def _splat(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
+
+
+class _Vectors:
+    """The primitives as LLVM vector instructions."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+        self.add, self.subtract, self.select = builder.add, builder.sub, builder.select
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        # With a split at the binary point and b a code, both partial products fit 16 bits.
+        builder = self.builder
+        point = _splat(builder, _LANE(FRACTION_BITS))
+        whole, fraction = builder.ashr(a, point), builder.and_(a, _splat(builder, _LANE(ONE - 1)))
+        return builder.add(builder.mul(whole, b), builder.lshr(builder.mul(fraction, b), point))
+
+    def negate(self, a: Any) -> Any:
+        return self.builder.sub(_VECTOR(None), a)
+
+    def less(self, a: Any, b: Any) -> Any:
+        return self.builder.icmp_signed("<", a, b)
+
+
+def _blocks(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Any) -> Any:
+    """A function from a block's number to its address, counting from `index`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    first = builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+    return lambda block: builder.gep(first, [block])
+
+
+@contextmanager
+def _each_block(builder: Any, rows: Any) -> Iterator[Any]:
+    """Loop over the numbers of one block or more. Unrolled, its short runs would mispredict their ends."""
+    entry, body, end = builder.block, builder.append_basic_block("block"), builder.append_basic_block("end")
+    blocks = builder.udiv(rows, rows.type(BLOCK))
+    builder.branch(body)
+    builder.position_at_end(body)
+    block = builder.phi(rows.type)
+    yield block
+    following = builder.add(block, rows.type(1))
+    block.add_incoming(rows.type(0), entry)
+    block.add_incoming(following, builder.block)
+    latch = builder.cbranch(builder.icmp_unsigned("<", following, blocks), body, end)
+    module = builder.module
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    # LLVM wants each loop's metadata to list itself first.
+    loop = module.add_metadata([body.name + builder.function.name, hint])
+    loop.operands = (loop, hint)
+    latch.set_metadata("llvm.loop", loop)
+    builder.position_at_end(end)
+
+
+@intrinsic
+def run_step(
+    _: Any, op: Any, weight: Any, rows: Any, codes: Any, at: Any, before: Any, start: Any, after: Any, to: Any
+) -> Generated:
+    """`after[to:] = OPS[op](before[start:], weight * codes[at:])`. A weight of None spares the product."""
+    weighted = not isinstance(weight, types.NoneType)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        operands = _blocks(context, builder, codes, args[3], args[4], _BYTES)
+        sources = _blocks(context, builder, before, args[5], args[6], _VECTOR)
+        results = _blocks(context, builder, after, args[7], args[8], _VECTOR)
+        done = builder.append_basic_block("done")
+        switch = builder.switch(args[0], done)
+        for number, each in enumerate(OPS):
+            case = builder.append_basic_block(each.name)
+            switch.add_case(args[0].type(number), case)
+            builder.position_at_end(case)
+            with _each_block(builder, args[2]) as block:
+                operand = builder.zext(builder.load(operands(block), align=1), _VECTOR)
+                if weighted:
+                    operand = builder.mul(operand, _splat(builder, args[1]))
+                result = apply(each, _Vectors(builder), builder.load(sources(block), align=2), operand)
+                builder.store(result, results(block), align=2)
+            builder.branch(done)
+        builder.position_at_end(done)
+
+    index, factor = types.intp, types.int16 if weighted else weight
+    return types.void(types.int32, factor, index, codes, index, before, index, after, index), generate
+
+
+@intrinsic
+def sum_reaching(_: Any, threshold: Any, rows: Any, accumulators: Any, values: Any, start: Any) -> Generated:
+    """The sum, which must fit 16 bits, of `values[start:]` where `accumulators` reach `threshold`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        tested = _blocks(context, builder, accumulators, args[2], args[4].type(0), _VECTOR)
+        addends = _blocks(context, builder, values, args[3], args[4], _VECTOR)
+        total = cgutils.alloca_once_value(builder, _VECTOR(None))
+        with _each_block(builder, args[1]) as block:
+            below = builder.icmp_signed("<", builder.load(tested(block), align=2), _splat(builder, args[0]))
+            addend = builder.select(below, _VECTOR(None), builder.load(addends(block), align=2))
+            builder.store(builder.add(builder.load(total), addend), total)
+        reduce = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_LANE, [_VECTOR]), f"llvm.vector.reduce.add.v{BLOCK}i16"
+        )
+        return builder.call(reduce, [builder.load(total)])
+
+    return types.int16(types.int16, types.intp, accumulators, values, types.intp), generate

@@ -1,0 +1,84 @@
+"""A small neural network. It only ever labels rows for the search, and is then thrown away."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from dapgc.search.kernel import Codes
+from dapgc.search.routing import Floats
+from dapgc.search.rows import Rows
+from dapgc.search.scales import Scales
+from dapgc.search.x import X
+
+_HIDDEN = eval(X("HID", "(192, 128)"))
+_BATCH = X("BS", 128)
+_PEAK_RATE = X("LR", 0.008)
+_DECAY = X("WD", 0.3)
+_NOISE = X("TN", 0.15)
+_MOST_EPOCHS = 40
+_FEWEST_BATCHES, _MOST_BATCHES = 60, X("ST", 2000)
+_MOMENTUM, _MEMORY = 0.9, 0.99
+_BATCHES_PER_SLICE = 16
+
+
+class Network:
+    """Two hidden layers, trained by AdamW on inputs with added noise."""
+
+    def __init__(self, scales: Scales, classes: int, rng: np.random.Generator) -> None:
+        self._centre = scales.means.astype(np.float32)
+        typical = np.mean(scales.spreads / scales.tops**2) + 1e-6
+        self._scale = (1 / (scales.tops * np.sqrt(typical))).astype(np.float32)
+        widths = list(pairwise((len(self._centre), *_HIDDEN, classes)))
+        self._ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in widths])[:-1]
+        self._outputs = [outputs for _, outputs in widths]
+        self._parameters = np.concatenate(
+            [np.append(rng.normal(0, inputs**-0.5, inputs * outputs), np.zeros(outputs)) for inputs, outputs in widths]
+        ).astype(np.float32)
+        self._layers = self._split(self._parameters)
+
+    def _split(self, flat: Floats) -> list[Floats]:
+        """Each layer is its weights with its biases as one more row."""
+        return [part.reshape(-1, width) for part, width in zip(np.split(flat, self._ends), self._outputs, strict=True)]
+
+    def _forward(self, inputs: Floats) -> list[Floats]:
+        signals = [inputs]
+        for layer in self._layers:
+            signals.append(signals[-1] @ layer[:-1] + layer[-1])
+            if layer is not self._layers[-1]:
+                np.maximum(signals[-1], 0, out=signals[-1])
+        odds = np.exp((signals[-1] - signals[-1].max(axis=1, keepdims=True)).clip(min=-20))
+        return [*signals[:-1], odds / odds.sum(axis=1, keepdims=True)]
+
+    def chances(self, by_row: Codes) -> Floats:
+        return self._forward((by_row - self._centre) * self._scale)[-1]
+
+    def train(self, rows: Rows, rng: np.random.Generator) -> Iterator[None]:
+        batches = min(max(_MOST_EPOCHS * len(rows) // _BATCH, _FEWEST_BATCHES), _MOST_BATCHES)
+        gradient, mean, square, change = np.zeros((4, len(self._parameters)), np.float32)
+        gradients = self._split(gradient)
+        noise = rng.standard_normal((8 * _BATCH, len(self._centre)), np.float32) * np.float32(_NOISE)
+        for step, batch in enumerate(rows.draw(batches * _BATCH, rng).reshape(batches, _BATCH)):
+            inputs = (rows.by_row[batch] - self._centre) * self._scale
+            inputs += noise[rng.integers(len(noise) - _BATCH) :][:_BATCH]
+            *signals, error = self._forward(inputs)
+            error[np.arange(_BATCH), rows.classes[batch]] -= 1
+            for signal, layer, slot in reversed(list(zip(signals, self._layers, gradients, strict=True))):
+                np.matmul(signal.T, error, out=slot[:-1])
+                error.sum(axis=0, out=slot[-1])
+                if signal is not inputs:
+                    error = error @ layer[:-1].T
+                    error *= signal > 0
+            rate = _PEAK_RATE * min(10 * (step + 1) / batches, 1 - step / batches)
+            # The constant keeps the averages clear of subnormal numbers, which are slow.
+            gradient += 1e-9
+            mean *= _MOMENTUM
+            mean += gradient
+            square *= _MEMORY
+            square += np.square(gradient, out=gradient)
+            np.divide(mean, np.sqrt(square, out=change), out=change)
+            change *= rate * (1 - _MOMENTUM) * ((1 - _MEMORY ** (step + 1)) / (1 - _MEMORY)) ** 0.5
+            self._parameters *= 1 - rate * _DECAY
+            self._parameters -= change
+            if step % _BATCHES_PER_SLICE == 0:
+                yield

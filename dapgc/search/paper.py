@@ -1,0 +1,135 @@
+"""The published method: evolve a population of nodes from the leaves up."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from dapgc.options import Progress, TrainOptions
+from dapgc.search.control import Control, Stopped
+from dapgc.search.journal import Journal
+from dapgc.search.kernel import Steps, accumulators
+from dapgc.search.rows import Rows, take_codes
+from dapgc.search.sketch import Draft, Sketch, tidy
+from dapgc.search.walk import THRESHOLD, Walk, random_steps
+
+Bits = NDArray[np.uint64]
+
+
+class Evolution(Struct, frozen=True):
+    """`archive` holds every node ever walked, and `leaders` the most accurate place after each iteration."""
+
+    population: tuple[int, ...]
+    leaders: tuple[int, ...]
+    archive: tuple[Draft, ...] = ()
+
+
+def evolve(
+    rows: Rows, classes: int, options: TrainOptions, seed: tuple[int, ...], control: Control, journal: Journal
+) -> list[tuple[Sketch, float]]:
+    """The leading graph and its accuracy, before the first iteration and after each one."""
+    majority = int(np.bincount(rows.classes).argmax())
+    state = journal.resume(Evolution(tuple(range(classes)), (majority,)))
+    breeder = _Breeder(rows, classes, options, state.archive)
+    with suppress(Stopped):
+        for iteration in range(len(state.leaders) - 1, options.iterations if len(rows.codes) else 0):
+            rng = np.random.default_rng([*seed, iteration])
+            score = breeder.accuracy(state.leaders[-1])
+            pairs = breeder.draw_pairs(state.population, rng)
+            if not pairs or score == 1:
+                break
+            control.report(Progress("evolving", iteration / options.iterations, score))
+            walked: dict[int, Draft] = {}
+            try:
+                control.interleave(
+                    breeder.cross(pair, child_rng, walked, index)
+                    for index, (pair, child_rng) in enumerate(zip(pairs, rng.spawn(len(pairs)), strict=True))
+                )
+            finally:
+                # Walks that a stop cut short still count towards the result, but not the checkpoint.
+                state = breeder.admit(state, [walked[index] for index in sorted(walked)])
+            journal.record(state)
+    return [(tidy(classes, leader, state.archive), breeder.accuracy(leader)) for leader in state.leaders]
+
+
+def _pack(flags: NDArray[np.bool_]) -> Bits:
+    return np.packbits(np.append(flags, np.zeros(-len(flags) % 64, bool))).view(np.uint64)
+
+
+def _count(bits: Bits) -> NDArray[np.int64]:
+    return np.bitwise_count(bits).sum(axis=-1, dtype=np.int64)
+
+
+class _Breeder:
+    """Keeps, as bit sets over the rows, each node's decisions and the rows that each place gets right."""
+
+    def __init__(self, rows: Rows, classes: int, options: TrainOptions, archive: tuple[Draft, ...]) -> None:
+        self._rows, self._options = rows, options
+        self._right = [_pack(rows.classes == label) for label in range(classes)]
+        self._decisions: list[Bits] = []
+        self._programs: list[Steps] = []
+        for node in archive:
+            self._remember(node)
+
+    def _decide(self, steps: Steps) -> Bits:
+        return _pack(accumulators(self._rows.codes, steps)[: len(self._rows)] >= THRESHOLD)
+
+    def _unpack(self, bits: Bits) -> NDArray[np.bool_]:
+        return np.unpackbits(bits.view(np.uint8), count=len(self._rows)).view(bool)
+
+    def _remember(self, node: Draft) -> int:
+        above = self._decide(node.steps)
+        self._decisions.append(above)
+        self._programs.append(node.steps)
+        self._right.append((above & self._right[node.above]) | (~above & self._right[node.below]))
+        return len(self._right) - 1
+
+    def accuracy(self, place: int) -> float:
+        return int(_count(self._right[place])) / len(self._rows)
+
+    def draw_pairs(self, population: tuple[int, ...], rng: np.random.Generator) -> list[tuple[int, int]]:
+        first, second = np.triu_indices(len(population), 1)
+        drawn = rng.permutation(len(first))[: math.ceil(self._options.pair_share * len(first))]
+        right = np.stack([self._right[place] for place in population])
+        covered = np.concatenate(
+            [_count(right[first[some]] | right[second[some]]) for some in np.array_split(drawn, 1 + len(drawn) // 256)]
+        )
+        best = drawn[np.argsort(-covered, kind="stable")[: self._options.pool]]
+        return [(population[first[pair]], population[second[pair]]) for pair in best]
+
+    def cross(
+        self, pair: tuple[int, int], rng: np.random.Generator, walked: dict[int, Draft], index: int
+    ) -> Iterator[None]:
+        """Walk a program that picks between the pair, keeping its node so far in `walked[index]`."""
+        options, second_right = self._options, self._right[pair[1]]
+        contested = self._right[pair[0]] ^ second_right
+        chosen = np.flatnonzero(self._unpack(contested))
+        if self._programs:
+            denied = _count((np.stack(self._decisions) ^ second_right) & contested)
+            start = self._programs[int(np.minimum(denied, len(chosen) - denied).argmin())]
+        else:
+            start = random_steps(rng, len(self._rows.codes), options.length)
+        codes, wishes = take_codes(self._rows.codes, chosen), self._unpack(second_right)[chosen]
+        walk = Walk(codes, wishes, start, options.steps, options.mutation == "every", int(rng.integers(2**63)))
+        while not walk.finished:
+            walk.advance()
+            below, above = reversed(pair) if walk.inverted else pair
+            walked[index] = Draft(walk.steps.copy(), THRESHOLD, 1.0, below, above)
+            yield
+
+    def admit(self, state: Evolution, pool: list[Draft]) -> Evolution:
+        """Compare the whole pool with the old members, by dominance."""
+        places = [self._remember(node) for node in pool]
+        old = np.stack([self._right[place] for place in state.population])
+        dominated = np.zeros(len(old), bool)
+        admitted = []
+        for place in places:
+            if (self._right[place] & ~old).any(axis=1).all():
+                admitted.append(place)
+                dominated |= ~(old & ~self._right[place]).any(axis=1)
+        survivors = [place for place, gone in zip(state.population, dominated, strict=True) if not gone]
+        leader = max([state.leaders[-1], *admitted], key=self.accuracy)
+        return Evolution((*survivors, *admitted), (*state.leaders, leader), (*state.archive, *pool))

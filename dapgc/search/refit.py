@@ -1,0 +1,151 @@
+"""Improving one node's program by Newton steps on its stakes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from numba import float32
+from numpy.typing import NDArray
+
+from dapgc.jit import jit
+from dapgc.ops import MAX_ACCUMULATOR, Op
+from dapgc.search.costs import Costs
+from dapgc.search.kernel import FEATURE, OP, WEIGHT, Codes, Steps, accumulators
+from dapgc.search.lanes import OPS
+from dapgc.search.lattice import Reals, whole_weights
+from dapgc.search.routing import Floats
+from dapgc.search.rows import Rows
+from dapgc.search.sketch import Draft
+from dapgc.search.stakes import Indices, Pulls, Stakes
+from dapgc.search.x import X
+
+_ADD, _MINUS = OPS.index(Op.ADD), OPS.index(Op.MINUS)
+_NEW_FEATURES = X("NEW", 24)
+_MOST_ROWS = X("MOST", 4096)
+_DAMPINGS = (X("D0", 1.0), 3.0)
+
+
+@dataclass(frozen=True)
+class Fit:
+    node: Draft
+    pulls: Pulls
+    profit: float
+
+
+def is_linear(steps: Steps) -> bool:
+    """Whether the program is a weighted sum that reads each feature once."""
+    return bool((steps[:, OP] <= _MINUS).all()) and len(set(steps[:, FEATURE].tolist())) == len(steps)
+
+
+def assess(node: Draft, rows: Rows, stakes: Stakes, costs: Costs) -> Fit:
+    pulls = stakes.pulls(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
+    return Fit(node, pulls, pulls.saving - costs.of(node))
+
+
+def improve(
+    fit: Fit, rows: Rows, stakes: Stakes, costs: Costs, most_steps: int, rng: np.random.Generator
+) -> Fit:
+    """One Newton step, kept only if it profits on all the rows at stake. An empty program takes any step."""
+    node = fit.node
+    sample, slopes, curvatures = stakes.sample(fit.pulls, _MOST_ROWS, rng.random())
+    if not len(sample):
+        return fit
+    linear = is_linear(node.steps)
+    if linear:
+        features, weights = _working_set(node.steps, rows, sample, slopes, curvatures, costs, rng)
+        origin = rows.by_row[sample[curvatures.argmax()], features].astype(np.float32)
+        design = np.empty((len(sample), len(features) + 2), np.float32)
+        _gather(rows.by_row, sample, features, origin, slopes, curvatures, design)
+        ridges, prices = costs.ridges[features], costs.step_prices(node, features, rng)
+    else:
+        # The whole program is one column of weight 1, so only the gate moves.
+        features, weights, origin = np.zeros(1, np.uint32), np.ones(1), np.float32([node.threshold])
+        root = np.sqrt(curvatures)
+        values = accumulators(rows.codes, node.steps)[sample] - origin
+        design = np.stack([values * root, root, slopes / root], axis=1)
+        ridges, prices = costs.ridges[node.steps[:, FEATURE]].sum(keepdims=True), np.zeros(1)
+    gram = (design.T @ design).astype(np.float64)
+    mass, drift = gram[-2, -2], gram[-2, -1]
+    centre = gram[-2, :-2] / mass
+    scatter = gram[:-2, :-2] - np.outer(centre, gram[-2, :-2])
+    gradient = gram[-1, :-2] - centre * drift
+    # The extra diagonal covers float32 rounding, which could make the matrix indefinite.
+    diagonal = np.diag(ridges + 1e-5 * gram.diagonal()[:-2] + 1e-12)
+    centre += origin
+    level = node.sharpness * (weights @ centre - node.threshold)
+    held = scatter @ weights * node.sharpness
+
+    for damping in _DAMPINGS:
+        heaviest = costs.heaviest if linear else 1
+        new, sharpness = whole_weights(
+            scatter * damping + diagonal, held * damping + gradient, prices, weights, heaviest, most_steps
+        )
+        if sharpness <= 0 or not new.any() or not (linear or new[0] == 1):
+            continue
+        steps = _linear_steps(features, new) if linear else node.steps
+        if linear and _can_overflow(new * costs.tops[features]):
+            continue
+        threshold = float(new @ centre - (level + drift / mass / damping) / sharpness)
+        trial = assess(replace(node, steps=steps, threshold=threshold, sharpness=sharpness), rows, stakes, costs)
+        if trial.profit > fit.profit or not 0 < len(node.steps) <= most_steps:
+            return trial
+    return fit
+
+
+def _can_overflow(extremes: Reals) -> bool:
+    return bool(np.abs(extremes).sum() + abs(extremes.sum()) > 2 * MAX_ACCUMULATOR)
+
+
+def _linear_steps(features: Indices, weights: Reals) -> Steps:
+    used = weights.nonzero()[0]
+    steps = np.empty((len(used), 3), np.int32)
+    steps[:, OP] = np.where(weights[used] > 0, _ADD, _MINUS)
+    steps[:, FEATURE], steps[:, WEIGHT] = features[used], np.abs(weights[used])
+    return steps
+
+
+def _working_set(
+    steps: Steps,
+    rows: Rows,
+    sample: Indices,
+    slopes: Floats,
+    curvatures: Floats,
+    costs: Costs,
+    rng: np.random.Generator,
+) -> tuple[Indices, Reals]:
+    """The program's features and those that follow the loss gradient most closely, with their weights."""
+    count = len(costs.tops)
+    weights = np.zeros(count)
+    weights[steps[:, FEATURE]] = np.where(steps[:, OP] == _ADD, steps[:, WEIGHT], -steps[:, WEIGHT])
+    wanted = len(steps) + _NEW_FEATURES
+    if wanted + _NEW_FEATURES // 2 >= count:
+        return np.arange(count, dtype=np.uint32), weights
+    mass = curvatures.sum()
+    gradient = np.zeros(count, np.float32)
+    _correlate(rows.by_row, sample, slopes - curvatures * (slopes.sum() / mass), gradient)
+    promise = gradient**2 / (costs.spreads * mass + costs.ridges) * (rng.random(count) + X("JIT", 0.3))
+    promise[steps[:, FEATURE]] = np.inf
+    features = np.sort(np.argpartition(-promise, wanted)[:wanted])
+    return features.astype(np.uint32), weights[features]
+
+
+@jit(fastmath=True)
+def _correlate(by_row: Codes, sample: Indices, residuals: Floats, totals: Floats) -> None:
+    for index in range(sample.shape[0]):
+        row, residual = sample[index], residuals[index]
+        for feature in range(totals.shape[0]):
+            totals[feature] += residual * float32(by_row[row, feature])
+
+
+@jit(fastmath=True)
+def _gather(
+    by_row: Codes, sample: Indices, features: Indices, origin: Floats, slopes: Floats, curvatures: Floats, design: Floats
+) -> None:
+    """Rows of a weighted least-squares problem: the features, a constant and the response."""
+    count = features.shape[0]
+    for index in range(sample.shape[0]):
+        row, root = sample[index], np.sqrt(curvatures[index])
+        for column in range(count):
+            design[index, column] = (float32(by_row[row, features[column]]) - origin[column]) * root
+        design[index, count] = root
+        design[index, count + 1] = slopes[index] / root

@@ -1,0 +1,126 @@
+"""Soft routing: near a threshold a row goes both ways, which makes the loss smooth in every node.
+
+A row's success is its chance of reaching its own class, and its loss is
+`(1 - success) / (1 + bend * success)`. With no bend that is the expected error. A larger bend
+resembles the logistic loss, yet a hopeless row never costs more than 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import float32, uint64
+from numpy.typing import NDArray
+
+from dapgc.jit import jit
+from dapgc.search.control import Control
+from dapgc.search.kernel import Codes, Steps, accumulate, pad
+from dapgc.search.rows import Rows
+from dapgc.search.sketch import Sketch
+
+# Chances are kept in a byte.
+CERTAIN = 255
+# The sigmoid is p**4 / (p**4 + q**4), with p and q = 1 +- z / REACH. It matches the logistic function near 0,
+# needs no exponential, and is exactly 0 or 1 from REACH on.
+REACH = 8
+
+_TILE = 256
+_ROWS_PER_JOB = 2048
+
+Chances = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Routing:
+    """By row, padded: `value[place]` is its success from there on, and `flow[edge]` its chance to pass."""
+
+    value: Chances
+    flow: Chances
+    success: Floats
+    weights: Floats
+    bend: float
+
+    @property
+    def loss(self) -> float:
+        return float((self.weights * (1 - self.success) / (1 + self.bend * self.success)).sum(dtype=np.float64))
+
+
+def row_jobs(count: int) -> list[tuple[int, int]]:
+    """Ranges of rows that depend on no thread count, so that sums over them do not either."""
+    size = max(_ROWS_PER_JOB, count // 16 // _TILE * _TILE)
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def route(sketch: Sketch, rows: Rows, bend: float, control: Control) -> Routing:
+    nodes, stride = sketch.nodes, rows.codes.shape[1]
+    places = sketch.classes + len(nodes)
+    steps = np.concatenate([np.empty((0, 3), np.int32), *(node.steps for node in nodes)])
+    starts = np.cumsum([0, *(len(node.steps) for node in nodes)])
+    gates = np.array([(node.threshold, node.sharpness / REACH) for node in nodes], np.float32).reshape(-1, 2)
+    targets = np.array(sketch.edge_targets)
+    classes = pad(rows.classes)
+    value, flow = np.empty((places, stride), np.uint8), np.empty((len(targets), stride), np.uint8)
+    success = np.empty(stride, np.float32)
+
+    def job(span: tuple[int, int]) -> None:
+        scratch = np.empty((places + len(nodes), _TILE), np.float32)
+        tile = np.empty(_TILE, np.int16)
+        _route(rows.codes, classes, steps, starts, gates, targets, *span, tile, scratch, value, flow, success)
+
+    control.map(job, row_jobs(stride))
+    return Routing(value, flow, success, pad(rows.weights), bend)
+
+
+@jit(fastmath=True)
+def _route(
+    codes: Codes,
+    classes: NDArray[np.int32],
+    steps: Steps,
+    starts: NDArray[np.int64],
+    gates: Floats,
+    targets: NDArray[np.int64],
+    start: int,
+    stop: int,
+    tile: NDArray[np.int16],
+    scratch: Floats,
+    value: Chances,
+    flow: Chances,
+    success: Floats,
+) -> None:
+    """`scratch` holds a row for each place, first its value and then its reach, and one for each node's gate."""
+    places, nodes = value.shape[0], gates.shape[0]
+    leaves = places - nodes
+    one, half, certain = float32(1), float32(0.5), float32(CERTAIN)
+    for first in range(start, stop, _TILE):
+        # Unsigned offsets spare numba's check for negative indices, which would block vector code.
+        size, offset = stop - first if first + _TILE > stop else _TILE, uint64(first)
+        for label in range(leaves):
+            for row in range(size):
+                scratch[label, row] = one if classes[offset + uint64(row)] == label else float32(0)
+        for node in range(nodes - 1, -1, -1):
+            accumulate(codes, steps, starts[node], starts[node + 1], first, size, tile)
+            threshold, slope = gates[node, 0], gates[node, 1]
+            below, above = targets[2 * node + 1], targets[2 * node + 2]
+            for row in range(size):
+                z = (float32(tile[row]) - threshold) * slope
+                z = one if z > one else -one if z < -one else z
+                p, q = (one + z) * (one + z), (one - z) * (one - z)
+                gate = p * p / (p * p + q * q)
+                scratch[places + node, row] = gate
+                low = scratch[below, row]
+                scratch[leaves + node, row] = low + gate * (scratch[above, row] - low)
+        for row in range(size):
+            success[offset + uint64(row)] = scratch[targets[0], row]
+            flow[0, offset + uint64(row)] = CERTAIN
+        for place in range(places):
+            reach = one if place == targets[0] else float32(0)
+            for row in range(size):
+                value[place, offset + uint64(row)] = np.int32(scratch[place, row] * certain + half)
+                scratch[place, row] = reach
+        for edge in range(1, 2 * nodes + 1):
+            node, target = (edge - 1) // 2, targets[edge]
+            base, sign = (one, -one) if edge % 2 else (float32(0), one)
+            for row in range(size):
+                share = scratch[leaves + node, row] * (base + sign * scratch[places + node, row])
+                scratch[target, row] += share
+                flow[edge, offset + uint64(row)] = np.int32(share * certain + half)

@@ -1,0 +1,59 @@
+"""A larger model that labels real and made-up rows, so that a graph learns from many and without noise."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dapgc.search.blends import NEIGHBOURS, blend
+from dapgc.search.control import Control
+from dapgc.search.kernel import Codes, aligned_zeros, padded
+from dapgc.search.network import Network
+from dapgc.search.routing import Floats
+from dapgc.search.rows import Rows
+from dapgc.search.scales import Scales
+from dapgc.search.trees import Trees
+from dapgc.search.x import X
+
+_ROWS_PER_JOB = 512
+# How far a real row's own label counts against the teacher's opinion of it.
+_TRUST_IN_LABELS = X("RHO", 0.0)
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """The mean opinion of its members."""
+
+    members: Sequence[Network | Trees]
+
+    def train(self, rows: Rows, rng: np.random.Generator) -> list[Iterator[None]]:
+        return [member.train(rows, own) for member, own in zip(self.members, rng.spawn(len(self.members)), strict=True)]
+
+    def chances(self, by_row: Codes) -> Floats:
+        return np.mean([member.chances(by_row) for member in self.members], axis=0)
+
+    def lesson(self, rows: Rows, count: int, scales: Scales, control: Control, rng: np.random.Generator) -> Rows:
+        """`count` rows, real ones first, each weighted by the teacher's lead over its second choice."""
+        real = min(len(rows), count // 2)
+        sources = np.append(rows.draw(real, rng), rows.draw(count - real, rng))
+        pools = rows.draw((count // _ROWS_PER_JOB + 1) * NEIGHBOURS, rng).reshape(-1, NEIGHBOURS)
+        codes, by_row = aligned_zeros((len(rows.codes), padded(count)), np.uint8), rows.by_row
+        classes, weights = np.empty(count, np.int32), np.empty(count, np.float32)
+
+        def job(task: tuple[int, np.random.Generator]) -> None:
+            start, own_rng = task
+            span = slice(start, min(start + _ROWS_PER_JOB, count))
+            made, kept = by_row[sources[span]], max(0, real - start)
+            if kept < len(made):
+                made[kept:] = blend(made[kept:], by_row[pools[start // _ROWS_PER_JOB]], scales, own_rng)
+            chances = self.chances(made)
+            labels = rows.classes[sources[span][:kept]]
+            chances[:kept] *= 1 - _TRUST_IN_LABELS
+            chances[np.arange(len(labels)), labels] += _TRUST_IN_LABELS
+            codes[:, span], classes[span] = made.T, chances.argmax(axis=1)
+            chances.sort(axis=1)
+            weights[span] = chances[:, -1] - chances[:, -2] + 1e-3
+
+        starts = range(0, count, _ROWS_PER_JOB)
+        control.map(job, list(zip(starts, rng.spawn(len(starts)), strict=True)))
+        return Rows(codes, classes, weights * (rows.weights.sum() / weights.sum()))

@@ -1,0 +1,33 @@
+"""A model by the paper's method, which fits every row and holds none out."""
+
+from dapgc.lowering import size_in_bytes
+from dapgc.model import Model, Point, Round, Training
+from dapgc.options import TrainOptions
+from dapgc.search.control import Control
+from dapgc.search.journal import Journal
+from dapgc.search.paper import evolve
+from dapgc.search.sketch import accuracy, freeze, predict
+from dapgc.training.points import confusion, share
+from dapgc.training.source import Source
+
+
+def train_paper(
+    source: Source, validation: Source | None, options: TrainOptions, restart: int, control: Control, journal: Journal
+) -> Model:
+    rows = source.rows()
+    judge = None if validation is None else validation.rows()
+    leaders = evolve(rows, len(source.schema.labels), options, (options.seed, restart), control, journal)
+    front: list[tuple[int, Point]] = []
+    curve = []
+    for sketch, fitted in leaders:
+        if front and share(fitted) <= front[-1][1].score:
+            continue
+        graph = freeze(sketch, rows)
+        size = size_in_bytes(graph, source.features)
+        curve.append(Round(size, share(fitted), None if judge is None else share(accuracy(sketch, judge))))
+        if size <= (options.max_bytes or size) and graph.longest_path <= (options.max_instructions or 2**31):
+            judged = () if judge is None else confusion(judge.classes, predict(sketch, judge))
+            front = [*(each for each in front if each[0] < size), (size, Point(graph, share(fitted), judged))]
+    estimate = "" if judge is None else "the validation table, which neither fitted nor chose the model"
+    training = Training("paper", options.seed, len(rows), estimate, tuple(curve))
+    return Model(source.schema, source.features, tuple(point for _, point in front), len(front) - 1, training)

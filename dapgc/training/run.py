@@ -1,0 +1,97 @@
+"""One training run, by either method."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from dapgc.encoding import fit_default, fit_min_max
+from dapgc.errors import DapgcError
+from dapgc.graph import Graph, Leaf
+from dapgc.lowering import size_in_bytes
+from dapgc.model import Model
+from dapgc.options import Progress, TrainOptions
+from dapgc.search.control import Control
+from dapgc.search.journal import Journal
+from dapgc.search.warm_up import warm_up
+from dapgc.table.types import Table
+from dapgc.training.default import train_default
+from dapgc.training.paper import train_paper
+from dapgc.training.settings import check_options, class_factors, row_weights
+from dapgc.training.source import Source
+
+
+def train_model(
+    table: Table,
+    options: TrainOptions,
+    *,
+    validation: Table | None = None,
+    restart: int = 0,
+    progress: Callable[[Progress], None] | None = None,
+    stop: threading.Event | None = None,
+    checkpoint: Path | None = None,
+) -> Model:
+    """Train a model. Setting `stop`, or running out of time, returns the best one so far.
+
+    `validation` is read like `table`. `restart` changes the search's draws but not the held-out rows.
+    A run resumes from `checkpoint` if it exists, and leaves one there only if it was stopped.
+    """
+    check_options(options)
+    if options.max_bytes is not None and options.max_bytes < (least := size_in_bytes(Graph(Leaf(0, ())), ())):
+        raise DapgcError(f"no model is smaller than {least} bytes")
+    paper = options.method == "paper"
+    if paper and (options.class_weight or table.weights is not None or table.groups is not None):
+        raise DapgcError("the paper's method takes no weights or groups")
+    factors = class_factors(table, options)
+    table, weights = _weighted(table, factors)
+    if validation is not None:
+        _check_validation(validation, table)
+
+    report = progress or (lambda _: None)
+    journal = Journal(checkpoint, _fingerprint([table, validation], options, restart) if checkpoint else "")
+    warm_up(options.method, lambda: report(Progress("compiling", 0.0)))
+    deadline = None if options.time is None else time.monotonic() + options.time
+    control = Control(options.threads or cpu_count(), stop or threading.Event(), deadline, report)
+    report(Progress("encoding", 0.0))
+    source = Source(table, weights, *(fit_min_max if paper else fit_default)(table))
+    held = None if validation is None else Source(*_weighted(validation, factors), source.schema, source.features)
+    # The search shares out its own work. A library's threads would only compete with it.
+    with closing(control), threadpool_limits(1, "blas"):
+        model = (train_paper if paper else train_default)(source, held, options, restart, control, journal)
+    if control.stop.is_set():
+        journal.write()
+    else:
+        journal.discard()
+    return model
+
+
+def _weighted(table: Table, factors: dict[str, float]) -> tuple[Table, np.ndarray]:
+    """Rows of weight 0 are left out altogether."""
+    weights = row_weights(table, factors)
+    kept = np.flatnonzero(weights)
+    return (table, weights) if len(kept) == len(table) else (table.take(kept), weights[kept])
+
+
+def _check_validation(validation: Table, table: Table) -> None:
+    if len(validation) < 2:
+        raise DapgcError("the validation table needs at least two rows")
+    if unknown := validation.schema.labels[len(table.schema.labels) :]:
+        raise DapgcError(f"the validation table has the label {unknown[0]!r}, which no training row has")
+
+
+def _fingerprint(tables: list[Table | None], options: TrainOptions, restart: int) -> str:
+    digest = hashlib.sha256(repr((version("dapgc"), replace(options, threads=None, time=None), restart)).encode())
+    for table in tables:
+        if table is not None:
+            digest.update(repr(table.schema).encode())
+            for array in (*table.columns, table.classes, table.weights, table.groups):
+                digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()
