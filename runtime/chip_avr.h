@@ -42,9 +42,19 @@ static void put(char character)
 #define SLOW_FLAGS TIFR0
 #endif
 
+static void finish(void)
+{
+    /* simavr exits when the chip sleeps with interrupts off. */
+    cli();
+    sleep_cpu();
+}
+
 static void set_up(void)
 {
-    UCSR0B = 1 << TXEN0;
+    /* A wild jump runs on to the reset vector, which would start the rows again without end. */
+    if (UCSR0B & 1 << RXEN0)
+        finish();
+    UCSR0B = 1 << TXEN0 | 1 << RXEN0;
     TCCR1B = 1;
     SLOW_CONTROL = 5;
 }
@@ -72,11 +82,4 @@ static inline __attribute__((always_inline)) uint32_t read_clock(void)
 static __attribute__((naked)) int only_return(const CHIP_INPUT *unused)
 {
     __asm__ volatile("ret");
-}
-
-static void finish(void)
-{
-    /* simavr exits when the chip sleeps with interrupts off. */
-    cli();
-    sleep_cpu();
 }

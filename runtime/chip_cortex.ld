@@ -14,3 +14,7 @@ SECTIONS {
 chip_data_load = LOADADDR(.data);
 chip_stack_end = ORIGIN(RAM) + LENGTH(RAM);
 chip_stack_limit = chip_stack_end - 64K;
+
+/* Nothing throws, so a C++ build need not link the unwinder. */
+__aeabi_unwind_cpp_pr0 = 0;
+__aeabi_unwind_cpp_pr1 = 0;

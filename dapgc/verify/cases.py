@@ -72,7 +72,7 @@ class Cases:
         ]
 
     def as_integers(self, int_type: str) -> tuple[NDArray, "Cases"]:
-        """The rows for the integer entry point, and their answers, which saturating to a narrow type changes."""
+        """The rows for the integer entry point, and their answers, which a narrow type can change."""
         if int_type not in self._integers:
             integers, cases = integer_rows(self.model, self.values, int_type), self
             if int_type != "int32":

@@ -44,8 +44,8 @@ def verify(
 ) -> Verdict:
     """Compare emitted code with the interpreter, on rows made from the model and on `rows` (rows, slots).
 
-    By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the place
-    of their like. With `files`, a folder or one file, only code emitted earlier is checked.
+    By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
+    place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
     """
     if chip != "host" and chip not in CHIPS:
         raise DapgcError(f"the chips are host, {', '.join(CHIPS)}, not {chip!r}")
@@ -61,7 +61,7 @@ def verify(
         find_compiler()
 
     with tempfile.TemporaryDirectory(prefix="dapgc-") as scratch, ThreadPoolExecutor() as pool:
-        # Compilers and emulators are other processes, so they overlap with the search for rows and each other.
+        # Compilers and emulators are other processes, so they overlap with the search for rows.
         jobs = [
             _Job(subject, model, Path(scratch, str(i)), chip, cflags) for i, subject in enumerate(subjects)
         ]

@@ -5,15 +5,12 @@ Edited code may crash, and a library built with -Ofast changes the floating-poin
 
 import json
 import mmap
-import os
 import sys
 
 import cffi
 
 
 def main(requests: str) -> None:
-    # The user's flags may ask for AddressSanitizer, which otherwise refuses to be loaded this late.
-    os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")
     for library, function, rows_file, count, out_file, width in json.loads(requests):
         ffi = cffi.FFI()
         ffi.cdef(f"void {function}(const void *, size_t, void *, size_t);")

@@ -185,9 +185,9 @@ class Firmware:
             image = self._link([harness])
         else:
             device = next(flag for flag in self.flags if flag.startswith("-mmcu=")).removeprefix("-mmcu=")
-            options = ["-m", device, "-f", f"{self.chip.megahertz}000000"]
+            options = ["-v", "-m", device, "-f", f"{self.chip.megahertz}000000"]
             image = self._link_with_rows(harness, stream)
-        # After a crash simavr would wait for a debugger.
+        # After a crash simavr would wait for a debugger. With -v it says that it crashed.
         return run_tool([self.chip.emulator, *options, image], self.folder, stop_at="sadly_crashed")[1]
 
 

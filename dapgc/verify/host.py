@@ -18,9 +18,11 @@ from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison
 from dapgc.verify.subjects import Subject
-from dapgc.verify.tools import RUNTIME, build, run_tool, support_flags
+from dapgc.verify.tools import RUNTIME, UNFORCED_INLINING, Command, build, run_tool, support_flags
 
 _CHILD_SECONDS = 60
+# The user's flags may ask for AddressSanitizer, which otherwise refuses to be loaded into a running program.
+_LATE_SANITIZER = {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
 
 
 def find_compiler() -> list[str]:
@@ -46,7 +48,7 @@ class HostC:
     def __init__(self, subject: Subject, model: Model, folder: Path, cflags: Sequence[str]) -> None:
         self.subject, self.model, self.folder = subject, model, folder
         self._build("shipped", subject.files, ["-O2", *cflags])
-        self._build("traced", subject.traced, ["-O1", *cflags])
+        self._build("traced", subject.traced, ["-O0", *cflags, UNFORCED_INLINING])
 
     def _build(self, kind: str, files: dict[str, str], cflags: list[str]) -> None:
         folder = self.folder / kind
@@ -61,7 +63,7 @@ class HostC:
             "NAMED(x)": f"{self.subject.prefix}_##x",
         }
         harness = [*support_flags(defines), f"-iquote{folder}"]
-        inputs = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
+        inputs: Command = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
         build([*compiler, *harness, *inputs, "-shared", "-o", self.folder / f"{kind}.so"])
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
@@ -118,8 +120,8 @@ class HostC:
             requests.append(
                 [library, function, written[id(call.rows)], len(call.rows), f"out{index}", call.width]
             )
-        child = [sys.executable, "-P", Path(__file__).with_name("child.py"), json.dumps(requests)]
-        status, output = run_tool(child, self.folder, seconds=_CHILD_SECONDS)
+        child = [sys.executable, "-P", str(Path(__file__).with_name("child.py")), json.dumps(requests)]
+        status, output = run_tool(child, self.folder, seconds=_CHILD_SECONDS, variables=_LATE_SANITIZER)
         results = [
             np.fromfile(self.folder / f"out{index}", np.uint32).reshape(-1, call.width)
             for index, call in enumerate(calls)

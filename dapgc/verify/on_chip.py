@@ -14,6 +14,7 @@ from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.chips import Chip, Firmware, Run, digest_of
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
 from dapgc.verify.subjects import Subject
+from dapgc.verify.tools import UNFORCED_INLINING
 from dapgc.verify.verdict import Usage
 
 
@@ -25,7 +26,7 @@ class ChipC:
         source = subject.place(subject.files, folder / "shipped")
         self.shipped = Firmware(chip, [source], source.parent, cflags)
         source = subject.place(subject.traced, folder / "traced")
-        self.traced = Firmware(chip, [source], source.parent, cflags)
+        self.traced = Firmware(chip, [source], source.parent, [*cflags, UNFORCED_INLINING])
         defines = {
             "CHIP_MODEL_HEADER": f'"{source.stem}.h"',
             "CHIP_CLASSES": len(model.schema.labels),

@@ -93,7 +93,8 @@ def find_levels(model: Model) -> Levels:
     for index in model.graph.used_features:
         readers[model.features[index].slot].append(index)
     known: dict[tuple, tuple[NDArray, NDArray]] = {}
-    values, codes, position = [], {}, {}
+    codes: dict[int, NDArray] = {}
+    values, position = [], {}
     for place, slot in enumerate(sorted(readers)):
         scalings = tuple(scaling_of(model, index) for index in readers[slot])
         if scalings not in known:

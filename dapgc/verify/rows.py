@@ -46,7 +46,7 @@ def known_answers(model: Model) -> list[tuple[list[float], int]]:
     """
     levels = find_levels(model)
     nearest = [levels.raw(rows[0]) for rows in find_witnesses(model.graph, levels).values()]
-    rows = as_float32(_widen(model, model.used_slots, np.array(nearest or [[]])))
+    rows = as_float32(_widen(model, model.used_slots, np.array(nearest) if nearest else np.empty((1, 0))))
     routed = walk(model.graph, encode(model.schema, model.features, rows))
     owners, edges = routed.visits[:, 0], edges_taken(model.graph, routed.visits)
     untaken = np.ones(2 * len(model.graph.nodes))

@@ -10,18 +10,26 @@ from pathlib import Path
 from dapgc.errors import DapgcError
 
 RUNTIME = Path(str(files("dapgc.runtime")))
+# With a call in every node, forced inlining makes a traced build slow to compile.
+UNFORCED_INLINING = "-Dalways_inline=unused"
 
 Command = Sequence[str | Path]
 
 
 def run_tool(
-    command: Command, folder: Path | None = None, *, seconds: float = 600, stop_at: str | None = None
+    command: Command,
+    folder: Path | None = None,
+    *,
+    seconds: float = 600,
+    stop_at: str | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> tuple[int, str]:
     """The exit status, and stdout and stderr together. A line that holds `stop_at` ends the tool."""
     try:
         process = subprocess.Popen(
-            [*map(os.fspath, command)],
+            command,
             cwd=folder,
+            env={**os.environ, **(variables or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -86,11 +86,12 @@ class Coverage:
     at_threshold: int
 
     def line(self) -> str:
-        line = f"Generated rows took {self.reached:,} of {self.edges:,} edges, {self.at_threshold:,} right at the threshold"
-        if not self.missed:
-            return line + (f", and all {self.trained:,} that training took." if self.trained else ".")
-        more = ", ..." if len(self.missed) > _LISTED else ""
-        return f"{line}. They missed {len(self.missed):,} that training took: {', '.join(self.missed[:_LISTED])}{more}."
+        line = f"Generated rows took {self.reached:,} of {self.edges:,} edges"
+        line += f", {self.at_threshold:,} of them right at the threshold."
+        if self.missed:
+            listed = ", ".join(self.missed[:_LISTED]) + (", ..." if self.missed[_LISTED:] else "")
+            return f"{line} They missed {len(self.missed):,} that training took: {listed}."
+        return line + (" None that training took was missed." if self.trained else "")
 
 
 @dataclass(frozen=True)

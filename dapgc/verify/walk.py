@@ -92,4 +92,4 @@ def visits_by_row(visits: list[tuple[NDArray, int, NDArray]]) -> NDArray[np.int3
 def edges_taken(graph: Graph, visits: NDArray[np.int32]) -> NDArray[np.intp]:
     """The edge that each visit left by: twice the node, plus 1 for above."""
     thresholds = np.array([node.threshold for node in graph.nodes], np.intp)
-    return 2 * visits[:, 1] + (visits[:, 2] >= thresholds[visits[:, 1]]).astype(np.intp)
+    return 2 * visits[:, 1].astype(np.intp) + (visits[:, 2] >= thresholds[visits[:, 1]])

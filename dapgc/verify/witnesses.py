@@ -209,7 +209,7 @@ class _Search:
 
     def failed_decisions(self, edge: int, costs: NDArray[np.float32]) -> list[int]:
         """The edges that one row does not take on its cheapest path to `edge`."""
-        failed = []
+        failed: list[int] = []
         while costs[edge] > 0:
             before = min(self.incoming[edge // 2], key=costs.__getitem__, default=None)
             if before is None:

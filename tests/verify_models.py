@@ -1,0 +1,72 @@
+"""A model with a rarely reached node, and ways to plant a fault in it."""
+
+from msgspec.structs import replace
+
+from dapgc.emit import EmitOptions, render
+from dapgc.features import Equals, Window
+from dapgc.graph import Graph, Leaf, Node, Step
+from dapgc.model import Model, Point
+from dapgc.ops import Op
+from dapgc.schema import Kind, Schema, Slot
+
+RARE = 3
+
+
+def leaf(label):
+    return Leaf(label, tuple(9.0 if index == label else 1.0 for index in range(3)))
+
+
+def rare_model():
+    """About one uniform row in a million reaches node RARE. Its columns run past 16 bits."""
+    slots = (
+        Slot("load", Kind.NUMBER, exponent=0),
+        Slot("note", Kind.IGNORED),
+        Slot("depth", Kind.NUMBER, exponent=-8),
+        Slot("colour", Kind.CATEGORY, ("red", "green", "blue")),
+        Slot("time", Kind.NUMBER, exponent=0),
+        Slot("width", Kind.NUMBER, exponent=0),
+    )
+    features = (
+        Window(0, 0, 99_999, 167, 16, 3),
+        Window(2, -900, 2_000, 45, 9, 100),
+        Equals(3, 2),
+        Window(4, 1_700_000_000, 1_700_128_000, 33_000, 24, 0),
+        Window(5, 0, 255, 1, 0, 0),
+    )
+    nodes = (
+        Node((Step(Op.ADD, 0, 3), Step(Op.MINUS, 1, 2)), 700, leaf(0), 1, (9000, 30)),
+        Node((Step(Op.ADD, 2), Step(Op.MUL, 3)), 248, 4, 2, (25, 5)),
+        Node((Step(Op.ADD, 4), Step(Op.GREATER, 1)), 40, 3, leaf(1), (2, 3)),
+        Node((Step(Op.ADD, 4), Step(Op.MIN, 1), Step(Op.ADD, 2)), 140, leaf(2), leaf(0), (1, 1)),
+        Node((Step(Op.ADD, 4, 15), Step(Op.MUL, 0), Step(Op.MAX, 3)), 3000, leaf(1), leaf(2), (12, 13)),
+    )
+    return Model(Schema(slots, "class", ("low", "mid", "high")), features, (Point(Graph(0, nodes)),))
+
+
+def with_node(model, index, **changes):
+    nodes = list(model.graph.nodes)
+    nodes[index] = replace(nodes[index], **changes)
+    return replace(model, front=(Point(Graph(0, tuple(nodes))),))
+
+
+def with_other_operator(model):
+    first, second, third = model.graph.nodes[RARE].program
+    return with_node(model, RARE, program=(first, replace(second, op=Op.MAX), third))
+
+
+def miscompile(monkeypatch, faulty, *, langs=("c", "python", "numpy"), builds=(False, True)):
+    """Make the back ends for `langs` print `faulty`, in the shipped build (False), the traced one or both."""
+
+    def wrong_render(model, lang, options, *, traced=False, **rest):
+        chosen = faulty if lang in langs and traced in builds else model
+        return render(chosen, lang, options, traced=traced, **rest)
+
+    monkeypatch.setattr("dapgc.verify.subjects.render", wrong_render)
+
+
+def emit_with_edit(model, edited, lang, folder, **options):
+    """Emit `model`, then change the code by hand into that of `edited`."""
+    files = (render(each, lang, EmitOptions(**options)).items() for each in (model, edited))
+    for (name, text), (_, changed) in zip(*files, strict=True):
+        body = changed.partition("\n")[2].replace(edited.hash, model.hash)
+        (folder / name).write_text(text.partition("\n")[0] + "\n" + body, "utf-8")
