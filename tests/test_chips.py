@@ -20,7 +20,7 @@ int ruler(const int32_t *row) { __asm__ volatile(".rept 1000\\nnop\\n.endr"); re
 int nothing(const int32_t *row) { return 0; }
 int deep(const int32_t *row) { volatile char frame[300]; frame[0] = 1; return table[row[0]]; }
 int repeat(const int32_t *row) { for (int32_t i = row[0]; i; i--) __asm__ volatile("nop"); return 0; }
-int total(const int32_t *row) { long sum = 0; for (int i = 0; i < 21; i++) sum += row[i]; return sum % 30011; }
+int total(const int32_t *row) { long n = 0; for (int i = 0; i < 21; i++) n += row[i]; return n % 30011; }
 int crash(const int32_t *row) { if (row[0]) ((void (*)(void))(row[0] & 0xfffe))(); return 0; }
 """
 

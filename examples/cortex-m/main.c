@@ -1,0 +1,64 @@
+/* Bare-metal firmware for a BBC micro:bit (Cortex-M0): no C library, no heap and no floating point. */
+#include "penguins.h"
+
+/* The model takes a column in units of 2^exponent. These readings are in tenths, as a gauge might give them. */
+#define FROM_TENTHS(column, tenths) to_units(tenths, PENGUINS_EXPONENT_##column)
+
+struct reading {
+    int16_t bill_length_tenths, bill_depth_tenths, flipper_length, body_mass, island;
+};
+
+static const struct reading readings[] = {
+    {367, 193, 193, 3450, PENGUINS_CATEGORY_ISLAND_TORGERSEN},
+    {500, 152, 218, 5700, PENGUINS_CATEGORY_ISLAND_BISCOE},
+    {513, 192, 193, 3650, PENGUINS_CATEGORY_ISLAND_DREAM},
+};
+
+static penguins_int to_units(int32_t tenths, int exponent)
+{
+    return exponent < 0 ? tenths * (1 << -exponent) / 10 : tenths / (10 << exponent);
+}
+
+static int classify(const struct reading *reading)
+{
+    penguins_int inputs[PENGUINS_INPUTS];
+    inputs[PENGUINS_SLOT_ISLAND] = reading->island;
+    inputs[PENGUINS_SLOT_BILL_LENGTH_MM] = FROM_TENTHS(BILL_LENGTH_MM, reading->bill_length_tenths);
+    inputs[PENGUINS_SLOT_BILL_DEPTH_MM] = FROM_TENTHS(BILL_DEPTH_MM, reading->bill_depth_tenths);
+    /* Whole-number columns go in as they are. */
+    inputs[PENGUINS_SLOT_FLIPPER_LENGTH_MM] = reading->flipper_length;
+    inputs[PENGUINS_SLOT_BODY_MASS_G] = reading->body_mass;
+    inputs[PENGUINS_SLOT_SEX] = PENGUINS_MISSING;
+    inputs[PENGUINS_SLOT_YEAR] = PENGUINS_MISSING;
+    return penguins_predict_int(inputs);
+}
+
+/* Semihosting: a debugger or an emulator does the printing. */
+enum { SYS_WRITE0 = 0x04, SYS_EXIT = 0x18, APPLICATION_EXIT = 0x20026 };
+
+static void ask_debugger(int operation, const void *argument)
+{
+    register int r0 __asm__("r0") = operation;
+    register const void *r1 __asm__("r1") = argument;
+    __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
+}
+
+/* Nothing here is a mutable global, so there is no RAM to set up first. */
+void reset(void)
+{
+    ask_debugger(SYS_WRITE0, penguins_self_test() ? "self-test FAILED\n" : "self-test passed\n");
+    for (size_t i = 0; i < sizeof readings / sizeof readings[0]; i++) {
+        ask_debugger(SYS_WRITE0, penguins_label(classify(&readings[i])));
+        ask_debugger(SYS_WRITE0, "\n");
+    }
+    ask_debugger(SYS_EXIT, (const void *)APPLICATION_EXIT);
+    for (;;) {
+    }
+}
+
+extern char stack_top[];
+
+__attribute__((section(".vectors"), used)) static const struct {
+    char *stack;
+    void (*reset)(void);
+} vectors = {stack_top, reset};

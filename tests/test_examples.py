@@ -1,0 +1,49 @@
+"""The examples build and run by the commands in their README."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+COMMANDS = re.findall(r"```sh\n(.*?)```", (EXAMPLES / "README.md").read_text(), re.DOTALL)[0].splitlines()
+
+
+def run(command, folder):
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        f"({command}) 2>&1",
+        shell=True,
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """A clean copy, with the one model that all three would train already in place."""
+    products = shutil.ignore_patterns("build", "model", "penguins.[ch]", "*.o", "*.elf")
+    folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("copy") / "examples", ignore=products)
+    run("make -C cortex-m model", folder)
+    (folder / "host" / "build").mkdir()
+    for other in ("arduino", "host/build"):
+        shutil.copy(folder / "cortex-m" / "model", folder / other)
+    return folder
+
+
+@pytest.mark.parametrize("example", ["host", "cortex-m", "arduino"])
+def test_an_example_verifies_its_code_and_names_three_penguins(examples, example):
+    (command,) = (line for line in COMMANDS if f" {example} " in line)
+    _, verified, afterwards = run(command, examples).partition("OK: the emitted code agrees")
+    assert verified
+    assert re.findall("Adelie|Gentoo|Chinstrap", afterwards) == ["Adelie", "Gentoo", "Chinstrap"]
+    assert example == "host" or "self-test passed" in afterwards
