@@ -75,14 +75,20 @@ def is_in_view(page, selector, pane):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: fitted_tree(5)[1], lambda: fitted_tree(200)[1], lambda: random_model(1, nodes=40)],
-    ids=["5 nodes", "200 nodes", "shared nodes"],
+    [
+        lambda: fitted_tree(5)[1],
+        lambda: fitted_tree(200)[1],
+        lambda: random_model(1, nodes=30),
+        lambda: random_model(1, nodes=200),
+    ],
+    ids=["tree of 5", "tree of 200", "graph of 30", "graph of 200"],
 )
 def test_the_graph_is_legible(open_report, make):
     model = make()
     page = open_report(model)
     boxes = page.evaluate(BOXES)
-    assert len(boxes) == len(model.graph.nodes) + len(list(model.graph.leaves()))
+    whole = page.locator("#graph .box:not([data-to])").count()
+    assert whole == len(model.graph.nodes) + len(list(model.graph.leaves()))
     assert page.locator("#graph .edge").count() == 2 * len(model.graph.nodes)
     assert not any(overlap(a["frame"], b["frame"]) for a, b in combinations(boxes, 2))
     for box in boxes:
@@ -104,6 +110,20 @@ def test_a_click_in_the_overview_reaches_a_nodes_program(open_report):
     assert is_in_view(page, '[data-name="n150"]', "#graph")
     page.click("#node-3 h3 a")
     assert is_in_view(page, '[data-name="n3"]', "#graph")
+
+
+def test_a_pointer_leads_to_its_shared_node(open_report):
+    page = open_report(random_model(1, nodes=60))
+    pointer = page.locator("#graph .box[data-to]").first
+    index, answer = pointer.get_attribute("data-name")[1:].split("_")
+    number = pointer.text_content().split()[-1]
+    assert (
+        f"{'then' if answer == 'yes' else 'else'} go to node {number}"
+        in page.locator(f"#node-{index}").inner_text()
+    )
+    pointer.click()
+    assert is_in_view(page, f'[data-name="n{number}"]', "#graph")
+    assert is_in_view(page, f"#node-{number} pre", "#nodes")
 
 
 def test_users_text_stays_text(open_report):

@@ -4,9 +4,9 @@ import re
 
 from dapgc.model import Model
 from dapgc.views.conditions import conditions
-from dapgc.views.sketch import Arrow, Box, colour, sketch
+from dapgc.views.sketch import Arrow, Box, Detail, colour, sketch
 
-_WIDTH, _MOST_LINES = 40, 8
+_DETAIL = Detail(width=40, lines=8)
 
 
 def dot(model: Model) -> str:
@@ -37,7 +37,7 @@ def mermaid(model: Model) -> str:
 
 
 def _sketch(model: Model) -> tuple[list[Box], list[Arrow]]:
-    return sketch(model, conditions(model), _WIDTH, _MOST_LINES)
+    return sketch(model, conditions(model), _DETAIL, len(model.graph.nodes))
 
 
 def _dot_text(text: str) -> str:

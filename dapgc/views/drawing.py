@@ -9,11 +9,14 @@ from rich.cells import cell_len
 
 from dapgc.model import Model
 from dapgc.views.conditions import Condition, conditions
-from dapgc.views.sketch import Arrow, Box, colour, sketch
+from dapgc.views.sketch import Arrow, Box, Detail, colour, sketch
 
 _POINTS_AN_INCH = 72
 _CHARACTER_WIDTH, _LINE_HEIGHT, _PADDING, _MARGIN = 7.3, 15, 6, 12
-_MOST_NODES_IN_DETAIL = 40
+_MOST_NODES_IN_FULL = 40
+_FULL = Detail(width=32, lines=4)
+# Drawn in full, a large graph is hundreds of layers deep, with too many long edges to follow any.
+_COMPACT = Detail(width=22, lines=2, as_tree=True)
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,7 @@ def svg(model: Model, most_nodes: int = 25) -> str:
 def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) -> str:
     """With `linked`, each node leads to the element `node-N` of the page around it."""
     shown = min(len(found), most_nodes)
-    detailed = shown <= _MOST_NODES_IN_DETAIL
-    boxes, arrows = sketch(model, found, *((32, 4) if detailed else (22, 2)), most_nodes)
+    boxes, arrows = sketch(model, found, _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT, most_nodes)
     layout = _layout(boxes, arrows)
     _, _, right, top = map(float, layout.graph_attr["bb"].split(","))
 
@@ -95,8 +97,7 @@ def _size(box: Box) -> tuple[float, float]:
 
 
 def _layout(boxes: list[Box], arrows: list[Arrow]) -> pygraphviz.AGraph:
-    # The limits on Graphviz's passes keep a large graph from taking minutes.
-    graph = pygraphviz.AGraph(directed=True, strict=False, nodesep=0.2, ranksep=0.6, nslimit=5, mclimit=0.5)
+    graph = pygraphviz.AGraph(directed=True, strict=False, nodesep=0.2, ranksep=0.6)
     graph.node_attr.update(shape="box", fixedsize=True, label="")
     graph.edge_attr.update(arrowsize=0.3)
     for box in boxes:

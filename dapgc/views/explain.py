@@ -96,9 +96,7 @@ class Explanation:
             subject = (
                 "the value is" if not asked.folded else "the left side is" + " about" * bool(asked.caveat)
             )
-            counts = (
-                f"accumulator {visit.accumulator} {'>=' if visit.went_above else '<'} {asked.node.threshold}"
-            )
+            counts = f"accumulator {visit.accumulator}, threshold {asked.node.threshold}"
             lines.append(
                 f"{' ' * width}  {'yes' if decision.holds else 'no'}: {subject} {decision.value}  [{counts}]"
             )
@@ -122,7 +120,7 @@ class Explanation:
         if rest := self.columns[len(shown) :]:
             decisive = sum(each.change is not None for each in rest)
             lines.append(
-                f"  and {counted(len(rest), 'more column')}, of which {decisive:,} could change the answer"
+                f"  and {counted(len(rest), 'more column')}, of which {decisive or 'none'} could change the answer"
             )
         return lines
 

@@ -137,6 +137,10 @@ def _window_term(slot: Slot, window: Window, bare: bool) -> Term:
         error += per_unit / 2 if direction else per_unit
     elif not error and window.missing % per_unit:
         error = _SLACK
+    if window.missing in (0, window.top):
+        # The median is at an end, so most rows are held there. Be right for those instead.
+        loss_at_end = (window.high - window.low) * per_unit - window.top if window.missing else _ZERO
+        error, loss = error + abs(loss - loss_at_end), loss_at_end
     slope = per_unit / Decimal(2) ** (slot.exponent or 0)
     name = column_name(slot.name)
     text = name if bare else f"clip({name}, {', '.join(window_ends(slot, window))})"

@@ -27,14 +27,23 @@ _MOST_MARKED_ROUNDS = 40
 
 def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
     def plot(axes: Axes) -> None:
-        sizes = [max(point["bytes"], 1) for point in points]
-        axes.plot(sizes, [point["score"] for point in points], "o-", label="score")
-        if all(point["accuracy"] is not None for point in points):
-            axes.plot(sizes, [point["accuracy"] for point in points], "s--", label="accuracy")
+        # A graph without nodes has no bytes, and no place on a log scale, so it becomes a line.
+        drawn = [point for point in points if point["bytes"] or point is points[chosen]]
+        sizes = [point["bytes"] for point in drawn]
+        axes.plot(sizes, [point["score"] for point in drawn], "o-", label="score")
+        if all(point["accuracy"] is not None for point in drawn):
+            axes.plot(sizes, [point["accuracy"] for point in drawn], "s--", label="accuracy")
+        if len(drawn) < len(points):
+            axes.axhline(points[0]["score"], color="grey", linestyle=":", label="score with no nodes")
         axes.plot(
-            sizes[chosen], points[chosen]["score"], "ko", markersize=12, fillstyle="none", label="chosen"
+            points[chosen]["bytes"],
+            points[chosen]["score"],
+            "ko",
+            markersize=12,
+            fillstyle="none",
+            label="chosen",
         )
-        if max(sizes) > 10 * min(sizes):
+        if max(sizes) > 10 * min(sizes) > 0:
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.xaxis.set_major_formatter("{x:,g}")

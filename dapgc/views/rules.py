@@ -50,9 +50,13 @@ def _outcome(model: Model, successor: Successor) -> str:
 
 def branch_text(model: Model, successor: Successor, rows: int) -> str:
     evidence = counted(rows, "row")
-    if isinstance(successor, Leaf) and (total := sum(successor.counts)):
+    if rows and isinstance(successor, Leaf) and (total := sum(successor.counts)):
         evidence += f", {percent(successor.counts[successor.label] / total)} right"
-    return _outcome(model, successor) + f"  [{evidence}]" * bool(rows)
+    return _outcome(model, successor) + f"  [{evidence}]" * _has_traffic(model)
+
+
+def _has_traffic(model: Model) -> bool:
+    return any(model.graph.nodes[0].traffic)
 
 
 def notes(model: Model, found: list[Condition]) -> Iterator[str]:
@@ -62,7 +66,7 @@ def notes(model: Model, found: list[Condition]) -> Iterator[str]:
     in_formulas = [model.features[step.feature] for step in steps]
     alone = [model.features[step.feature] for each in found if not each.folded for step in each.node.program]
     caveats = {each.caveat for each in formulas}
-    if any(sum(each.node.traffic) for each in found):
+    if found and _has_traffic(model):
         yield "Counts in brackets are training rows."
     if alone:
         yield 'A test of one column is exact. A missing value fails it, unless it says "is missing".'

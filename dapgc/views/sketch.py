@@ -4,6 +4,8 @@ import colorsys
 import math
 import re
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import NamedTuple
 
 from dapgc.graph import Graph, Leaf
 from dapgc.model import Model
@@ -16,12 +18,13 @@ _GOLDEN_TURN = 0.381966
 
 @dataclass(frozen=True)
 class Box:
-    """A question, a leaf with its class, or a mention of a node that is left out."""
+    """A question, a leaf with its class, or a pointer to a node that is elsewhere or left out."""
 
     name: str
     lines: list[str]
     node: int | None = None
     label: int | None = None
+    is_pointer: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,30 +43,44 @@ class Arrow:
         return f"{self.answer}: {self.rows:,}" if self.rows else self.answer
 
 
+class Detail(NamedTuple):
+    """The room for a rule. With `as_tree`, only the busiest edge into a node is drawn all the way."""
+
+    width: int
+    lines: int
+    as_tree: bool = False
+
+
 def sketch(
-    model: Model, found: list[Condition], width: int, most_lines: int, most_nodes: int | None = None
+    model: Model, found: list[Condition], detail: Detail, most_nodes: int
 ) -> tuple[list[Box], list[Arrow]]:
-    """Each edge gets a leaf of its own, which keeps edges short."""
+    """Each edge into a leaf gets a box of its own, which keeps edges short."""
     graph = model.graph
 
     def leaf_box(name: str, leaf: Leaf) -> Box:
-        return Box(name, [shortened(cell_name(model.schema.labels[leaf.label]), width)], label=leaf.label)
+        return Box(
+            name, [shortened(cell_name(model.schema.labels[leaf.label]), detail.width)], label=leaf.label
+        )
 
     if isinstance(graph.root, Leaf):
         return [leaf_box("answer", graph.root)], []
-    shown = _busiest(graph, most_nodes or len(graph.nodes))
+    shown = _busiest(graph, most_nodes)
+    edges = [(rows, index, onward) for index in sorted(shown) for onward, rows in found[index].branches]
+    main_parent = {
+        onward: index for _, index, onward in sorted(edges, key=itemgetter(0)) if isinstance(onward, int)
+    }
     busiest = max(1, *(rows for node in graph.nodes for rows in node.traffic))
     boxes, arrows = [], []
     for index in sorted(shown):
-        boxes.append(Box(f"n{index}", _question(index, found[index], width, most_lines), index))
+        boxes.append(Box(f"n{index}", _question(index, found[index], detail.width, detail.lines), index))
         for answer, (successor, rows) in zip(("yes", "no"), found[index].branches, strict=True):
             head = f"n{index}_{answer}"
             if isinstance(successor, Leaf):
                 boxes.append(leaf_box(head, successor))
-            elif successor in shown:
+            elif successor in shown and (main_parent[successor] == index or not detail.as_tree):
                 head = f"n{successor}"
             else:
-                boxes.append(Box(head, [f"on to node {successor}"], successor))
+                boxes.append(Box(head, [f"to node {successor}"], successor, is_pointer=True))
             onward = successor if isinstance(successor, int) else None
             thickness = _THINNEST + (_THICKEST - _THINNEST) * math.sqrt(rows / busiest)
             arrows.append(Arrow(f"n{index}", head, onward, answer, rows, round(thickness, 1)))
