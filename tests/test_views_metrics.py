@@ -98,10 +98,13 @@ def test_a_shared_node_counts_once():
     assert importance(replace(model, front=(Point(Graph(0, nodes)),), chosen=0)) == {2: 0.75, 1: 0.25, 0: 0}
 
 
-def test_categories_of_one_column_do_not_add_up():
-    model = replace(random_model(0), features=(Equals(0, 0), Equals(0, 1), Window(1, 0, 128, 1, 0, 0)))
-    node = Node(tuple(Step(Op.ADD, feature) for feature in range(3)), 0, 1, 1)
-    assert column_shares(model, node) == {0: 0.5, 1: 0.5}
+def test_categories_do_not_add_up_and_a_long_tail_counts_for_little():
+    model = replace(
+        random_model(0),
+        features=(Equals(0, 0), Equals(0, 1), Window(1, 0, 192, 1, 0, 90), Window(2, 0, 128, 1, 0, 0)),
+    )
+    node = Node(tuple(Step(Op.ADD, feature) for feature in range(4)), 0, 1, 1)
+    assert column_shares(model, node) == pytest.approx({0: 8 / 15, 1: 6 / 15, 2: 1 / 15})
 
 
 def test_the_summary_describes_the_chosen_point():

@@ -118,9 +118,9 @@ class Explanation:
         heading = ("column", "value", "share of path", "changing only this column gives")
         lines = ["Columns that mattered:", *aligned([heading, *rows], "<>><")]
         if rest := self.columns[len(shown) :]:
-            decisive = sum(each.change is not None for each in rest)
+            decisive = sum(each.change is not None for each in rest) or "none"
             lines.append(
-                f"  and {counted(len(rest), 'more column')}, of which {decisive or 'none'} could change the answer"
+                f"  and {counted(len(rest), 'more column')}, of which {decisive} could change the answer"
             )
         return lines
 

@@ -116,6 +116,11 @@ class Folder:
         return Folded(_spell(signed, _unit(signed.items())), sign, bounded)
 
 
+def median_at_end(window: Window) -> bool:
+    """Training gives a missing value the code of the median."""
+    return window.missing in (0, window.top)
+
+
 def window_ends(slot: Slot, window: Window) -> tuple[str, str]:
     return float32_text(raw_value(slot, window.low)), float32_text(raw_value(slot, window.high))
 
@@ -137,8 +142,8 @@ def _window_term(slot: Slot, window: Window, bare: bool) -> Term:
         error += per_unit / 2 if direction else per_unit
     elif not error and window.missing % per_unit:
         error = _SLACK
-    if window.missing in (0, window.top):
-        # The median is at an end, so most rows are held there. Be right for those instead.
+    if median_at_end(window):
+        # Be right for the many rows that are held there instead.
         loss_at_end = (window.high - window.low) * per_unit - window.top if window.missing else _ZERO
         error, loss = error + abs(loss - loss_at_end), loss_at_end
     slope = per_unit / Decimal(2) ** (slot.exponent or 0)

@@ -5,8 +5,13 @@ from collections import Counter
 from dapgc.features import Equals
 from dapgc.graph import Graph, Leaf, Node
 from dapgc.model import Model
+from dapgc.views.folding import median_at_end
 
 Mix = dict[int, float]
+
+# How much of its range a code tends to cover, relatively. A test jumps from end to end, a number gathers in
+# the middle, and one whose median is at an end mostly stays there.
+_TEST_SPREAD, _NUMBER_SPREAD, _TAIL_SPREAD = 8, 4, 1
 
 
 def importance(model: Model) -> dict[int, float]:
@@ -22,7 +27,7 @@ def importance(model: Model) -> dict[int, float]:
 
 
 def column_shares(model: Model, node: Node) -> dict[int, float]:
-    """A node shared among its slots, by how far each can move its accumulator."""
+    """A node shared among its slots, by how far each tends to move its accumulator."""
     reach: Counter[int] = Counter()
     # Of a column's Equals features only one is on at a time.
     widest_equals: Counter[int] = Counter()
@@ -33,9 +38,9 @@ def column_shares(model: Model, node: Node) -> dict[int, float]:
         feature = model.features[index]
         swing = weight * max(feature.bounds[1], 1)
         if isinstance(feature, Equals):
-            widest_equals[feature.slot] = max(widest_equals[feature.slot], swing)
+            widest_equals[feature.slot] = max(widest_equals[feature.slot], swing * _TEST_SPREAD)
         else:
-            reach[feature.slot] += swing
+            reach[feature.slot] += swing * (_TAIL_SPREAD if median_at_end(feature) else _NUMBER_SPREAD)
     reach += widest_equals
     total = reach.total()
     return {slot: swing / total for slot, swing in reach.items()}
