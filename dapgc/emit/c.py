@@ -6,7 +6,7 @@ from typing import Any
 
 from dapgc.emit.c_interface import check_int_type, interface
 from dapgc.emit.c_size import size_form
-from dapgc.emit.c_speed import speed_form
+from dapgc.emit.c_speed import EXACT_IN_FLOAT, speed_form
 from dapgc.emit.known import KnownAnswer, slots_read
 from dapgc.emit.options import INT_TYPES, EmitOptions
 from dapgc.emit.outline import Outline
@@ -24,7 +24,6 @@ _STANDARD_HEADERS = (
     "assert complex ctype errno features fenv float inttypes limits locale math setjmp signal stdarg stdbool "
     "stddef stdint stdio stdlib string time wchar wctype"
 )
-_EXACT_IN_FLOAT = 2**24
 
 
 def render_c(
@@ -49,7 +48,7 @@ def render_c(
         "signed": INT_TYPES[options.int_type][0] < 0,
         "parts": [probability_parts(leaf) for leaf in outline.leaves],
         "multiplies": any(step.op is Op.MUL for node in outline.plan.graph.nodes for step in node.program),
-        "rounds": any(max(-window.low, window.high) > _EXACT_IN_FLOAT for window in windows),
+        "rounds": any(max(-window.low, window.high) > EXACT_IN_FLOAT for window in windows),
         "label_bytes": 1 + max(len(label.encode()) for label in model.schema.labels),
         "known": [_known_bytes(outline, options.int_type, *answer) for answer in answers],
         "ONE": ONE,
@@ -57,7 +56,7 @@ def render_c(
         "CERTAIN": CERTAIN,
         "PROBABILITY_BITS": PROBABILITY_BITS,
         "MAX_INTEGER": MAX_INTEGER,
-        "EXACT_IN_FLOAT": _EXACT_IN_FLOAT,
+        "EXACT_IN_FLOAT": EXACT_IN_FLOAT,
     }
     if layout is None:
         values["form"] = "c_constant.j2"

@@ -19,6 +19,8 @@ _READS_TO_STORE = 1.25
 _READS_TO_STORE_UNSCALED = 2.5
 _MAX_STORED = 256
 _LANES = 4
+_VECTOR = 8
+EXACT_IN_FLOAT = 2**24
 _FEWEST_PACKED_TERMS = 6
 _BLOCK_CODE_BYTES = 2**14
 _MAX_BLOCK = 512
@@ -46,6 +48,20 @@ class Fill(NamedTuple):
     float_window: int
 
 
+class Lane(NamedTuple):
+    """A window for vector code. A float's bits are held under `most_negative` as unsigned, and then between
+    `least` and `most` as signed. The product with `factor` is exact, and stands for the multiply and shift."""
+
+    slot: int
+    most_negative: int
+    least: int
+    most: int
+    scale: float
+    low: int
+    factor: float
+    missing: int
+
+
 class NodeCode(NamedTuple):
     """A program as statements. If `packed`, its result stays in the top lane of a word."""
 
@@ -61,14 +77,18 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
         kind: [form.program(node.runs, kind) for node in outline.nodes]
         for kind in (("_int", "_float") if reads_inputs else ("",))
     }
-    code_count = -(-len(form.positions) // _LANES) * _LANES
+    lanes = form.lanes()
+    unit = _VECTOR if lanes else _LANES
+    code_count = -(-len(form.positions) // unit) * unit
     jumps = {edge for node in outline.nodes for edge in node.jumps}
     return {
         "form": "c_speed.j2",
         "scalings": list(form.scalings),
         "partial": form.partial,
+        "called": form.called,
         "float_windows": list(form.float_windows),
         "fills": form.fills(),
+        "lanes": lanes + lanes[-1:] * (code_count - len(lanes)),
         "stored": len(form.positions),
         "code_count": code_count,
         "reads_inputs": reads_inputs,
@@ -104,10 +124,10 @@ class _Form:
             widest[window.slot] = max(widest.get(window.slot, 0), window.high - window.low)
         self.partial = {self.readers[i][0] for i, w in windows.items() if w.high - w.low < widest[w.slot]}
 
+        unscaled = {i for i, w in windows.items() if (w.low, w.multiplier, w.shift) == (0, 1, 0)}
+
         def gain(index: int) -> float:
-            window = windows[index]
-            unscaled = (window.low, window.multiplier, window.shift) == (0, 1, 0)
-            return outline.reads[index] - (_READS_TO_STORE_UNSCALED if unscaled else _READS_TO_STORE)
+            return outline.reads[index] - (_READS_TO_STORE_UNSCALED if index in unscaled else _READS_TO_STORE)
 
         stored = sorted(windows, key=gain, reverse=True)[:_MAX_STORED]
         # If storing them all pays on the whole, whole words of codes can be multiplied at once.
@@ -115,6 +135,8 @@ class _Form:
             stored = [index for index in stored if gain(index) > 0]
         stored.sort(key=lambda index: (windows[index].slot, index))
         self.positions = {index: position for position, index in enumerate(stored)}
+        # Scaling in line is quicker, but takes too much flash to repeat at every read.
+        self.called = self.partial | {self.readers[index][0] for index in windows.keys() - unscaled - set(stored)}
 
     def _register(self, window: Window) -> tuple[int, int]:
         scaling = scaling_of(window)
@@ -135,6 +157,22 @@ class _Form:
             positions = [self.positions[index] for index in group]
             fills.append(Fill(positions[0], positions[0] + offset, len(positions), *readers))
         return fills
+
+    def lanes(self) -> list[Lane]:
+        """The constants with which one vector loop makes all stored codes, if it can and if it pays."""
+        scalings, float_windows = list(self.scalings), list(self.float_windows)
+        lanes = []
+        for index in self.positions:
+            (low, span, multiplier, shift, missing), (_, exponent, low_bits, high_bits) = (
+                scalings[self.readers[index][0]],
+                float_windows[self.readers[index][1]],
+            )
+            if low_bits is None or high_bits is None or low + span < 0 or span * multiplier > EXACT_IN_FLOAT:
+                return []
+            floors = (low_bits, 2**31) if low < 0 else (2**32 - 1, low_bits)
+            slot = self.features[index].slot
+            lanes.append(Lane(slot, *floors, high_bits, 2.0**-exponent, low, multiplier / 2**shift, missing))
+        return lanes if len(self.fills()) >= _VECTOR else []
 
     def program(self, runs: Runs, kind: str) -> NodeCode:
         stored = all(index in self.positions for index in features_read(runs))
