@@ -1,0 +1,48 @@
+"""Running the command, in this process or in one of its own."""
+
+import csv
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from dapgc.cli import dapgc
+
+PENGUINS = Path(__file__).parent.parent / "examples" / "penguins.csv"
+QUICK = ("--method", "paper", "--iterations", "2", "--steps", "300", "--length", "5")
+QUICK_OPTIONS = {"method": "paper", "iterations": 2, "steps": 300, "length": 5}
+
+
+def run(*arguments, status=0, stdin=None):
+    result = CliRunner().invoke(dapgc, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    assert status is None or result.exit_code == status, result.output
+    return result
+
+
+def refusal(*arguments):
+    """The one line that the command fails with."""
+    result = run(*arguments, status=1)
+    assert result.stdout == ""
+    assert result.stderr.count("dapgc: error: ") == 1
+    last = result.stderr.splitlines()[-1]
+    assert last.startswith("dapgc: error: ")
+    return last
+
+
+def start(*arguments, **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-m", "dapgc", *map(str, arguments)], **streams | options)
+
+
+def records(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def write_table(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
