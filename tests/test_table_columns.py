@@ -172,6 +172,12 @@ def test_text_columns_of_any_length_lose_their_outer_spaces():
         assert table.columns[0].tolist() == [0, 1, 0, -1] * (rows // 4)
 
 
+def test_a_final_period_or_wide_letters_make_no_new_class(read):
+    table = read({"x": NOISE, "class": cycle("low", "low", "low.", "\uff4cow", "high")})
+    assert (table.schema.labels, table.classes.tolist()) == (("high", "low"), cycle(1, 1, 1, 1, 0))
+    assert "'low.' as 'low'" in table.notes[0]
+
+
 def test_labels_can_be_told_apart_by_case(read):
     assert read({"x": NOISE, "class": cycle("a", "A")}, keep_case=True).schema.labels == ("A", "a")
 

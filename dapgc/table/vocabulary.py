@@ -1,6 +1,7 @@
 """Categories and labels: which spellings mean the same, how each is written, and in what order."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -35,6 +36,12 @@ def label_spelling(text: str) -> str | None:
     return clean(text) or None
 
 
+def _fold_value(text: str) -> str:
+    """Equal for values that differ only by case, spaces, the width of their letters or a final period."""
+    folded = fold(unicodedata.normalize("NFKC", text))
+    return folded.removesuffix(".") or folded
+
+
 class Lookup:
     """Finds a known text: as spelled, or else as the only one that has the same `key`."""
 
@@ -54,12 +61,12 @@ lookup = lru_cache(maxsize=256)(Lookup)
 
 def category_key(text: str) -> str | float:
     """A frame turns the code 02134 into the number 2134, which must still be found."""
-    return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else fold(text)
+    return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else _fold_value(text)
 
 
 def label_key(text: str) -> str:
     """A frame turns the label 1 into 1.0, which must still be found, but 01 is another label."""
-    return fold(text).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else fold(text)
+    return _fold_value(text).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else _fold_value(text)
 
 
 def in_order(texts: Iterable[str]) -> list[str]:
@@ -95,12 +102,15 @@ class Vocabulary:
         """Each spelling's most common variant."""
         groups: dict[str, list[str]] = {}
         for text in sorted(counts, key=lambda text: (-counts[text], text)):
-            groups.setdefault(squeeze(text) if keep_case else fold(text), []).append(text)
+            groups.setdefault(squeeze(text) if keep_case else _fold_value(text), []).append(text)
         usual: dict[str, str] = {}
         for key, (first, *others) in groups.items():
             # In a short code, such as the genotypes Aa and aa, case has meaning unless it is a rare slip.
             is_code = len(key) <= 2 and key not in ("no", "ok", "on", "up")
-            if others and is_code and 10 * counts[others[0]] > counts[first]:
+            rivals = [
+                text for text in others if fold(text) == fold(first) and 10 * counts[text] > counts[first]
+            ]
+            if is_code and rivals:
                 self.case_may_matter = self.case_may_matter or [first, *others]
                 usual |= {text: text for text in (first, *others)}
             else:
