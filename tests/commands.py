@@ -2,12 +2,15 @@
 
 import csv
 import io
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 from click.testing import CliRunner
 
+from dapgc.api import Interruption
 from dapgc.cli import dapgc
 
 PENGUINS = Path(__file__).parent.parent / "examples" / "penguins.csv"
@@ -34,6 +37,18 @@ def refusal(*arguments):
 def start(*arguments, **options):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([sys.executable, "-m", "dapgc", *map(str, arguments)], **streams | options)
+
+
+def ctrl_c_halfway():
+    """A block in which training sends this process SIGINT part of the way through."""
+    report = Interruption.report
+
+    def interrupt(self, progress):
+        report(self, progress)
+        if progress.score is not None and progress.done > 0.2:
+            signal.raise_signal(signal.SIGINT)
+
+    return mock.patch.object(Interruption, "report", interrupt)
 
 
 def records(text):

@@ -64,19 +64,19 @@ class _Tracker:
 
 
 class _PlainLines:
-    """A line for each tenth of the work, but neither a flood nor a long silence."""
+    """A line for each better score and each tenth of the work, but neither a flood nor a long silence."""
 
     def __init__(self) -> None:
-        self._when, self._done, self._scored = -float("inf"), 0.0, False
+        self._when, self._shown = -float("inf"), Progress("", 0.0)
 
     def __call__(self, progress: Progress, status: str) -> None:
         least, most = _SECONDS_BETWEEN_LINES
         waited = time.monotonic() - self._when
-        first_score = progress.score is not None and not self._scored
-        if first_score or waited >= most or (waited >= least and progress.done >= self._done + 0.1):
+        first_score = progress.score is not None and self._shown.score is None
+        news = (progress.score or 0) > (self._shown.score or 0) or progress.done >= self._shown.done + 0.1
+        if first_score or waited >= most or (waited >= least and news):
             say(", ".join(filter(None, [f"{progress.done:4.0%} {progress.stage}", status])))
-            self._when, self._done = time.monotonic(), progress.done
-            self._scored |= first_score
+            self._when, self._shown = time.monotonic(), progress
 
 
 @contextmanager

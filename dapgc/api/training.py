@@ -87,7 +87,7 @@ def _finished_restarts(
     """Where each restart's model waits for the others. Other data or options give other names."""
     import joblib
 
-    digest = joblib.hash((table, replace(options, threads=None), validation))[:12]
+    digest = joblib.hash((table, replace(options, threads=None, time=None), validation))[:12]
     return {n: checkpoint.with_name(f"{checkpoint.name}.restart-{n + 1}-{digest}") for n in range(restarts)}
 
 

@@ -40,7 +40,7 @@ class _Positive(click.FloatRange):
 
 _PAPER_OPTIONS = {
     "length": (click.IntRange(1, MAX_PROGRAM_LENGTH), "N", "instructions in a program"),
-    "iterations": (click.IntRange(0), "N", "rounds of crossover"),
+    "iterations": (_COUNT, "N", "rounds of crossover"),
     "steps": (_COUNT, "N", "mutations in a walk"),
     "mutation": (click.Choice(["one", "every"]), None, "how many instructions a mutation may change"),
     "pool": (_COUNT, "N", "new nodes in a round"),
@@ -150,7 +150,7 @@ def train(data: str, output: str, **given: Any) -> None:
             )
             api.save(model, output)
         if watch.received:
-            again = " The same command resumes." if checkpoint else ""
+            again = " The same command resumes." if checkpoint and os.path.exists(checkpoint) else ""
             say(f"Stopped early: this is the best model so far.{again}")
         shared.print_text(api.show(model, "front"))
         if given["cv"] and not watch.received:
@@ -217,7 +217,11 @@ def _watched(quiet: bool) -> Iterator[api.Interruption]:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signals.append(signal.SIGHUP)
     with progress_display(quiet) as report, api.Interruption(signals, report) as watch:
-        yield watch
+        try:
+            yield watch
+        except KeyboardInterrupt:
+            say("Stopped before there was a model to save.")
+            sys.exit(128 + (watch.received or signal.SIGINT))
 
 
 @contextmanager
