@@ -219,6 +219,12 @@ def test_stale_files_fail_and_say_whether_callers_must_change(tmp_path):
     assert "inputs or labels differ" in str(verdict)
 
 
+def test_files_of_another_point_of_the_front_name_it(tmp_path):
+    both = replace(MODEL, front=(*MODEL.front, *with_other_operator(MODEL).front))
+    emit(both.at_point(1), tmp_path, "python")
+    assert "pass --point 1" in verify(both, files=tmp_path).checks[0].problems[0]
+
+
 def test_files_nearby_are_checked_beside_fresh_code(tmp_path):
     emit(MODEL, tmp_path, name="gauge")
     emit(with_other_operator(MODEL), tmp_path, "python", name="gauge")

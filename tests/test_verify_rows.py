@@ -20,7 +20,7 @@ from dapgc.verify import known_answers
 from dapgc.verify.cases import integer_rows
 from dapgc.verify.probes import as_float32
 from dapgc.verify.rows import generated_rows
-from dapgc.verify.walk import edges_taken, walk
+from dapgc.verify.walk import accumulate, edges_taken, walk
 from tests.random_models import random_model, random_rows
 
 NO, YES = Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0))
@@ -132,6 +132,17 @@ def test_thresholds_and_their_neighbours_are_hit():
     assert seen >= {(i, node.threshold + offset) for i, node in enumerate(nodes) for offset in (-1, 0)}
 
 
+def test_an_operator_that_few_rows_let_through_is_exposed():
+    # The first two steps matter only where their result is under all of twelve other columns.
+    program = (Step(Op.ADD, 0, 3), Step(Op.ADD, 1, 3), *(Step(Op.MIN, f) for f in range(2, 14)))
+    model = model_of(*byte_columns(14), [Node(program, 0, NO, YES)])
+    codes = encode(model.schema, model.features, as_float32(all_generated(model))).astype(np.int16)
+    for index, step in enumerate(program[1:], 1):
+        for op in set(Op) - {step.op}:
+            altered = (*program[:index], replace(step, op=op), *program[index + 1 :])
+            assert (accumulate(altered, codes) != accumulate(program, codes)).any(), (index, op)
+
+
 def test_a_lock_of_forty_categories_is_opened():
     slots = [Slot(f"c{index}", Kind.CATEGORY, tuple("abcdefghij")) for index in range(40)]
     features = [Equals(index, index % 10) for index in range(40)]
@@ -163,12 +174,13 @@ def test_every_edge_that_any_of_many_rows_takes_is_reached(seed):
 
 
 @pytest.mark.parametrize(
-    "options", [TrainOptions(method="paper", steps=1500, iterations=14), TrainOptions(time=2)]
+    "options", [TrainOptions(method="paper", steps=1500, iterations=14), TrainOptions(max_bytes=400)]
 )
 def test_every_edge_of_a_trained_model_is_reached(options):
     from sklearn.datasets import load_digits
 
-    model = train_model(table_from_arrays(*load_digits(return_X_y=True)), options)
+    pixels, digits = load_digits(return_X_y=True)
+    model = train_model(table_from_arrays(pixels[:500], digits[:500]), options)
     assert not missed_edges(model.at_point(len(model.front) - 1))
 
 

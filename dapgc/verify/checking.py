@@ -49,15 +49,15 @@ def verify(
     """
     if chip != "host" and chip not in CHIPS:
         raise DapgcError(f"the chips are host, {', '.join(CHIPS)}, not {chip!r}")
+    if chip != "host":
+        CHIPS[chip].require_tools()
     given = np.empty((0, len(model.schema.slots))) if rows is None else np.asarray(rows)
     if given.shape[1:] != (len(model.schema.slots),):
         raise DapgcError(f"rows must have shape (n, {len(model.schema.slots)}), not {given.shape}")
     subjects, notes = gather(
         model, ("c", "python", "numpy") if chip == "host" else ("c",), name, files, nearby
     )
-    if chip != "host":
-        CHIPS[chip].require_tools()
-    elif any(subject.lang == "c" for subject in subjects):
+    if chip == "host" and any(subject.lang == "c" for subject in subjects):
         find_compiler()
 
     with tempfile.TemporaryDirectory(prefix="dapgc-") as scratch, ThreadPoolExecutor() as pool:
@@ -109,7 +109,7 @@ class _Job:
     def compare(self, cases: Cases) -> None:
         try:
             if self.runner:
-                self.runner.compare(cases, Comparison(self.check, len(cases)))
+                self.runner.compare(cases, Comparison(self.check, len(cases), self.subject.edited_nodes))
         except DapgcError as error:
             self._stop(error)
 

@@ -1,6 +1,6 @@
 """Comparing what an implementation answered with what it should have, and blaming a node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,8 @@ class Comparison:
     `integers` are the rows as an integer entry point got them, to be printed in place of the raw values.
     """
 
-    def __init__(self, check: Check, count: int) -> None:
-        self.check = check
+    def __init__(self, check: Check, count: int, edited_nodes: Sequence[int]) -> None:
+        self.check, self.edited_nodes = check, edited_nodes
         self.differs = np.zeros(count, bool)
         check.rows += count
 
@@ -37,7 +37,7 @@ class Comparison:
         def describe(row: int) -> Finding:
             answer = repr(labels[got[row]]) if 0 <= got[row] < len(labels) else f"class {got[row]}"
             gave = "failed to answer" if got[row] == NO_ANSWER else f"gave {answer}"
-            return _with_suspect(
+            return self._with_suspect(
                 f"{gave} where the interpreter gives {labels[cases.classes[row]]!r}", cases, wrong, row
             )
 
@@ -50,7 +50,7 @@ class Comparison:
         def describe(row: int) -> Finding:
             index = unequal[row].argmax()
             label, expected = cases.model.schema.labels[index], cases.probabilities[row, index]
-            return _with_suspect(
+            return self._with_suspect(
                 f"gave {label!r} probability {got[row, index]}, not {expected}", cases, wrong, row
             )
 
@@ -77,6 +77,21 @@ class Comparison:
             }
             self.check.failure = Failure(entry, *describe(row), cases.source, cases.first + row + 1, inputs)
 
+    def _with_suspect(self, message: str, cases: Cases, wrong: NDArray[np.bool_], row: int) -> Finding:
+        """Without a trace, blame an edited node on the row's path, or else the likeliest one.
+
+        A faulty node is on the path of every failing row. Of such nodes, the least visited says most.
+        """
+        rows, nodes, _ = cases.lowered.visits.T
+        path = nodes[rows == row][::-1]
+        if not len(path):
+            return message, None
+        origins = np.array(cases.plan.origin)[path]
+        failing, visiting = np.bincount(nodes, wrong[rows])[path], np.bincount(nodes)[path]
+        suspect = int(origins[np.lexsort((visiting, -failing, ~np.isin(origins, self.edited_nodes)))[0]])
+        blame = "the row visits edited" if suspect in self.edited_nodes else "the likeliest cause is"
+        return f"{message}; {blame} node {suspect}", suspect
+
 
 def _spell(slot: Slot, value: np.float32) -> str:
     if slot.kind is Kind.CATEGORY and 0 <= value < len(slot.categories) and value.is_integer():
@@ -95,15 +110,3 @@ def describe_trace(cases: Cases, row: int, got: NDArray) -> Finding:
         return "the trace does not start at the root", origin[0] if origin else None
     node, accumulator = unpack_visit(int(expected[place - 1]))
     return f"node {origin[node]} went the wrong way with accumulator {accumulator}", origin[node]
-
-
-def _with_suspect(message: str, cases: Cases, wrong: NDArray[np.bool_], row: int) -> Finding:
-    """Without a trace, blame the node on the row's path whose visitors best match the failing rows."""
-    rows, nodes, _ = cases.lowered.visits.T
-    path = nodes[rows == row][::-1]
-    if not len(path):
-        return message, None
-    failing, visiting = np.bincount(nodes, wrong[rows])[path], np.bincount(nodes)[path]
-    # A faulty node is on the path of every failing row. Of such nodes, the least visited says most.
-    suspect = cases.plan.origin[path[np.lexsort((visiting, -failing))[0]]]
-    return f"{message}; the failing rows point to node {suspect}", suspect

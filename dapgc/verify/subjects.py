@@ -31,6 +31,7 @@ class Subject:
     files: dict[str, str] = field(default_factory=dict)
     traced: dict[str, str] = field(default_factory=dict)
     problems: Sequence[str] = ()
+    edited_nodes: Sequence[int] = ()
 
     @property
     def prefix(self) -> str:
@@ -120,7 +121,7 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
 
     answers = known_answers(model) if options.self_test else ()
     fresh = render(model, lang, options, known_answers=answers)
-    files = {}
+    files, edited_nodes = {}, []
     for name, original in fresh.items():
         candidates = [file for file in group if file.path.suffix == Path(name).suffix]
         if not candidates:
@@ -130,20 +131,27 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
         file = min(candidates, key=lambda file: file.path.name != name)
         files[name] = file.text
         if file.stamp.edited:
-            problems.append(_describe_edit(file, original))
+            problem, nodes = _describe_edit(file, original)
+            problems.append(problem)
+            edited_nodes += nodes
         if file.stamp.options != options:
             problems.append(f"{file.path} was emitted with other options than {group[0].path}")
     traced = render(model, lang, options, traced=True, known_answers=answers)
-    return Subject(title, lang, options, files, traced, problems)
+    return Subject(title, lang, options, files, traced, problems, edited_nodes)
 
 
 def _staleness(model: Model, file: _Emitted) -> str:
+    for point in range(len(model.front)):
+        if model.at_point(point).hash == file.stamp.model_hash:
+            return (
+                f"{file.path} comes from point {point} of the front; pass --point {point}, or emit it again"
+            )
     same = file.stamp.interface_hash == model.interface_hash
     callers = "its callers need no change" if same else "its inputs or labels differ too"
     return f"{file.path} is stale: it comes from another model, and {callers}; emit it again"
 
 
-def _describe_edit(file: _Emitted, original: str) -> str:
+def _describe_edit(file: _Emitted, original: str) -> tuple[str, list[int]]:
     before, after = original.splitlines(), file.text.splitlines()
     # Another first line means that another version of dapgc made it, so its original text is not known.
     changes = difflib.SequenceMatcher(None, before, after).get_opcodes() if before[0] in after else []
@@ -155,7 +163,7 @@ def _describe_edit(file: _Emitted, original: str) -> str:
     where = f" at line {changed[0][2] + 1}" if changed else ""
     if nodes:
         where += f", in {', '.join(f'node {node}' for node in nodes[:8])}{' and more' if nodes[8:] else ''}"
-    return f"{file.path} was edited{where}"
+    return f"{file.path} was edited{where}", nodes
 
 
 def _owners(lines: list[str]) -> list[int]:

@@ -12,17 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.graph import Graph
+from dapgc.ops import LINEAR_OPS
+from dapgc.verify.mutants import Mutants
 from dapgc.verify.probes import Levels
 from dapgc.verify.walk import accumulate
 
 _CELLS = 1_500_000
 _CHILDREN = 64
-_SAMPLES = 4
+_RANDOM_GENERATIONS = 4
+_SAMPLES = 12
 # Generations without a new edge before giving up. Edges that no training row took may be impossible.
 _PATIENCE_TRAINED = 3000
 _PATIENCE_UNTRAINED = 12
 _RESTART_AGE = 150
 _TIGHTENING_GENERATIONS = 25
+_EXPOSING_GENERATIONS = 6
 _FAR = np.int32(2**20)
 
 
@@ -34,12 +38,13 @@ def find_witnesses(graph: Graph, levels: Levels, seed: int = 0) -> dict[int, NDA
     if not graph.nodes:
         return {}
     search = _Search(graph, levels, np.random.default_rng(seed))
-    for _ in range(_SAMPLES):
+    for _ in range(_RANDOM_GENERATIONS):
         search.evaluate(search.random_rows(search.lanes), np.arange(len(graph.nodes)))
     trained = np.array([rows > 0 for node in graph.nodes for rows in node.traffic])
     search.reach(trained, _PATIENCE_TRAINED)
     search.reach(~trained, _PATIENCE_UNTRAINED)
     search.tighten()
+    search.expose_operators()
     return {
         int(edge): np.array([search.nearest[edge], *search.samples[edge]])
         for edge in np.flatnonzero(search.gap < _FAR)
@@ -53,7 +58,6 @@ class _Climber:
     weights: NDArray[np.float32]
     slots: NDArray[np.intp]
     earlier_row: NDArray[np.int16]
-    cost: float = np.inf
     age: int = 0
 
 
@@ -83,20 +87,24 @@ class _Search:
         shares = self.rng.random(shape, np.float32) * stretch - self.rng.random(count) * (stretch - 1)
         return (np.clip(shares, 0, 0.9999) * self.levels.counts[:, None]).astype(np.int16)
 
-    def margins(self, rows: NDArray[np.int16], nodes: NDArray[np.intp]) -> NDArray[np.int32]:
-        """Accumulator less threshold, (nodes, rows)."""
+    def codes(self, rows: NDArray[np.int16], nodes: NDArray[np.intp]) -> NDArray[np.int16]:
+        """(features, rows), filled in for the features that the nodes read."""
         codes = np.empty((max(self.levels.codes) + 1, rows.shape[1]), np.int16)
         for feature in set().union(*(self.features[node] for node in nodes)):
-            self.levels.codes[feature].take(
-                rows[self.levels.position[feature]], out=codes[feature], mode="clip"
-            )
+            levels = rows[self.levels.position[feature]]
+            self.levels.codes[feature].take(levels, out=codes[feature], mode="clip")
+        return codes
+
+    def margins(self, rows: NDArray[np.int16], nodes: NDArray[np.intp]) -> NDArray[np.int32]:
+        """Accumulator less threshold, (nodes, rows)."""
+        codes = self.codes(rows, nodes)
         accumulators = np.array([accumulate(self.graph.nodes[node].program, codes) for node in nodes])
         return accumulators - self.thresholds[nodes, None]
 
     def evaluate(
         self, rows: NDArray[np.int16], nodes: NDArray[np.intp], weights: NDArray | None = None
-    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-        """Costs (edges, rows) and margins (nodes, rows). Rows that take an edge are recorded.
+    ) -> NDArray[np.float32]:
+        """Costs, (edges, rows). Rows that take an edge are recorded.
 
         `nodes` must hold every ancestor of its members, and only their edges are filled in. `weights` is
         (edges, climbers), where each climber owns an equal run of the rows.
@@ -119,7 +127,7 @@ class _Search:
             for edge in (2 * node, 2 * node + 1):
                 if self.gap[edge] or len(self.samples[edge]) < _SAMPLES:
                     self.record(edge, np.flatnonzero(costs[edge] == 0), rows, margin)
-        return costs, margins
+        return costs
 
     def record(self, edge: int, takers: NDArray[np.intp], rows: NDArray, margin: NDArray) -> None:
         if not len(takers):
@@ -128,8 +136,9 @@ class _Search:
         best = gaps.argmin()
         if gaps[best] < self.gap[edge]:
             self.gap[edge], self.nearest[edge] = gaps[best], rows[:, takers[best]]
-        if len(self.samples[edge]) < _SAMPLES:
-            self.samples[edge].append(rows[:, takers[gaps.argmax() if self.samples[edge] else 0]].copy())
+        # A few from each generation, as its rows are alike.
+        room = min(3, _SAMPLES - len(self.samples[edge]))
+        self.samples[edge] += list(rows.T[takers[:: -(-len(takers) // room)]]) if room > 0 else []
 
     def ancestors(self, edges: NDArray[np.intp]) -> NDArray[np.intp]:
         """The edges' own nodes and all that lead to them, ascending."""
@@ -195,7 +204,7 @@ class _Search:
         families[:, :, : len(pushes)] = np.clip(pushed, 0, self.levels.counts[:, None, None] - 1)
         families[:, :, -1] = parents
         nodes = self.ancestors(np.array([c.edge for c in climbers]))
-        costs, _ = self.evaluate(rows, nodes, np.array([c.weights for c in climbers]).T)
+        costs = self.evaluate(rows, nodes, np.array([c.weights for c in climbers]).T)
         for index, climber in enumerate(climbers):
             family = costs[climber.edge, index * children : (index + 1) * children]
             best = index * children + int(family.argmin())
@@ -220,10 +229,14 @@ class _Search:
         return failed
 
     def tighten(self) -> None:
-        """Move each edge's nearest row until its accumulator is the threshold, or one less for below."""
+        """Move each edge's nearest row until its accumulator is the threshold, or one less for below.
+
+        The same mutants give rarely taken edges their share of samples.
+        """
         idle = 0
         for _ in range(_TIGHTENING_GENERATIONS):
-            loose = np.flatnonzero((self.gap > 0) & (self.gap < _FAR))
+            scarce = np.array([len(rows) < _SAMPLES for rows in self.samples])
+            loose = np.flatnonzero(((self.gap > 0) | scarce) & (self.gap < _FAR))
             if not len(loose) or idle == 4:
                 return
             edges = self.rng.permutation(loose)[: self.lanes // 8]
@@ -232,3 +245,24 @@ class _Search:
             rows = self.mutate(self.nearest[edges].T, pools, 2 * self.lanes // len(edges))
             self.evaluate(rows, self.ancestors(edges))
             idle = 0 if (self.gap[edges] < before).any() else idle + 1
+
+    def expose_operators(self) -> None:
+        """Add samples on which each operator of a nonlinear program matters."""
+        mutants = {
+            index: Mutants(node)
+            for index, node in enumerate(self.graph.nodes)
+            if any(step.op not in LINEAR_OPS for step in node.program)
+        }
+        edges = np.array([edge for edge in np.flatnonzero(self.gap < _FAR) if edge // 2 in mutants])
+        for _ in range(_EXPOSING_GENERATIONS if len(edges) else 0):
+            chosen = self.rng.permutation(edges)[: self.lanes // 8]
+            parents = [self.samples[edge][self.rng.integers(len(self.samples[edge]))] for edge in chosen]
+            pools = [self.slots[edge // 2] for edge in chosen]
+            children = self.mutate(np.array(parents).T, pools, min(128, 2 * self.lanes // len(chosen)))
+            rows, nodes = np.hstack([children, self.random_rows(self.lanes // 4)]), self.ancestors(chosen)
+            costs, codes = self.evaluate(rows, nodes), self.codes(rows, nodes)
+            for node in np.unique(chosen // 2).tolist():
+                taken = costs[2 * node : 2 * node + 2] == 0
+                visitors = self.rng.permutation(np.flatnonzero(taken.any(axis=0)))[:512]
+                for row in mutants[node].expose(codes, visitors):
+                    self.samples[2 * node + int(taken[1, row])].append(rows[:, row].copy())
