@@ -25,7 +25,7 @@ from tests.emitted import (
     number_slots,
     run,
 )
-from tests.random_models import random_model, random_rows
+from tests.random_models import random_model, random_rows, random_window
 
 ODD_VALUES = [
     np.nan,
@@ -73,7 +73,9 @@ def code_reader(slots, features):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_graphs(seed, tmp_path):
     model = random_model(seed, nodes=3 * seed, inputs=2 * seed + 1)
-    check_everywhere(model, rows_for(model, 100), tmp_path, ["-Ofast" if seed % 2 else "-O1"])
+    check_everywhere(
+        model, rows_for(model, 100), tmp_path, ["-Ofast", "-march=native"] if seed % 2 else ["-O1"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_random_graphs(seed, tmp_path):
 )
 def test_weighted_sums(shape, tmp_path):
     model = linear_model(0, *shape)
-    assert len(set(check_everywhere(model, rows_for(model, 530 if shape[0] == 16 else 90), tmp_path))) > 1
+    assert len(set(check_everywhere(model, rows_for(model, 90), tmp_path))) > 1
 
 
 def test_every_scaling_step_and_its_neighbours_at_extreme_scales(tmp_path):
@@ -102,6 +104,29 @@ def test_every_scaling_step_and_its_neighbours_at_extreme_scales(tmp_path):
             values = [*values, *np.nextafter(values, -np.inf), *np.nextafter(values, np.inf), *ODD_VALUES]
         rows += [[value] * len(slots) + [window.slot] for value in values]
     assert len(set(check_everywhere(model, rows, tmp_path, ["-Ofast"]))) > 63
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_one_step_nodes_split_where_their_codes_do(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    windows = [random_window(rng, slot) for slot in range(24)]
+    slots = [Slot(f"x{i}", Kind.NUMBER, exponent=int(rng.choice([0, -20, 100]))) for i in range(24)]
+    nodes, rows = [], []
+    for i, window in enumerate(windows):
+        code, minus = int(rng.integers(1, window.top + 1)), rng.random() < 0.5
+        ends = leaf(0), leaf(1)
+        nodes += [
+            Node((Step(Op.ADD, 24 + i),), 1, 2 * i + 2 if i < 23 else leaf(0), 2 * i + 1),
+            Node((Step(Op.MINUS if minus else Op.ADD, i, 2),), 1 - 2 * code if minus else 2 * code, *ends),
+        ]
+        cut = window.low - (-code * 2**window.shift // window.multiplier)
+        with np.errstate(over="ignore"):
+            near = (np.arange(cut - 1, cut + 2) * 2.0 ** slots[i].exponent).astype(np.float32)
+            near = [*near, *np.nextafter(near, -np.inf), *np.nextafter(near, np.inf), *ODD_VALUES]
+        rows += [[value] * 24 + [i] for value in near]
+    picks = [Equals(24, i) for i in range(24)]
+    model = make_model([*slots, Slot("pick", Kind.NUMBER, exponent=0)], windows + picks, nodes)
+    assert set(check_everywhere(model, rows, tmp_path)) == {0, 1}
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -55,8 +55,8 @@ def test_bytes_is_the_constant_data_of_the_linked_size_form(shape, tmp_path):
     model = MODELS[shape]()
     image = tmp_path / "m.elf"
     run(
-        *"arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -Os -ffunction-sections -fdata-sections".split(),
-        *"-nostdlib -Wl,--gc-sections,--entry=m_predict_int".split(),
+        *["arm-none-eabi-gcc", "-mcpu=cortex-m0", "-mthumb", "-Os", "-ffunction-sections", "-fdata-sections"],
+        *["-nostdlib", "-Wl,--gc-sections,--entry=m_predict_int"],
         *(emit_c(model, tmp_path, optimize="size"), "-o", image),
     )
     sections = dict(

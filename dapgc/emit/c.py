@@ -6,7 +6,8 @@ from typing import Any
 
 from dapgc.emit.c_interface import check_int_type, interface
 from dapgc.emit.c_size import size_form
-from dapgc.emit.c_speed import EXACT_IN_FLOAT, speed_form
+from dapgc.emit.c_speed import speed_form
+from dapgc.emit.float_bits import EXACT_IN_FLOAT
 from dapgc.emit.known import KnownAnswer, slots_read
 from dapgc.emit.options import INT_TYPES, EmitOptions
 from dapgc.emit.outline import Outline
@@ -42,6 +43,7 @@ def render_c(
         "traced": traced,
         "model": model,
         "nodes": outline.nodes,
+        "used": outline.used_slots,
         "leaves": outline.leaves,
         "graph": outline.plan.graph,
         "bytes": layout.size if layout else 0,

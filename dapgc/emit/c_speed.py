@@ -1,18 +1,20 @@
 """The speed form: a function for each node's program, and a walk that jumps between them."""
 
-import struct
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from dapgc.emit.c_batch import vector_batch
+from dapgc.emit.c_splits import float_condition, integer_condition, split_of
+from dapgc.emit.float_bits import EXACT_IN_FLOAT, equal_bits, window_bits
 from dapgc.emit.options import INT_TYPES, EmitOptions
-from dapgc.emit.outline import Outline
+from dapgc.emit.outline import Outline, OutlineNode
 from dapgc.emit.spelling import C, statements, weighted_sum
 from dapgc.features import Equals, Window
 from dapgc.lowering.input_table import Scaling, scaling_of
-from dapgc.lowering.runs import Runs, Term, features_read
+from dapgc.lowering.runs import Term, features_read
 from dapgc.ops import MAX_ACCUMULATOR, MAX_CODE, ONE
-from dapgc.schema import MISSING, Kind
+from dapgc.schema import MISSING
 
 # Storing a code pays if a row reads it this often on average. The count is of Cortex-M0 instructions.
 _READS_TO_STORE = 1.25
@@ -20,13 +22,7 @@ _READS_TO_STORE_UNSCALED = 2.5
 _MAX_STORED = 256
 _LANES = 4
 _VECTOR = 8
-EXACT_IN_FLOAT = 2**24
 _FEWEST_PACKED_TERMS = 6
-_BLOCK_CODE_BYTES = 2**14
-_MAX_BLOCK = 512
-# Rows longer than this are best taken one at a time, while the next is on its way from memory.
-_LONG_ROW = 128
-_MAX_FLOAT = (2 - 2**-23) * 2.0**127
 
 
 class FloatWindow(NamedTuple):
@@ -49,10 +45,13 @@ class Fill(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """A window for vector code. A float's bits are held under `most_negative` as unsigned, and then between
-    `least` and `most` as signed. The product with `factor` is exact, and stands for the multiply and shift."""
+    """A window for vector code, which limits a float's bits first as unsigned and then as signed.
+
+    The product with `factor` is exact, and stands for the multiplication and the shift.
+    """
 
     slot: int
+    least_negative: int
     most_negative: int
     least: int
     most: int
@@ -63,10 +62,14 @@ class Lane(NamedTuple):
 
 
 class NodeCode(NamedTuple):
-    """A program as statements. If `packed`, its result stays in the top lane of a word."""
+    """A program as statements. If `packed`, its result stays in the top lane of a word.
+
+    A `condition` says whether a row takes the node's first jump, with no need to run the program.
+    """
 
     lines: list[str]
-    packed: bool
+    packed: bool = False
+    condition: str | None = None
 
 
 def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
@@ -74,7 +77,7 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
     reads_inputs = len(form.positions) < len(outline.reads)
     programs = {
         # Where nodes read only stored codes, both entry points share them.
-        kind: [form.program(node.runs, kind) for node in outline.nodes]
+        kind: [form.program(node, kind) for node in outline.nodes]
         for kind in (("_int", "_float") if reads_inputs else ("",))
     }
     lanes = form.lanes()
@@ -95,20 +98,15 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
         "programs": programs,
         "packs": form.packs,
         "labelled": {edge.to for edge in jumps if not edge.is_leaf},
-        "used": outline.used_slots,
-        "long_rows": reads_inputs and len(outline.model.schema.slots) > _LONG_ROW,
-        "block": min(_MAX_BLOCK, _BLOCK_CODE_BYTES // (2 * code_count or 1)),
+        "batch": vector_batch(outline, options.name),
     }
-
-
-def _bits(value: float) -> int:
-    return struct.unpack("<I", struct.pack("<f", value))[0]
 
 
 class _Form:
     """Decides which codes are stored before the walk, and spells each read of a feature."""
 
     def __init__(self, outline: Outline, options: EmitOptions) -> None:
+        self.model = outline.model
         self.prefix, self.math = options.name, C(options.name)
         self.can_be_missing = INT_TYPES[options.int_type][0] < 0
         self.features, self.slots = outline.model.features, outline.model.schema.slots
@@ -124,28 +122,34 @@ class _Form:
             widest[window.slot] = max(widest.get(window.slot, 0), window.high - window.low)
         self.partial = {self.readers[i][0] for i, w in windows.items() if w.high - w.low < widest[w.slot]}
 
+        self.splits = [split_of(node, outline.model) for node in outline.nodes]
+        reads = {index: outline.reads[index] for index in windows}
+        summed = set()
+        for node, split, reach in zip(outline.nodes, self.splits, outline.reach, strict=True):
+            if split:
+                reads[split.feature] -= reach
+            else:
+                summed |= windows.keys() & features_read(node.runs)
         unscaled = {i for i, w in windows.items() if (w.low, w.multiplier, w.shift) == (0, 1, 0)}
-
-        def gain(index: int) -> float:
-            return outline.reads[index] - (_READS_TO_STORE_UNSCALED if index in unscaled else _READS_TO_STORE)
-
-        stored = sorted(windows, key=gain, reverse=True)[:_MAX_STORED]
+        gains = {
+            i: reads[i] - (_READS_TO_STORE_UNSCALED if i in unscaled else _READS_TO_STORE)
+            for i in sorted(summed)
+        }
+        stored = sorted(gains, key=gains.__getitem__, reverse=True)[:_MAX_STORED]
         # If storing them all pays on the whole, whole words of codes can be multiplied at once.
-        if sum(map(gain, windows)) < 0:
-            stored = [index for index in stored if gain(index) > 0]
+        if sum(gains.values()) < 0:
+            stored = [index for index in stored if gains[index] > 0]
         stored.sort(key=lambda index: (windows[index].slot, index))
         self.positions = {index: position for position, index in enumerate(stored)}
         # Scaling in line is quicker, but takes too much flash to repeat at every read.
-        self.called = self.partial | {self.readers[index][0] for index in windows.keys() - unscaled - set(stored)}
+        self.called = self.partial | {self.readers[index][0] for index in summed - unscaled - set(stored)}
 
     def _register(self, window: Window) -> tuple[int, int]:
         scaling = scaling_of(window)
         assert scaling
         number = self.scalings.setdefault(scaling, len(self.scalings))
-        exponent = self.slots[window.slot].exponent or 0
-        low, high = window.low * 2.0**exponent, window.high * 2.0**exponent
-        ends = (_bits(low), _bits(high)) if max(-low, high) <= _MAX_FLOAT else (None, None)
-        float_window = FloatWindow(number, exponent, *ends)
+        slot = self.slots[window.slot]
+        float_window = FloatWindow(number, slot.exponent or 0, *(window_bits(window, slot) or (None, None)))
         return number, self.float_windows.setdefault(float_window, len(self.float_windows))
 
     def fills(self) -> list[Fill]:
@@ -160,28 +164,33 @@ class _Form:
 
     def lanes(self) -> list[Lane]:
         """The constants with which one vector loop makes all stored codes, if it can and if it pays."""
-        scalings, float_windows = list(self.scalings), list(self.float_windows)
         lanes = []
-        for index in self.positions:
-            (low, span, multiplier, shift, missing), (_, exponent, low_bits, high_bits) = (
-                scalings[self.readers[index][0]],
-                float_windows[self.readers[index][1]],
-            )
-            if low_bits is None or high_bits is None or low + span < 0 or span * multiplier > EXACT_IN_FLOAT:
+        for window in (self.features[index] for index in self.positions):
+            assert isinstance(window, Window)
+            slot = self.slots[window.slot]
+            ends = window_bits(window, slot)
+            if not ends or (window.high - window.low) * window.multiplier > EXACT_IN_FLOAT:
                 return []
-            floors = (low_bits, 2**31) if low < 0 else (2**32 - 1, low_bits)
-            slot = self.features[index].slot
-            lanes.append(Lane(slot, *floors, high_bits, 2.0**-exponent, low, multiplier / 2**shift, missing))
+            unsigned = ends[1] if window.high < 0 else 0, ends[0] if window.low < 0 else 2**32 - 1
+            signed = 2**31 if window.low < 0 else ends[0], 2**31 - 1 if window.high < 0 else ends[1]
+            scale, factor = 2.0 ** -(slot.exponent or 0), window.multiplier / 2**window.shift
+            lanes.append(Lane(window.slot, *unsigned, *signed, scale, window.low, factor, window.missing))
         return lanes if len(self.fills()) >= _VECTOR else []
 
-    def program(self, runs: Runs, kind: str) -> NodeCode:
+    def program(self, node: OutlineNode, kind: str) -> NodeCode:
+        runs, split = node.runs, self.splits[node.place]
         stored = all(index in self.positions for index in features_read(runs))
         if stored and not runs[0].then and (dots := self._dots(runs[0].terms, fewest=1)):
             return NodeCode([f"a = {self._spell_dots(dots)}"], packed=True)
         lines = statements(
             runs, self.math, lambda index: self._code(index, kind), lambda a, terms: self._sum(a, terms, kind)
         )
-        return NodeCode(lines, packed=False)
+        if stored or not split:
+            return NodeCode(lines)
+        if kind == "_float":
+            return NodeCode(lines, condition=float_condition(split, self.model, self.prefix))
+        missing = f"{self.prefix.upper()}_MISSING" if self.can_be_missing else None
+        return NodeCode(lines, condition=integer_condition(split, missing))
 
     def _code(self, index: int, kind: str) -> str:
         feature = self.features[index]
@@ -195,18 +204,15 @@ class _Form:
         return f"{self.prefix}_read_{float_window}(in + {feature.slot})"
 
     def _test(self, feature: Equals, kind: str) -> str:
-        slot = self.slots[feature.slot]
-        if kind == "_int":
-            if feature.value != MISSING:
-                return f"(in[{feature.slot}] == {feature.value})"
-            return f"(in[{feature.slot}] == {self.prefix.upper()}_MISSING)" if self.can_be_missing else "0"
-        bits = f"{self.prefix}_bits(in + {feature.slot})"
-        if feature.value == MISSING:
-            return f"{self.prefix}_is_nan({bits})"
-        if slot.kind is not Kind.CATEGORY:
-            return f"({self.prefix}_units({bits}, {slot.exponent}) == {feature.value})"
-        # The shift drops the sign of -0.0.
-        return f"({bits} == {_bits(feature.value):#x}u)" if feature.value else f"({bits} << 1 == 0)"
+        if kind == "_float":
+            shift, start, width = equal_bits(feature, self.slots[feature.slot])
+            bits = f"{self.prefix}_bits(in + {feature.slot}){' << 1' * shift}"
+            if width < 2:
+                return f"({bits} == {start:#x}u)" if width else "0"
+            return f"(({bits}) - {start:#x}u < {width:#x}u)"
+        if feature.value != MISSING:
+            return f"(in[{feature.slot}] == {feature.value})"
+        return f"(in[{feature.slot}] == {self.prefix.upper()}_MISSING)" if self.can_be_missing else "0"
 
     def _sum(self, start: str, terms: Sequence[Term], kind: str) -> str:
         dots = self._dots(terms, fewest=2)

@@ -35,12 +35,14 @@ class OutlineNode(NamedTuple):
 
 @dataclass(frozen=True)
 class Outline:
-    """`leaves` are in the order of their edges. `reads` is the mean number of times a row reads a feature."""
+    """`leaves` are in the order of their edges. `reach` is the share of rows that visit each node, and
+    `reads` the mean number of times that a row reads each feature."""
 
     model: Model
     plan: Plan
     nodes: list[OutlineNode]
     leaves: list[Leaf]
+    reach: list[float]
     reads: dict[int, float]
 
     @property
@@ -64,7 +66,7 @@ def outline(model: Model) -> Outline:
             zip(plan.origin, plan.decisions, plan.graph.nodes, strict=True)
         )
     ]
-    reach = [1.0] + [0.0] * len(nodes)
+    reach = [float(place == 0) for place in range(len(nodes))]
     reads = dict.fromkeys(plan.graph.used_features, 0.0)
     for place, node in enumerate(plan.graph.nodes):
         for feature, count in Counter(features_read(nodes[place].runs)).items():
@@ -72,4 +74,4 @@ def outline(model: Model) -> Outline:
         for successor, rows in zip(node.successors, node.traffic, strict=True):
             if isinstance(successor, int):
                 reach[successor] += reach[place] * (rows + 1) / (sum(node.traffic) + 2)
-    return Outline(model, plan, nodes, leaves, reads)
+    return Outline(model, plan, nodes, leaves, reach, reads)

@@ -44,6 +44,16 @@ class C(Python):
         return f"{condition} ? {if_true} : {if_false}"
 
 
+class Vectors(C):
+    """GNU C vectors, in which a comparison gives a mask."""
+
+    def multiply(self, a: str, b: str) -> str:
+        return f"{self.prefix}_multiply_lanes({a}, {b})"
+
+    def select(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"(({condition}) & {if_true}) | (~({condition}) & {if_false})"
+
+
 def weighted_sum(math: Python, start: str, terms: Iterable[tuple[str, int]]) -> str:
     """`start`, which may be empty, plus each operand times its weight. Equal weights share one product."""
     groups: dict[int, list[tuple[str, int]]] = {}

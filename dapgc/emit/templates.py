@@ -48,6 +48,11 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        formatted=lambda value, spelling: spelling % value, listed=_listed, wrapped=_wrapped, comment=c_comment, c_string=c_string, py=ascii
+        formatted=lambda value, spelling: spelling % value,
+        listed=_listed,
+        wrapped=_wrapped,
+        comment=c_comment,
+        c_string=c_string,
+        py=ascii,
     )
     return environment
