@@ -201,15 +201,15 @@ class _Form:
         scaling, float_window = self.readers[index]
         if kind == "_int":
             return f"{self.prefix}_scale_{scaling}(in[{feature.slot}])"
-        return f"{self.prefix}_read_{float_window}(in + {feature.slot})"
+        return f"{self.prefix}_read_{float_window}(&in[{feature.slot}])"
 
     def _test(self, feature: Equals, kind: str) -> str:
         if kind == "_float":
             shift, start, width = equal_bits(feature, self.slots[feature.slot])
-            bits = f"{self.prefix}_bits(in + {feature.slot}){' << 1' * shift}"
+            bits = f"{self.prefix}_bits(&in[{feature.slot}]){' << 1' * shift}"
             if width < 2:
                 return f"({bits} == {start:#x}u)" if width else "0"
-            return f"(({bits}) - {start:#x}u < {width:#x}u)"
+            return f"({f'({bits})' if shift else bits} - {start:#x}u < {width:#x}u)"
         if feature.value != MISSING:
             return f"(in[{feature.slot}] == {feature.value})"
         return f"(in[{feature.slot}] == {self.prefix.upper()}_MISSING)" if self.can_be_missing else "0"
@@ -223,7 +223,9 @@ class _Form:
                 tests.append((self._test(feature, kind), weight))
             elif self.positions.get(index, -1) // _LANES not in dots:
                 operands.append((self._code(index, kind), weight))
-        if tests:
+        if len(tests) == 1:
+            operands.append((tests[0][0], ONE * tests[0][1]))
+        elif tests:
             operands.append((f"{ONE} * ({weighted_sum(self.math, '', tests)})", 1))
         return weighted_sum(self.math, start, operands)
 

@@ -50,7 +50,7 @@ def integer_condition(split: Split, missing: str | None) -> str:
 
 
 def float_condition(split: Split, model: Model, prefix: str) -> str:
-    bits = f"{prefix}_bits(in + {split.slot})"
+    bits = f"{prefix}_bits(&in[{split.slot}])"
     # One range of bits holds the side that lies away from zero.
     outer_is_high = split.cut > 0
     _, start, width = beyond_bits(
