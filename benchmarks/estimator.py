@@ -67,7 +67,10 @@ def _smallest_forest(train: Labelled, test: Labelled, accuracy: float) -> tuple[
         score, trees = max(tried)
         forest.estimators_ = forest.estimators_[:trees]
         found.append((forest.set_params(n_estimators=trees, n_jobs=1), score))
-        if score < accuracy:
+        # On a noisy table smaller trees do better at first, so go on until they do worse.
+        if score < min(accuracy, max(best for _, best in found)):
             break
     enough = [pair for pair in found if pair[1] >= accuracy]
-    return min(enough, key=lambda pair: _node_count(pair[0])) if enough else found[0]
+    if not enough:
+        return max(found, key=lambda pair: pair[1])
+    return min(enough, key=lambda pair: _node_count(pair[0]))

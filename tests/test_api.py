@@ -25,7 +25,9 @@ def table():
 def test_restarts_keep_the_best_score(table):
     singles = [train_model(table, QUICK, restart=restart) for restart in range(4)]
     assert len({model.point.score for model in singles}) > 1
-    best = api.train(table, QUICK, restarts=4)
+    reports = []
+    best = api.train(table, QUICK, restarts=4, progress=reports.append)
+    assert reports[-1].score >= max(model.point.score for model in singles[:3])
     assert best in singles
     assert best.point.score == max(model.point.score for model in singles)
 

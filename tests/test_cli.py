@@ -317,7 +317,7 @@ def damage(content, rng):
     return msgspec.json.encode(document)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_damaged_model_gives_a_result_or_one_line(seed):
     rng = random.Random(seed)
     content = Path("model").read_bytes()

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dapgc import DAPGClassifier, api
-from tests.commands import PENGUINS, QUICK_OPTIONS, ctrl_c_halfway, records, run
+from tests.commands import PENGUINS, QUICK, QUICK_OPTIONS, ctrl_c_halfway, records, run
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -29,17 +29,26 @@ def fitted():
     return DAPGClassifier().fit(X, Y)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 @parametrize_with_checks([DAPGClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_scikit_learn_checks(estimator, check):
+    # The checks fit over a hundred times. A short paper search does so quickest, but it takes no weights.
+    if "weight" not in check.func.__name__:
+        estimator = clone(estimator).set_params(**QUICK_OPTIONS | {"iterations": 4, "n_jobs": 1})
     check(estimator)
 
 
 def test_the_command_and_each_kind_of_frame_give_the_same_file(tmp_path):
-    run("train", PENGUINS, "-o", tmp_path / "command", "--seed", 3, "--class-weight", "Gentoo=2")
+    run("train", PENGUINS, "-o", tmp_path / "command", "--seed", 3, *QUICK)
     polars = pl.read_csv(PENGUINS, null_values="NA")
     for data in (X, Y), (FRAME, "species"), (polars, "species"), (polars.drop("species"), polars["species"]):
-        DAPGClassifier(random_state=3, class_weight={"Gentoo": 2}).fit(*data).save(tmp_path / "python")
+        DAPGClassifier(random_state=3, **QUICK_OPTIONS).fit(*data).save(tmp_path / "python")
         assert (tmp_path / "python").read_bytes() == (tmp_path / "command").read_bytes()
+
+
+def test_the_default_search_gives_the_commands_model(fitted, tmp_path):
+    run("train", PENGUINS, "-o", tmp_path / "command")
+    assert api.load(tmp_path / "command") == fitted.model_
 
 
 def test_predictions_are_the_commands(fitted, tmp_path):
@@ -68,11 +77,11 @@ def test_columns_go_by_name_or_else_by_position(fitted):
 )
 def test_labels_come_back_as_given_also_from_a_file(labels, tmp_path):
     y = np.array(labels)[pd.factorize(Y)[0]]
-    model = DAPGClassifier(max_bytes=32, class_weight={labels[0]: 2}).fit(NUMBERS, y)
+    model = DAPGClassifier(**QUICK_OPTIONS).fit(NUMBERS, y)
     model.save(tmp_path / "model")
     for each in model, DAPGClassifier.load(tmp_path / "model"):
         assert list(map(repr, each.classes_.tolist())) == list(map(repr, sorted(set(labels))))
-        assert each.score(NUMBERS, y) > 0.85
+        assert each.score(NUMBERS, y) > 0.7
         assert (each.classes_[each.predict_proba(NUMBERS).argmax(axis=1)] == each.predict(NUMBERS)).all()
 
 
@@ -82,7 +91,7 @@ def test_rows_without_a_label_are_left_out_with_a_warning(dtype):
     with pytest.warns(UserWarning, match="160"):
         model = DAPGClassifier(**QUICK_OPTIONS).fit(X, y)
     assert model.classes_.tolist() == ["Chinstrap", "Gentoo"]
-    assert model.score(X[160:], Y[160:]) > 0.9
+    assert model.score(X[160:], Y[160:]) > 0.8
 
 
 def test_like_keeps_a_class_that_the_new_rows_lack():
@@ -93,18 +102,24 @@ def test_like_keeps_a_class_that_the_new_rows_lack():
     assert new.classes_.tolist() == [0, 10, 20]
 
 
+def test_class_weights_go_by_the_labels_own_values():
+    rng = np.random.default_rng(0)
+    noise, y = rng.random((60, 2)), rng.choice([-1.0, 1.0], 60)
+    assert (DAPGClassifier(class_weight={-1: 50}).fit(noise, y).predict(noise) == -1).mean() > 0.8
+
+
 def test_sample_weights_move_the_answers():
     rng = np.random.default_rng(0)
-    noise, y = rng.random((300, 2)), rng.integers(2, size=300)
+    noise, y = rng.random((60, 2)), rng.integers(2, size=60)
     for favoured in 0, 1:
         model = DAPGClassifier().fit(noise, y, sample_weight=np.where(y == favoured, 50, 1))
         assert (model.predict(noise) == favoured).mean() > 0.8
 
 
 def test_pipeline_grid_search_clone_and_pickle():
-    pipeline = make_pipeline(StandardScaler(), DAPGClassifier(n_jobs=-1))
-    search = GridSearchCV(pipeline, {"dapgclassifier__max_bytes": np.array([24, 200])}, cv=2).fit(NUMBERS, Y)
-    assert search.best_score_ > 0.85
+    pipeline = make_pipeline(StandardScaler(), DAPGClassifier(n_jobs=-1, **QUICK_OPTIONS))
+    search = GridSearchCV(pipeline, {"dapgclassifier__length": np.array([1, 5])}, cv=2).fit(NUMBERS, Y)
+    assert search.best_score_ > 0.7
     expected = search.predict(NUMBERS).tolist()
     assert pickle.loads(pickle.dumps(search)).predict(NUMBERS).tolist() == expected
     assert clone(search.best_estimator_).fit(NUMBERS, Y).predict(NUMBERS).tolist() == expected

@@ -16,7 +16,7 @@ from dapgc.api.data import PathLike
 from dapgc.api.runs import Report, Run, carry_out, share_time
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.options import TrainOptions
+from dapgc.options import Progress, TrainOptions
 
 if TYPE_CHECKING:
     import numpy as np
@@ -54,12 +54,20 @@ def train(
     kept = _finished_restarts(path, restarts, table, options, validation) if path else {}
     models = {restart: model_file.load(file) for restart, file in kept.items() if file.exists()}
     runs = [Run(f"restart {n + 1} of {restarts}", n) for n in range(restarts) if n not in models]
+
+    def report(step: Progress) -> None:
+        leader = _best(models.values()) if models else None
+        if leader and leader.point.score > (step.score or 0):
+            step = replace(step, score=leader.point.score, bytes=_size(leader))
+        if progress:
+            progress(step)
+
     for run, model in carry_out(
         runs,
         table,
         share_time(options, restarts),
         validation=validation,
-        progress=progress or (lambda _: None),
+        progress=report,
         stop=stop,
         checkpoint=path,
     ):
@@ -96,10 +104,17 @@ def _check_restarts(restarts: int) -> None:
         raise DapgcError(f"restarts must be at least 1, not {restarts}")
 
 
-def _best(models: Iterable[Model]) -> Model:
+def _size(model: Model) -> int:
     from dapgc.lowering import size_in_bytes
 
-    return max(models, key=lambda model: (model.point.score, -size_in_bytes(model.graph, model.features)))
+    return size_in_bytes(model.graph, model.features)
+
+
+def _best(models: Iterable[Model]) -> Model:
+    """The smallest of those with the top score, and the first of those."""
+    candidates = list(models)
+    top = max(model.point.score for model in candidates)
+    return min((model for model in candidates if model.point.score == top), key=_size)
 
 
 @dataclass(frozen=True)
@@ -136,7 +151,6 @@ def cross_validate(
     stop: threading.Event | None = None,
 ) -> CrossValidation:
     """Judge the whole training procedure on stratified folds, which keep each group whole."""
-    from dapgc.lowering import size_in_bytes
     from dapgc.predictor import Predictor
 
     _check_restarts(restarts)
@@ -156,7 +170,7 @@ def cross_validate(
         model = _best(models[run] for run in runs if run.fold == fold)
         rows = table.take(held_out)
         accuracies.append(float((Predictor(model, brief=True).classes(rows.rows()) == rows.classes).mean()))
-        sizes.append(size_in_bytes(model.graph, model.features))
+        sizes.append(_size(model))
     return CrossValidation(tuple(accuracies), tuple(sizes))
 
 

@@ -164,8 +164,9 @@ def _route(
             feature = features[index]
             slot, scale, low, high = np.uint64(feature.slot), feature.scale, feature.low, feature.high
             multiplier, shift, missing = feature.multiplier, feature.shift & 31, feature.missing
-            for lane in range(filled):
-                values[lane] = rows[np.uint64(start + lane), slot]
+            if index == 0 or features[index - 1].slot != feature.slot:
+                for lane in range(filled):
+                    values[lane] = rows[np.uint64(start + lane), slot]
             if feature.is_window:
                 for lane in range(filled):
                     value = values[lane] * scale
