@@ -63,7 +63,7 @@ class Contest:
 
 def run(data: Path, full: bool) -> Iterator[Result]:
     for name in BUDGETS if full else ["pendigits"]:
-        contest = prepare(data, name)
+        contest = prepare(data.resolve(), name)
         yield Result(f"{name}: test accuracy", 100 * contest.split.accuracy(contest.classes), "%")
         yield from cortex_m0(contest)
         yield from host_c(contest)

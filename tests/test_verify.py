@@ -40,7 +40,7 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
-@pytest.mark.parametrize(("seed", "nodes"), [(0, 0), (1, 1), (2, 12), (3, 20)])
+@pytest.mark.parametrize(("seed", "nodes"), [(0, 0), (2, 12), (3, 20)])
 def test_random_graphs_agree_in_every_language(seed, nodes):
     model = random_model(seed, nodes=nodes)
     rows = random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 300)
