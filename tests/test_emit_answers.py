@@ -186,8 +186,8 @@ def test_a_type_too_narrow_is_refused_by_column(tmp_path):
         emit_c(linear_model(0, 3, 2, 3, 1), tmp_path, int_type="int8")
 
 
-def test_traced_scripts_report_each_visit():
-    model = random_model(2)
+@pytest.mark.parametrize("model", [random_model(2), linear_model(2, 8, 9, 8, 7)], ids=["mixed", "sums"])
+def test_traced_scripts_report_each_visit(model):
     rows = rows_for(model, 20)
     paths = [trace(lower(model).graph, model.features, model.schema, row).visits for row in rows]
     python, vectors = (load_script(model, lang, traced=True) for lang in ("python", "numpy"))

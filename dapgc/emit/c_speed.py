@@ -20,6 +20,8 @@ from dapgc.schema import MISSING
 _READS_TO_STORE = 1.25
 _READS_TO_STORE_UNSCALED = 2.5
 _MAX_STORED = 256
+# Compilers slow down sharply on one function with more.
+_MOST_INLINE_SCALINGS = 2000
 _LANES = 4
 _VECTOR = 8
 _FEWEST_PACKED_TERMS = 6
@@ -83,6 +85,7 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
     lanes = form.lanes()
     unit = _VECTOR if lanes else _LANES
     code_count = -(-len(form.positions) // unit) * unit
+    unstored_steps = sum(i not in form.positions for node in outline.nodes for i in features_read(node.runs))
     jumps = {edge for node in outline.nodes for edge in node.jumps}
     return {
         "form": "c_speed.j2",
@@ -96,6 +99,7 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
         "code_count": code_count,
         "reads_inputs": reads_inputs,
         "programs": programs,
+        "inline_nodes": unstored_steps <= _MOST_INLINE_SCALINGS,
         "packs": form.packs,
         "labelled": {edge.to for edge in jumps if not edge.is_leaf},
         "batch": vector_batch(outline, options.name),

@@ -1,4 +1,4 @@
-"""The NumPy module: rows are shared out among the nodes, and each weighted sum is one matrix product."""
+"""The NumPy module, in which weighted sums are matrix products."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,9 @@ from dapgc.schema import MISSING, Kind
 # Bytes of floats to scale at once, which stay in the cache, and of codes to route at once.
 _CHUNK_BYTES = 2**19
 _BLOCK_BYTES = 2**23
+# Rough nanoseconds for each row: to run a node on all rows, or on those that reach it.
+_DENSE_PER_WEIGHT, _DENSE_PER_NODE = 0.03, 0.6
+_ROUTED_PER_STEP, _ROUTED_PER_NODE = 1.5, 10
 
 
 def render_numpy(
@@ -50,6 +53,7 @@ def render_numpy(
     text = fill_in(
         "numpy.j2",
         **script_values(outline, traced, answers),
+        weights=_dense_weights(outline, positions),
         programs=[program(node) for node in outline.nodes],
         window_columns=[columns[window.slot] for window in windows.values()],
         scaling=scaling,
@@ -59,6 +63,19 @@ def render_numpy(
         ],
         code_count=len(positions),
         chunk=max(64, min(8192, _CHUNK_BYTES // (4 * len(columns) or 1))),
-        block=max(1024, min(65536, _BLOCK_BYTES // (len(positions) or 1))),
+        block=max(1024, min(65536, _BLOCK_BYTES // (len(positions) + len(outline.nodes) or 1))),
     )
     return {module_file(f"{options.name}_numpy"): text}
+
+
+def _dense_weights(outline: Outline, positions: dict[int, int]) -> list[list[int]]:
+    """Each node's weight for every code, if all nodes are weighted sums and running them all is quicker."""
+    dense = len(outline.nodes) * (_DENSE_PER_NODE + _DENSE_PER_WEIGHT * len(positions))
+    routed = _ROUTED_PER_NODE * sum(outline.reach) + _ROUTED_PER_STEP * sum(outline.reads.values())
+    if dense > routed or any(node.runs[0].then for node in outline.nodes):
+        return []
+    rows = [[0] * len(positions) for _ in outline.nodes]
+    for row, node in zip(rows, outline.nodes, strict=True):
+        for index, weight in node.runs[0].terms:
+            row[positions[index]] += weight
+    return rows
