@@ -4,6 +4,7 @@ import pty
 import re
 import resource
 import signal
+import time
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -188,6 +189,8 @@ def test_a_signal_before_there_is_a_model_keeps_the_earlier_file(number):
     os.mkfifo("pipe.csv")
     default_sigint = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with start("train", "pipe.csv", **default_sigint) as process, open("pipe.csv", "w"):
+        # Long enough for the command to be waiting inside a read.
+        time.sleep(0.3)
         process.send_signal(number)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode in (128 + number, -number)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+import signal
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -66,8 +67,14 @@ def fields_of(kind: type, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_options(given: dict[str, Any]) -> ReadOptions:
+    """Also loads the reader."""
+    import polars  # noqa: F401
+
     from dapgc.table import ReadOptions
 
+    # Loading polars makes system calls restart after Ctrl-C, which then could not end a wait for input.
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
     return ReadOptions(**fields_of(ReadOptions, given))
 
 
