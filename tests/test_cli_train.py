@@ -54,7 +54,7 @@ def test_every_setting_is_an_option():
 
 
 def test_train_tells_what_it_read_and_what_it_found():
-    result = run("train", PENGUINS)
+    result = run("train", PENGUINS, *QUICK)
     assert all(re.search(rf"^  {name} +\w", result.stderr, re.M) for name in ROWS[0] if name != "species")
     assert "344 rows" in result.stderr
     assert "bytes" in result.stdout and "%" in result.stdout
@@ -72,8 +72,8 @@ def test_a_wide_table_is_described_briefly_and_names_cannot_drive_the_terminal()
 
 
 def test_quiet_stdin_and_threads_change_nothing_in_the_result():
-    loud = run("train", PENGUINS, "-o", "first", "--threads", 2)
-    quiet = run("train", "-", "-o", "second", "--threads", 1, "-q", stdin=PENGUINS.read_bytes())
+    loud = run("train", PENGUINS, "-o", "first", "--threads", 2, *QUICK)
+    quiet = run("train", "-", "-o", "second", "--threads", 1, "-q", *QUICK, stdin=PENGUINS.read_bytes())
     assert (quiet.stdout, quiet.stderr) == (loud.stdout, "")
     assert Path("first").read_bytes() == Path("second").read_bytes()
 
