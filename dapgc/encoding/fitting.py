@@ -1,8 +1,8 @@
 """Choosing the features that a search may read. Labels play no part in it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
-import os
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,7 +22,8 @@ _MOST_LEVELS_FOR_ONE_HOT = 4
 _MOST_INDICATORS = 256
 _TAIL = 0.002
 _ROWS_FOR_PIECES = 2000
-_PIECES = int(os.environ.get("X_PIECES", 4))
+_MOST_PIECES, _FEWEST_PIECES = 8, 3
+_PIECES_IN_ALL = 320
 _FEWEST_ALIKE_COLUMNS = 8
 
 
@@ -33,7 +34,7 @@ def fit_min_max(table: Table) -> Encoding:
 
 def fit_default(table: Table) -> Encoding:
     profiles = _profiles(table, -(-len(table) // _PROFILE_ROWS))
-    return _fit(table, profiles, _shared_rule(table, profiles) or _own_rule)
+    return _fit(table, profiles, _shared_rule(table, profiles) or partial(_own_rule, _PIECES_IN_ALL // max(1, len(profiles))))
 
 
 def _profiles(table: Table, stride: int) -> dict[int, Profile]:
@@ -91,16 +92,18 @@ def _has_few_levels(profile: Profile) -> bool:
     return few and profile.is_whole and bool(np.abs(profile.values).max() < 2**15)
 
 
-def _own_rule(index: int, slot: Slot, profile: Profile) -> tuple[Slot, list[Feature]]:
+def _own_rule(affordable_pieces: int, index: int, slot: Slot, profile: Profile) -> tuple[Slot, list[Feature]]:
     """One window over the bulk of the column, and narrower ones that give each stretch its own codes."""
     if not len(profile.values):
         return slot, []
     if _has_few_levels(profile) and not slot.exponent:
         return slot, [Equals(index, int(value)) for value in profile.values]
-    knots = np.unique(profile.quantiles(np.linspace(_TAIL, 1 - _TAIL, _PIECES + 1), by_value=0.5))
+    pieces = min(max(affordable_pieces, _FEWEST_PIECES), _MOST_PIECES)
+    knots = np.unique(profile.quantiles(np.linspace(_TAIL, 1 - _TAIL, pieces + 1), by_value=0.5))
     ranges = [(knots[0], knots[-1])]
-    squeezed = len(knots) > 2 and np.diff(knots).min() < (knots[-1] - knots[0]) / 32
-    if squeezed or (profile.counts.sum() >= _ROWS_FOR_PIECES and len(profile.values) > 2 * _PIECES):
+    squeezed = len(knots) > 2 and np.diff(knots).min() < (knots[-1] - knots[0]) / 8 / pieces
+    plentiful = profile.counts.sum() >= _ROWS_FOR_PIECES and len(profile.values) > 2 * pieces
+    if squeezed or (plentiful and affordable_pieces >= _FEWEST_PIECES):
         ranges += pairwise(knots)
     return _windows(index, slot, profile, ranges, scaling.cheap_factor)
 
@@ -109,7 +112,7 @@ def _shared_rule(table: Table, profiles: dict[int, Profile]) -> NumberRule | Non
     """One scaling for all number columns, if they are readings on one scale, as pixels are."""
     varying = [each for each in profiles.values() if each.span]
     units = {table.schema.slots[index].exponent for index in profiles}
-    if len(varying) < _FEWEST_ALIKE_COLUMNS or len(units) > 1 or os.environ.get("X_OWN"):
+    if len(varying) < _FEWEST_ALIKE_COLUMNS or len(units) > 1:
         return None
     stride = -(-sum(len(each.values) for each in varying) // (10 * _PROFILE_ROWS))
     pooled = pool(varying[::stride])

@@ -6,30 +6,31 @@ from dapgc.search.kernel import Codes
 from dapgc.search.scales import Scales
 from dapgc.search.x import X
 
-NEIGHBOURS = X("POOL", 32)
+NEIGHBOURS = X("POOL", 128)
 _FURTHEST_SHARE = X("REACH", 0.5)
-_JITTER = X("JN", 0.15)
+_JITTER = X("JN", 0.1)
 _JITTER_ROWS = 64
 
 
 def blend(own: Codes, pool: Codes, scales: Scales, rng: np.random.Generator) -> Codes:
     """Move each row part of the way to the nearest in `pool`, and jitter it. All are by (row, feature).
 
-    A category is taken whole from one row or the other.
+    A column with several features is taken whole from one row or the other, so that they stay consistent.
     """
     mixed, neighbours = own.astype(np.float32), pool.astype(np.float32)
     tops = scales.tops.astype(np.float32)
     weighted = neighbours / tops**2
     other = neighbours[((neighbours * weighted).sum(axis=1) - 2 * (mixed @ weighted.T)).argmin(axis=1)]
     shares = rng.random((len(own), 1), np.float32) * np.float32(_FURTHEST_SHARE)
-    if scales.one_hot.any():
+    whole = scales.one_hot | (np.bincount(scales.columns)[scales.columns] > X('WH', 1))
+    if whole.any():
         swapped = (rng.random((len(own), scales.column_count), np.float32) < shares)[:, scales.columns]
-        shares = np.where(scales.one_hot, swapped, shares)
+        shares = np.where(whole, swapped, shares)
     other -= mixed
     other *= shares
     mixed += other
     # Drawing normal numbers would cost more than all the rest, so rows share a few patterns.
     jitter = rng.standard_normal((_JITTER_ROWS, scales.column_count), np.float32)[:, scales.columns]
-    jitter *= (_JITTER * np.sqrt(scales.spreads) * ~scales.one_hot).astype(np.float32)
+    jitter *= (_JITTER * np.sqrt(scales.spreads) * ~whole).astype(np.float32)
     mixed += (jitter + np.float32(0.5))[rng.integers(_JITTER_ROWS, size=len(own))]
     return mixed.clip(0, tops, out=mixed).astype(np.uint8)

@@ -13,9 +13,10 @@ from dapgc.search.control import Control
 from dapgc.search.costs import Costs
 from dapgc.search.grow import grow
 from dapgc.search.moves import Setting, refit, rewire
+from dapgc.search.outline import outline
 from dapgc.search.rows import Rows
 from dapgc.search.scales import Scales
-from dapgc.search.sketch import Sketch, accuracy, freeze
+from dapgc.search.sketch import Sketch, accuracy, freeze, without_idle_nodes
 from dapgc.search.x import X
 
 Measure = Callable[[Graph], int]
@@ -46,9 +47,13 @@ def first_foothold(rows: Rows, classes: int, measure: Measure) -> Foothold:
 
 @dataclass(frozen=True)
 class Climb:
-    """`margin` is the ridge on each node's real weights, and `longest` limits the instructions on a path."""
+    """Fits `rows`, which stand in for `real`.
+
+    `margin` is the ridge on each node's real weights, and `longest` limits the instructions on a path.
+    """
 
     rows: Rows
+    real: Rows
     scales: Scales
     margin: float
     measure: Measure
@@ -58,6 +63,8 @@ class Climb:
 
     def towards(self, at: Foothold, budget: float, rounds: int, screen: bool = False) -> Foothold:
         """Grow to about `budget` bytes. `screen` looks for an interacting pair of features first."""
+        if not at.sketch.nodes and at.sketch.classes > 2:
+            at = replace(at, sketch=outline(at.sketch, self._setting(at, _GROWING_BEND), self.rng))
         start = min(max(at.bytes, budget / 2), budget)
         for index, target in enumerate(np.geomspace(start, budget, rounds + 1)[1:].tolist()):
             at = self._round(at, target, _GROWING_BEND, screen and not index)
@@ -67,7 +74,7 @@ class Climb:
         """Stop growing, sharpen the gates, and raise the price until at most `limit` bytes are left."""
         while True:
             setting = self._setting(at, _SETTLING_BEND)
-            sketch = refit(rewire(at.sketch, setting), setting, self.rng)
+            sketch = without_idle_nodes(refit(rewire(at.sketch, setting), setting, self.rng), self.real)
             at = Foothold(sketch, self.measure(freeze(sketch)), at.price)
             if limit is None or at.bytes <= limit or not sketch.nodes:
                 return at
@@ -92,12 +99,12 @@ class Climb:
         sketch, setting = at.sketch, self._setting(at, bend)
         if len(sketch.nodes) < MAX_NODES // 2:
             tries = X("T0", 3) + int(len(sketch.nodes) * (X("T1", 0.15) + X("T2", 1.0) * min(max(budget / max(at.bytes, 1) - 1, 0), 0.4)))
-            sketch = grow(sketch, setting, tries, screen, self.rng)
+            sketch = grow(sketch, setting, tries, int(tries * max(X("KEEP", 0.0), min(1, X("KG", 1.0) * (X("K0", 0.8) - at.bytes / budget))) + 0.5), screen, self.rng)
         for _ in range(X("SWEEPS", 2)):
             sketch = refit(sketch, setting, self.rng)
         sketch = rewire(sketch, setting)
         size = self.measure(freeze(sketch))
         # Size follows the price with a lag, so the price answers to its trend as well as its level.
         excess, trend = size / budget, (size + _SMALL_MODEL_BYTES) / (at.bytes + _SMALL_MODEL_BYTES)
-        price = at.price * float(np.clip(excess ** X("GAIN", 1.0) * trend ** X("GAIN2", 0.5), *_PRICE_STEPS))
+        price = at.price * float(np.clip(excess ** X("GAIN", 2.0) * trend ** X("GAIN2", 0.5), *_PRICE_STEPS))
         return Foothold(sketch, size, max(price, _LOWEST_PRICE))

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -41,11 +41,14 @@ class Control:
         if self.stop.is_set() or self.seconds_left <= 0:
             raise Stopped
 
-    def interleave(self, jobs: Iterable[Iterator[None]]) -> None:
-        """Run generators to their ends on all threads, passing them round at each yield."""
+    def interleave(self, jobs: Iterable[Iterator[None]], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Run generators to their ends on all threads, passing them round at each yield.
+
+        This thread calls `meanwhile` between its turns.
+        """
         waiting = deque(jobs)
 
-        def work() -> None:
+        def work(between: Callable[[], None]) -> None:
             while True:
                 try:
                     job = waiting.popleft()
@@ -54,13 +57,15 @@ class Control:
                 for _ in job:
                     waiting.append(job)
                     break
+                between()
                 self.check()
 
-        helpers = [self._pool.submit(work) for _ in range(min(self.threads, len(waiting)) - 1)]
+        helpers = [self._pool.submit(work, lambda: None) for _ in range(min(self.threads, len(waiting)) - 1)]
         try:
-            work()
+            work(meanwhile)
         except BaseException:
             waiting.clear()
+            wait(helpers)
             raise
         for helper in helpers:
             helper.result()

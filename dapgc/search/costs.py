@@ -15,7 +15,7 @@ from dapgc.search.x import X
 
 NODE_BYTES = X("NB", 4.0)
 
-_FIRST_USE_BYTES = X("FU", 3.0)
+_FIRST_USE_OF_ONE_HOT_BYTES, _FIRST_USE_OF_WINDOW_BYTES = 1.0, X("FU", 7.0)
 # A run that reads most features is stored at half a byte each, and further steps cost only their time.
 _PACKED_STEP_BYTES = X("PK", 0.1)
 _MOST_FEATURES_FOR_HEAVY_WEIGHTS = X("HW", 200)
@@ -29,7 +29,9 @@ class Costs:
         self.heaviest = X("HV", 7) if len(self.tops) <= _MOST_FEATURES_FOR_HEAVY_WEIGHTS else X("LV", 3)
         read = np.concatenate([np.empty(0, np.int32), *(node.steps[:, FEATURE] for node in sketch.nodes)])
         uses = np.bincount(read, minlength=len(self.tops))
-        self._shares = np.zeros(len(uses)) if scales.share_one_scaling else _FIRST_USE_BYTES / (1.0 + uses) ** 2
+        first_use = np.where(scales.one_hot, _FIRST_USE_OF_ONE_HOT_BYTES, _FIRST_USE_OF_WINDOW_BYTES)
+        # The more nodes read a feature, the less any one of them can save by dropping it.
+        self._shares = first_use * (not scales.share_one_scaling) / uses.clip(min=1) ** 2
         self._packed_bytes = max(np.count_nonzero(uses), min(len(uses), 16)) / 2
 
     def bytes(self, node: Draft) -> float:

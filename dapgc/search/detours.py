@@ -12,7 +12,7 @@ from dapgc.search.routing import CERTAIN, Chances, Floats, Routing, row_jobs
 from dapgc.search.sketch import Sketch
 
 _TILE = 64
-_LEAST_FLOW = CERTAIN // 16
+_LEAST_FLOW = CERTAIN // 10
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,14 @@ class Detours:
     hurts: Floats
 
 
-def detours(sketch: Sketch, routing: Routing, control: Control) -> Detours:
+def detours(sketch: Sketch, routing: Routing, control: Control, thinning: int = 1) -> Detours:
+    """With `thinning`, from only one in that many rows."""
     targets, places = np.array(sketch.edge_targets), len(routing.value)
     bend = np.float32(routing.bend)
 
     def job(span: tuple[int, int]) -> Floats:
         table, tile = np.zeros((len(targets), 2, places), np.float32), np.empty((_TILE, places), np.float32)
-        _tabulate(routing.value, routing.flow, routing.success, routing.weights, bend, targets, *span, tile, table)
+        _tabulate(routing.value, routing.flow, routing.success, routing.weights, bend, targets, *span, _TILE * thinning, tile, table)
         return table
 
     total = np.sum(control.map(job, row_jobs(len(routing.success))), axis=0)
@@ -46,11 +47,12 @@ def _tabulate(
     targets: NDArray[np.int64],
     start: int,
     stop: int,
+    step: int,
     tile: Floats,
     table: Floats,
 ) -> None:
     one, places = float32(1), value.shape[0]
-    for first in range(start, stop, _TILE):
+    for first in range(start, stop, step):
         for place in range(places):
             for row in range(_TILE):
                 tile[row, place] = value[place, uint64(first + row)]
@@ -67,3 +69,4 @@ def _tabulate(
                     saving = scale * rise / (bent + bend * rise)
                     table[edge, 0, place] += saving if saving > 0 else float32(0)
                     table[edge, 1, place] += saving
+

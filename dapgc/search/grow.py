@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from dapgc.search.detours import detours
@@ -12,24 +11,27 @@ from dapgc.search.refit import Fit, assess, improve
 from dapgc.search.routing import Routing
 from dapgc.search.sketch import Draft, Sketch
 from dapgc.search.stakes import Stakes, stakes
+from dapgc.search.stumps import stumps
 from dapgc.search.wiring import Wiring, path_lengths
 from dapgc.search.x import X
 
 # How evenly the two sides weigh in each Newton step. An uneven start would settle for a constant.
 _BALANCE = eval(X("BAL", "(1.0, 1.0, 0.6, 0.3, 0.0, 0.0)"))
+_MOST_FEATURES_FOR_STUMPS = X("STUMP", 200)
+_ROWS_TO_PICK_SITES = 15_000
 _NO_STEPS = np.empty((0, 3), np.int32)
 
 
-def grow(sketch: Sketch, setting: Setting, tries: int, screen: bool, rng: np.random.Generator) -> Sketch:
+def grow(sketch: Sketch, setting: Setting, tries: int, keep: int, screen: bool, rng: np.random.Generator) -> Sketch:
     """Fit a node on each of `tries` promising edges and keep those that pay. `screen` adds a feature pair."""
-    routing = setting.route(Sketch(sketch.classes, sketch.root, tuple(msgspec.structs.replace(n, sharpness=n.sharpness*X('HARD',1.0)) for n in sketch.nodes)))
+    routing = setting.route(sketch)
     wiring = Wiring(sketch, setting.longest)
-    table = detours(sketch, routing, setting.control)
+    table = detours(sketch, routing, setting.control, min(1 + len(setting.rows) // _ROWS_TO_PICK_SITES, 4))
     before, onward = path_lengths(sketch)
     spent = before[:, None] + np.maximum(onward, onward[wiring.targets][:, None])
     allowed = wiring.acyclic() & (spent < (setting.longest or np.inf))
     purity = table.helps / (table.helps + np.abs(table.hurts) + 1e-9)
-    promise = allowed * table.helps * purity ** X("PUR", 0.5) * np.exp(X("NOISE", 0.3) * rng.gumbel(size=allowed.shape))
+    promise = allowed * table.helps / (1 + X("TP", 5.0) * routing.traffic[:, None]) * purity ** X("PUR", 0.5) * np.exp(X("NOISE", 0.3) * rng.gumbel(size=allowed.shape))
     edges = np.argsort(-promise.max(axis=1), kind="stable")[:tries].tolist()
     sites = [(edge, int(promise[edge].argmax()), False) for edge in edges if promise[edge].any()]
     if screen and sites:
@@ -42,15 +44,19 @@ def grow(sketch: Sketch, setting: Setting, tries: int, screen: bool, rng: np.ran
         most = setting.most_steps(spent[edge, place], sketch.classes)
         if as_pair:
             return _fit_pair(empty, at_stake, setting, most, own_rng), at_stake
-        return _fit_linear(empty, at_stake, setting, most, own_rng), at_stake
+        fits = [fit_linear(empty.below, place, at_stake, setting, most, own_rng)]
+        if len(setting.rows.codes) <= _MOST_FEATURES_FOR_STUMPS:
+            fits.append(_fit_stump(empty, at_stake, setting, most, own_rng))
+        return max(fits, key=lambda fit: fit.profit), at_stake
 
     fits = setting.control.map(job, list(zip(sites, rng.spawn(len(sites)), strict=True)))
-    _insert_best(wiring, [edge for edge, _, _ in sites], fits, routing, setting)
+    _insert_best(wiring, [edge for edge, _, _ in sites], fits, routing, setting, keep)
     return wiring.sketch()
 
 
-def _fit_linear(node: Draft, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator) -> Fit:
+def fit_linear(below: int, above: int, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator) -> Fit:
     rows, costs = setting.rows, setting.costs
+    node = Draft(_NO_STEPS, 0.0, 0.0, below, above)
     helped = at_stake.gains > 0
     helps = float(at_stake.gains @ helped)
     evening = helps / max(helps - float(at_stake.gains.sum()), helps, 1e-9)
@@ -61,6 +67,13 @@ def _fit_linear(node: Draft, at_stake: Stakes, setting: Setting, most: int, rng:
         if not len(node.steps):
             break
     return fit
+
+
+def _fit_stump(empty: Draft, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator) -> Fit:
+    rows, costs = setting.rows, setting.costs
+    starts = stumps(empty.below, empty.above, rows, at_stake, costs.tops)
+    fit = max((assess(node, rows, at_stake, costs) for node in starts), key=lambda fit: fit.profit)
+    return improve(fit, rows, at_stake, costs, most, rng)
 
 
 def _fit_pair(empty: Draft, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator) -> Fit:
@@ -81,7 +94,7 @@ def _fit_pair(empty: Draft, at_stake: Stakes, setting: Setting, most: int, rng: 
 
 
 def _insert_best(
-    wiring: Wiring, edges: list[int], fits: list[tuple[Fit, Stakes]], routing: Routing, setting: Setting
+    wiring: Wiring, edges: list[int], fits: list[tuple[Fit, Stakes]], routing: Routing, setting: Setting, keep: int
 ) -> None:
     """Two nodes that mend the same rows cannot both claim the saving."""
     claimed = np.zeros(len(routing.success), np.float32)
@@ -92,6 +105,6 @@ def _insert_best(
         mended = fit.pulls.savings.clip(min=0)
         overlap = float(np.minimum(mended, claimed[at_stake.rows]).sum())
         worth = fit.pulls.saving - overlap - max(0.0, float(at_stake.gains.sum()))
-        if worth > X("EAGER", -1000.) * setting.costs.of(fit.node) and wiring.insert(edge, fit.node):
+        if (worth > X("EAGER", 0.5) * (fit.pulls.saving - fit.profit) or len(used) < keep) and wiring.insert(edge, fit.node):
             claimed[at_stake.rows] += mended
             used.add(edge)

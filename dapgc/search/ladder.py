@@ -25,7 +25,7 @@ _FIRST_BUDGET_PER_CLASS = 8
 _BUDGET_GROWTH = X("RATE", 1.5)
 _DEFAULT_TOP_BUDGET = 16_384
 _ROUNDS_PER_RUNG = X("RR", 3)
-_FINISHING_ROUNDS = X("FIN", 12)
+_FINISHING_ROUNDS = X("FIN", 10)
 # The climb ends once the graph has grown by this factor without a clear gain.
 _PATIENCE, _PATIENCE_UNDER_A_LIMIT = X('PAT',2.5), 5
 _SMALL_BYTES = 24
@@ -97,9 +97,9 @@ class Ladder:
         faculty = Faculty(self._scales, self._classes, self._control)
         teachers = faculty.hire(self._split.folds, self._rows, self._held_out, self._candidates[best].predicted, self._rng(1))
         if teachers:
-            reach = min(self._candidates[best].bytes, self._top) / _BUDGET_GROWTH**2
+            reach = min(self._candidates[self._held_out.choose(self._candidates, False)].bytes, self._top) / _BUDGET_GROWTH ** X('BACK',1.0)
             start = max(index for index, each in enumerate(self._candidates) if each.bytes <= reach or not index)
-            self._ascend(start, max(reach, _FIRST_BUDGET_PER_CLASS * self._classes), teachers)
+            self._ascend(start, max(reach * _BUDGET_GROWTH, _FIRST_BUDGET_PER_CLASS * self._classes), teachers)
 
         chosen = self._choose()
         if not self._candidates[chosen].sketch.nodes:
@@ -121,7 +121,7 @@ class Ladder:
             patience = _PATIENCE_UNDER_A_LIMIT if self._options.max_bytes else _PATIENCE
             stalled = candidate.bytes > patience * max(record_bytes, _SMALL_BYTES)
             full = footholds[-1].is_full(budget)
-            overfit = candidate.fitted - score > _OVERFIT_GAP + error
+            overfit = candidate.fitted - score > max(_OVERFIT_GAP, (1 - score) * X('REL',0.15)) + error
             if full or stalled or (not teachers and (overfit or candidate.fitted == 1)):
                 return
 
@@ -143,7 +143,7 @@ class Ladder:
         reached = []
         for index, (at, rows) in enumerate(zip(footholds, self._rows, strict=True)):
             climb = self._climb(rows, budget, teachers[index] if teachers else None, self._rng(2, len(self._rungs), index))
-            at = climb.towards(at, budget, _ROUNDS_PER_RUNG * (1 if at.sketch.nodes else 2), screen)
+            at = climb.towards(at, budget, _ROUNDS_PER_RUNG, screen)
             reached.append(climb.settle(at, min(self._top, round(budget * 1.2))))
         return tuple(reached)
 
@@ -153,13 +153,14 @@ class Ladder:
         if teacher and len(final) > len(self._rows[-1]):
             teacher = faculty.retrain(teacher, final, rng)
         limit = self._top if teacher and self._options.max_bytes and at.bytes > self._top / 2 else at.bytes
-        climb = self._climb(final, limit * X("FROWS", 2.0), teacher, rng, whole=True)
+        climb = self._climb(final, limit * X("FROWS", 1.2), teacher, rng, whole=True)
         return climb.perfect(at, limit, _FINISHING_ROUNDS, lambda share: self._report("finishing", 0.75 + share / 4))
 
     def _climb(self, rows: Rows, budget: float, teacher: Teacher | None, rng: np.random.Generator, whole: bool = False) -> Climb:
         """A small graph needs few rows."""
         count = max(_FEWEST_ROWS, round(_ROWS_PER_BYTE * budget))
         margin = _MARGIN_PER_COLUMN * self._scales.column_count
+        real = rows
         if teacher:
             most = min(_MOST_LESSON_ROWS_PER_REAL_ROW * len(rows), _MOST_LESSON_CELLS // len(rows.codes))
             rows = teacher.lesson(rows, min(count, most), self._scales, self._control, rng)
@@ -167,8 +168,8 @@ class Ladder:
             # Labels that can be fitted almost perfectly deserve a sharp boundary.
             errors = 1 - max(self._held_out.score(each.predicted) for each in self._candidates)
             margin *= min(1.0, max(errors / X("CLEAN", 0.02), 0.01))
-            rows = rows if whole else rows.thin(count, rng)
-        return Climb(rows, self._scales, margin, self._measure, self._options.max_instructions, self._control, rng)
+            rows = rows if whole else rows.thin(max(count, round(X('ERRS', 200) / max(errors, 1e-6))), rng)
+        return Climb(rows, real, self._scales, margin, self._measure, self._options.max_instructions, self._control, rng)
 
     def _admit(self, footholds: tuple[Foothold, ...], taught: bool) -> Candidate:
         folds, shipped = self._split.folds, footholds[-1]
@@ -186,4 +187,5 @@ class Ladder:
 
     def _report(self, stage: str, done: float) -> None:
         best = self._candidates[self._choose()]
-        self._control.report(Progress(stage, done, self._held_out.score(best.predicted), best.bytes))
+        found = (self._held_out.score(best.predicted), best.bytes) if best.sketch.nodes else ()
+        self._control.report(Progress(stage, done, *found))

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -27,6 +30,12 @@ class Evolution(Struct, frozen=True):
     archive: tuple[Draft, ...] = ()
 
 
+class _Child(NamedTuple):
+    node: Draft
+    accuracy: float
+    done: float
+
+
 def evolve(
     rows: Rows, classes: int, options: TrainOptions, seed: tuple[int, ...], control: Control, journal: Journal
 ) -> list[tuple[Sketch, float]]:
@@ -34,23 +43,26 @@ def evolve(
     majority = int(np.bincount(rows.classes).argmax())
     state = journal.resume(Evolution(tuple(range(classes)), (majority,)))
     breeder = _Breeder(rows, classes, options, state.archive)
+    walked: dict[int, _Child] = {}
+
+    def report() -> None:
+        children, done = list(walked.values()), len(state.leaders) - 1
+        score = max([breeder.accuracy(state.leaders[-1]), *(child.accuracy for child in children)])
+        progress = (done + sum(child.done for child in children) / len(pairs)) / options.iterations
+        control.report(Progress("evolving", progress, score))
+
     with suppress(Stopped):
         for iteration in range(len(state.leaders) - 1, options.iterations if len(rows.codes) else 0):
             rng = np.random.default_rng([*seed, iteration])
-            score = breeder.accuracy(state.leaders[-1])
             pairs = breeder.draw_pairs(state.population, rng)
-            if not pairs or score == 1:
+            if not pairs or breeder.accuracy(state.leaders[-1]) == 1:
                 break
-            control.report(Progress("evolving", iteration / options.iterations, score))
-            walked: dict[int, Draft] = {}
+            walked.clear()
             try:
-                control.interleave(
-                    breeder.cross(pair, child_rng, walked, index)
-                    for index, (pair, child_rng) in enumerate(zip(pairs, rng.spawn(len(pairs)), strict=True))
-                )
+                control.interleave(map(partial(breeder.cross, walked), count(), pairs, rng.spawn(len(pairs))), report)
             finally:
                 # Walks that a stop cut short still count towards the result, but not the checkpoint.
-                state = breeder.admit(state, [walked[index] for index in sorted(walked)])
+                state = breeder.admit(state, [walked[index].node for index in sorted(walked)])
             journal.record(state)
     return [(tidy(classes, leader, state.archive), breeder.accuracy(leader)) for leader in state.leaders]
 
@@ -101,11 +113,12 @@ class _Breeder:
         return [(population[first[pair]], population[second[pair]]) for pair in best]
 
     def cross(
-        self, pair: tuple[int, int], rng: np.random.Generator, walked: dict[int, Draft], index: int
+        self, walked: dict[int, _Child], index: int, pair: tuple[int, int], rng: np.random.Generator
     ) -> Iterator[None]:
         """Walk a program that picks between the pair, keeping its node so far in `walked[index]`."""
         options, second_right = self._options, self._right[pair[1]]
         contested = self._right[pair[0]] ^ second_right
+        covered = int(_count(contested | second_right))
         chosen = np.flatnonzero(self._unpack(contested))
         if self._programs:
             denied = _count((np.stack(self._decisions) ^ second_right) & contested)
@@ -117,7 +130,9 @@ class _Breeder:
         while not walk.finished:
             walk.advance()
             below, above = reversed(pair) if walk.inverted else pair
-            walked[index] = Draft(walk.steps.copy(), THRESHOLD, 1.0, below, above)
+            node = Draft(walk.steps.copy(), THRESHOLD, 1.0, below, above)
+            done = 1 - walk.mutants_left / max(1, options.steps)
+            walked[index] = _Child(node, (covered - walk.cost) / len(self._rows), done)
             yield
 
     def admit(self, state: Evolution, pool: list[Draft]) -> Evolution:

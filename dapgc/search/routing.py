@@ -6,6 +6,7 @@ resembles the logistic loss, yet a hopeless row never costs more than 1.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import float32, uint64
@@ -24,6 +25,7 @@ CERTAIN = 255
 REACH = 8
 
 _TILE = 256
+_TRAFFIC_ROWS = 512
 _ROWS_PER_JOB = 2048
 
 Chances = NDArray[np.uint8]
@@ -40,9 +42,10 @@ class Routing:
     weights: Floats
     bend: float
 
-    @property
-    def loss(self) -> float:
-        return float((self.weights * (1 - self.success) / (1 + self.bend * self.success)).sum(dtype=np.float64))
+    @cached_property
+    def traffic(self) -> NDArray[np.float64]:
+        """Roughly the share of rows on each edge."""
+        return self.flow[:, :: 1 + len(self.success) // _TRAFFIC_ROWS].mean(axis=1) / CERTAIN
 
 
 def row_jobs(count: int) -> list[tuple[int, int]]:

@@ -86,6 +86,16 @@ def _rows_by_edge(sketch: Sketch, rows: Rows) -> Iterator[NDArray[np.intp]]:
             yield taken
 
 
+def without_idle_nodes(sketch: Sketch, rows: Rows) -> Sketch:
+    """Bypass the nodes that send all their rows the same way."""
+    traffic = [len(taken) for taken in _rows_by_edge(sketch, rows)]
+    nodes = [
+        replace(node, below=node.below if below else node.above, above=node.above if above else node.below)
+        for node, below, above in zip(sketch.nodes, traffic[1::2], traffic[2::2], strict=True)
+    ]
+    return tidy(sketch.classes, sketch.root, nodes)
+
+
 def predict(sketch: Sketch, rows: Rows) -> NDArray[np.int32]:
     predicted = np.empty(len(rows), np.int32)
     for target, taken in zip(sketch.edge_targets, _rows_by_edge(sketch, rows), strict=True):

@@ -15,7 +15,9 @@ from dapgc.search.scales import Scales
 from dapgc.search.trees import Trees
 from dapgc.search.x import X
 
-_ROWS_PER_JOB = 512
+_ROWS_PER_POOL = 256
+_CELLS_PER_JOB = 400_000
+_MOST_POOLS_PER_JOB = 16
 # How far a real row's own label counts against the teacher's opinion of it.
 _TRUST_IN_LABELS = X("RHO", 0.0)
 
@@ -34,26 +36,28 @@ class Teacher:
 
     def lesson(self, rows: Rows, count: int, scales: Scales, control: Control, rng: np.random.Generator) -> Rows:
         """`count` rows, real ones first, each weighted by the teacher's lead over its second choice."""
-        real = min(len(rows), count // 2)
+        real = min(len(rows), int(count * X("REAL", 0.5)))
         sources = np.append(rows.draw(real, rng), rows.draw(count - real, rng))
-        pools = rows.draw((count // _ROWS_PER_JOB + 1) * NEIGHBOURS, rng).reshape(-1, NEIGHBOURS)
+        pools = rows.draw((count // _ROWS_PER_POOL + 1) * NEIGHBOURS, rng).reshape(-1, NEIGHBOURS)
+        size = _ROWS_PER_POOL * min(1 + _CELLS_PER_JOB // (_ROWS_PER_POOL * len(rows.codes)), _MOST_POOLS_PER_JOB)
         codes, by_row = aligned_zeros((len(rows.codes), padded(count)), np.uint8), rows.by_row
         classes, weights = np.empty(count, np.int32), np.empty(count, np.float32)
 
         def job(task: tuple[int, np.random.Generator]) -> None:
             start, own_rng = task
-            span = slice(start, min(start + _ROWS_PER_JOB, count))
+            span = slice(start, min(start + size, count))
             made, kept = by_row[sources[span]], max(0, real - start)
-            if kept < len(made):
-                made[kept:] = blend(made[kept:], by_row[pools[start // _ROWS_PER_JOB]], scales, own_rng)
+            for first in range(kept, len(made), _ROWS_PER_POOL):
+                some = made[first : first + _ROWS_PER_POOL]
+                some[:] = blend(some, by_row[pools[(start + first) // _ROWS_PER_POOL]], scales, own_rng)
             chances = self.chances(made)
             labels = rows.classes[sources[span][:kept]]
             chances[:kept] *= 1 - _TRUST_IN_LABELS
             chances[np.arange(len(labels)), labels] += _TRUST_IN_LABELS
             codes[:, span], classes[span] = made.T, chances.argmax(axis=1)
             chances.sort(axis=1)
-            weights[span] = chances[:, -1] - chances[:, -2] + 1e-3
+            weights[span] = (chances[:, -1] - chances[:, -2] + 1e-3) ** X("CONF", 1.0)
 
-        starts = range(0, count, _ROWS_PER_JOB)
+        starts = range(0, count, size)
         control.map(job, list(zip(starts, rng.spawn(len(starts)), strict=True)))
         return Rows(codes, classes, weights * (rows.weights.sum() / weights.sum()))

@@ -11,7 +11,7 @@ from dapgc.search.routing import Floats
 from dapgc.search.rows import Rows
 from dapgc.search.scales import Scales
 
-_ROUNDS = 120
+_ROUNDS = 80
 _ROUNDS_PER_SLICE = 40
 _LEAVES = 8
 _MOST_ROWS = 50_000
@@ -43,7 +43,7 @@ class Trees:
         self._projection = np.zeros((len(rates), scales.column_count), np.float32)
         self._projection[np.arange(len(rates)), scales.columns] = np.where(scales.one_hot, 16 * (1 + rates), 1)
         self._model = HistGradientBoostingClassifier(
-            max_leaf_nodes=_LEAVES, l2_regularization=1.0, early_stopping=False, warm_start=True, random_state=0
+            learning_rate=0.2 if len(rows) > 2000 else 0.06, max_leaf_nodes=_LEAVES, l2_regularization=1.0, early_stopping=False, warm_start=True, random_state=0
         )
         # Scikit-learn bins much more slowly when it is given weights.
         weights = rows.weights if np.ptp(rows.weights) else None

@@ -23,7 +23,7 @@ from dapgc.table.source import (
     declared_categories,
     made_up_names,
 )
-from dapgc.table.spelling import PLAIN_NUMBER, clean
+from dapgc.table.spelling import are_words, clean
 from dapgc.table.types import ReadOptions, Table
 
 
@@ -64,7 +64,7 @@ def rows_from_frame(
         if (
             slot.kind is Kind.CATEGORY
             and not source.named
-            and not any(map(PLAIN_NUMBER.fullmatch, slot.categories))
+            and are_words(slot.categories)
         ):
             # A bare array of numbers cannot spell words, so it gives indices, as emitted code takes.
             cells = chunk.column(column)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.schema import Kind, Schema
+from dapgc.table.spelling import are_words
 from dapgc.table.types import Batch, ReadOptions, Table
 
 DEFAULTS = ReadOptions()
@@ -61,8 +62,8 @@ def read_batches(
 def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
     """The raw values of an array, a list of rows or a frame. Only the `needed` slots are meaningful."""
     if type(X) is np.ndarray and X.shape[1:] == (len(schema.slots),) and X.dtype.kind in "fiub":
-        slots, number = schema.slots, Kind.NUMBER
-        if all(slots[index].kind is number for index in needed):
+        slots, number, indices = schema.slots, Kind.NUMBER, X.dtype.kind != "b"
+        if all(slots[at].kind is number or (indices and are_words(slots[at].categories)) for at in needed):
             return _float32(X)
 
     from dapgc.table.frames import rows_from_frame

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "?"})
 # Among words these are categories like any other.
@@ -53,3 +54,9 @@ def listed(texts: Sequence[str], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+@lru_cache(maxsize=1024)
+def are_words(categories: tuple[str, ...]) -> bool:
+    """Whether none of them spells a number. Cached, since a prediction for one row asks it."""
+    return not any(map(PLAIN_NUMBER.fullmatch, categories))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from dapgc.encoding import fit_default, fit_min_max
 from dapgc.errors import DapgcError
 from dapgc.graph import Graph, Leaf
+from dapgc.jit import on_compile
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
 from dapgc.options import Progress, TrainOptions
@@ -57,14 +59,16 @@ def train_model(
 
     report = progress or (lambda _: None)
     journal = Journal(checkpoint, _fingerprint([table, validation], options, restart) if checkpoint else "")
-    warm_up(options.method, lambda: report(Progress("compiling", 0.0)))
+    announce = partial(report, Progress("compiling", 0.0))
+    with on_compile(announce):
+        warm_up(options.method)
     deadline = None if options.time is None else time.monotonic() + options.time
     control = Control(options.threads or cpu_count(), stop or threading.Event(), deadline, report)
     report(Progress("encoding", 0.0))
     source = Source(table, weights, *(fit_min_max if paper else fit_default)(table))
     held = None if validation is None else Source(*_weighted(validation, factors), source.schema, source.features)
     # The search shares out its own work. A library's threads would only compete with it.
-    with closing(control), threadpool_limits(1, "blas"):
+    with closing(control), threadpool_limits(1, "blas"), on_compile(announce):
         model = (train_paper if paper else train_default)(source, held, options, restart, control, journal)
     if control.stop.is_set():
         journal.write()

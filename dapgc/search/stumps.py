@@ -1,0 +1,40 @@
+"""The best threshold on a single feature, as a decision tree would find it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.jit import jit
+from dapgc.ops import MAX_CODE, Op
+from dapgc.search.kernel import Codes
+from dapgc.search.lanes import OPS
+from dapgc.search.routing import REACH, Floats
+from dapgc.search.rows import Rows
+from dapgc.search.sketch import Draft
+from dapgc.search.stakes import Indices, Stakes
+
+# The gate's soft zone, as a share of the feature's range, from nearly hard to wide.
+_SOFTNESSES = (0.01, 0.05, 0.25)
+
+
+def stumps(below: int, above: int, rows: Rows, stakes: Stakes, tops: NDArray) -> list[Draft]:
+    """One split at several sharpnesses."""
+    gains = np.zeros((len(tops), MAX_CODE + 1), np.float32)
+    _histogram(rows.by_row, stakes.rows, stakes.gains, gains)
+    up_to = gains.cumsum(axis=1)
+    # A split that sends every row one way is no split.
+    splits = (up_to != 0) & (up_to != up_to[:, -1:])
+    savings = np.where(splits, np.stack([up_to[:, -1:] - up_to, up_to]), -np.inf)
+    flipped, feature, code = map(int, np.unravel_index(savings.argmax(), savings.shape))
+    following = code + 1 + int((gains[feature, code + 1 :] != 0).argmax()) if splits.any() else 1
+    steps = np.array([[OPS.index(Op.MINUS if flipped else Op.ADD), feature, 1]], np.int32)
+    middle = (code + following) / 2
+    widths = {max((following - code) / 2, softness * tops[feature]) for softness in _SOFTNESSES}
+    return [Draft(steps, -middle if flipped else middle, float(REACH / width), below, above) for width in sorted(widths)]
+
+
+@jit()
+def _histogram(by_row: Codes, rows: Indices, gains: Floats, totals: Floats) -> None:
+    for index in range(rows.shape[0]):
+        row, gain = rows[index], gains[index]
+        for feature in range(totals.shape[0]):
+            totals[feature, by_row[row, feature]] += gain
