@@ -11,7 +11,7 @@ from dapgc.graph import Graph
 from dapgc.limits import MAX_NODES
 from dapgc.search.control import Control
 from dapgc.search.costs import Costs
-from dapgc.search.grow import grow
+from dapgc.search.grow import grow, single_split
 from dapgc.search.moves import Setting, refit, rewire
 from dapgc.search.outline import outline
 from dapgc.search.rows import Rows
@@ -70,15 +70,16 @@ class Climb:
             at = self._round(at, target, _GROWING_BEND, screen and not index)
         return at
 
-    def settle(self, at: Foothold, limit: int | None) -> Foothold:
+    def settle(self, at: Foothold, limit: int) -> Foothold:
         """Stop growing, sharpen the gates, and raise the price until at most `limit` bytes are left."""
-        while True:
+        while at.sketch.nodes:
             setting = self._setting(at, _SETTLING_BEND)
-            sketch = without_idle_nodes(refit(rewire(at.sketch, setting), setting, self.rng), self.real)
-            at = Foothold(sketch, self.measure(freeze(sketch)), at.price)
-            if limit is None or at.bytes <= limit or not sketch.nodes:
+            at = self._foothold(refit(rewire(at.sketch, setting), setting, self.rng), at.price)
+            if at.sketch.nodes and at.bytes <= limit:
                 return at
-            at = replace(at, price=at.price * min(1.1 * (at.bytes / limit) ** 2, 2))
+            at = replace(at, price=at.price * min(1.1 * max(at.bytes / limit, 1) ** 2, 2))
+        smallest = self._foothold(single_split(at.sketch, self._setting(at, _SETTLING_BEND)), at.price)
+        return smallest if smallest.bytes <= limit else at
 
     def perfect(self, at: Foothold, limit: int, rounds: int, on_round: Callable[[float], None]) -> Foothold:
         """Replace weak nodes with better ones at a steady size. Returns the most accurate that fits."""
@@ -90,6 +91,10 @@ class Climb:
             at = self.settle(at, limit)
             fitting.append(at)
         return max(fitting, key=lambda each: (accuracy(each.sketch, self.rows), -each.bytes))
+
+    def _foothold(self, sketch: Sketch, price: float) -> Foothold:
+        sketch = without_idle_nodes(sketch, self.real)
+        return Foothold(sketch, self.measure(freeze(sketch)), price)
 
     def _setting(self, at: Foothold, bend: float) -> Setting:
         costs = Costs(at.sketch, self.scales, at.price, self.margin)

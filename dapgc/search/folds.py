@@ -7,12 +7,17 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.search.rows import Rows
+from dapgc.search.scales import Scales
 
 Positions = NDArray[np.intp]
 
 _FEWEST_ROWS_TO_HOLD_OUT = 2500
 _FEWEST_GROUPS_TO_HOLD_OUT = 30
 _FOLDS = 5
+_FEWEST_LOGGED_ROWS, _FEWEST_LOGGED_COLUMNS = 200, 3
+_FEWEST_LOGGED_ROWS_TO_HOLD_OUT = 20_000
+_PAIRS_TO_TELL_A_LOG = 500
+_CLOSENESS_OF_A_LOG = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,37 @@ def is_enough_to_hold_out(count: int, groups: NDArray[np.int32] | None) -> bool:
     return count >= _FEWEST_ROWS_TO_HOLD_OUT and (groups is None or len(np.unique(groups)) >= _FEWEST_GROUPS_TO_HOLD_OUT)
 
 
+def stretches(classes: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Groups for rows that were logged in order: each holds one unbroken stretch of every class's rows."""
+    count = _FOLDS if len(classes) < _FEWEST_LOGGED_ROWS_TO_HOLD_OUT else 2 * _FEWEST_GROUPS_TO_HOLD_OUT
+    return (_spread(classes, np.argsort(classes, kind="stable")) * count).astype(np.int32)
+
+
+def neighbour_pairs(classes: NDArray[np.int32], rng: np.random.Generator) -> tuple[Positions, Positions]:
+    """Some rows, and for each the next row of its class."""
+    order = np.argsort(classes, kind="stable")
+    firsts = rng.permutation(np.flatnonzero(np.diff(classes[order]) == 0))[:_PAIRS_TO_TELL_A_LOG]
+    return order[firsts], order[firsts + 1]
+
+
+def is_a_log(firsts: Rows, nexts: Rows, scales: Scales) -> bool:
+    """Whether a row is far closer to the next of its class than to others, so that random splits would leak."""
+    if len(firsts) < _FEWEST_LOGGED_ROWS or scales.column_count < _FEWEST_LOGGED_COLUMNS:
+        return False
+    order = np.argsort(firsts.classes, kind="stable")
+    own, following = (rows.by_row[order] / scales.tops.astype(np.float32) for rows in (firsts, nexts))
+    near, far = (np.median(np.square(own - other).sum(axis=1)) for other in (following, np.roll(own, 1, axis=0)))
+    return bool(near < _CLOSENESS_OF_A_LOG * far)
+
+
+def _spread(classes: NDArray[np.int32], order: Positions) -> NDArray[np.float64]:
+    """From 0 to 1 within each class, along an order that is sorted by class."""
+    counts, sorted_classes = np.bincount(classes), classes[order]
+    ranks = np.empty(len(classes))
+    ranks[order] = (np.arange(len(classes)) - (counts.cumsum() - counts)[sorted_classes] + 0.5) / counts[sorted_classes]
+    return ranks
+
+
 def _by_class(classes: NDArray[np.int32], rng: np.random.Generator) -> Positions:
     """Rows in order of class, and at random within each."""
     shuffled = rng.permutation(len(classes))
@@ -49,11 +85,7 @@ def _ranks(classes: NDArray[np.int32], groups: NDArray[np.int32] | None, rng: np
     if groups is not None:
         members = np.unique(groups, return_inverse=True)[1]
         return ((rng.permutation(members.max() + 1) + 0.5) / (members.max() + 1))[members]
-    order = _by_class(classes, rng)
-    counts = np.bincount(classes)
-    ranks = np.empty(len(classes))
-    ranks[order] = (np.arange(len(classes)) - (np.cumsum(counts) - counts)[classes[order]] + 0.5) / counts[classes[order]]
-    return ranks
+    return _spread(classes, _by_class(classes, rng))
 
 
 def hold_out(

@@ -9,7 +9,7 @@ from dapgc.search.interactions import interaction
 from dapgc.search.moves import Setting
 from dapgc.search.refit import Fit, assess, improve
 from dapgc.search.routing import Routing
-from dapgc.search.sketch import Draft, Sketch
+from dapgc.search.sketch import Draft, Sketch, tidy
 from dapgc.search.stakes import Stakes, stakes
 from dapgc.search.stumps import stumps
 from dapgc.search.wiring import Wiring, path_lengths
@@ -22,8 +22,11 @@ _ROWS_TO_PICK_SITES = 15_000
 _NO_STEPS = np.empty((0, 3), np.int32)
 
 
-def grow(sketch: Sketch, setting: Setting, tries: int, keep: int, screen: bool, rng: np.random.Generator) -> Sketch:
-    """Fit a node on each of `tries` promising edges and keep those that pay. `screen` adds a feature pair."""
+def grow(sketch: Sketch, setting: Setting, tries: int, forced: int, screen: bool, rng: np.random.Generator) -> Sketch:
+    """Fit a node on each of `tries` promising edges, and keep those that pay. `screen` also tries a pair.
+
+    The best `forced` are kept regardless: many a node pays only once its neighbours have adapted to it.
+    """
     routing = setting.route(sketch)
     wiring = Wiring(sketch, setting.longest)
     table = detours(sketch, routing, setting.control, min(1 + len(setting.rows) // _ROWS_TO_PICK_SITES, 4))
@@ -50,8 +53,18 @@ def grow(sketch: Sketch, setting: Setting, tries: int, keep: int, screen: bool, 
         return max(fits, key=lambda fit: fit.profit), at_stake
 
     fits = setting.control.map(job, list(zip(sites, rng.spawn(len(sites)), strict=True)))
-    _insert_best(wiring, [edge for edge, _, _ in sites], fits, routing, setting, keep)
+    _insert_best(wiring, [edge for edge, _, _ in sites], fits, routing, setting, forced)
     return wiring.sketch()
+
+
+def single_split(leaf: Sketch, setting: Setting) -> Sketch:
+    """The smallest graph that decides anything: one threshold on one feature, above a lone leaf."""
+    routing, rows, costs = setting.route(leaf), setting.rows, setting.costs
+    totals = np.bincount(rows.classes, rows.weights, leaf.classes)
+    others = [label for label in np.argsort(-totals, kind="stable").tolist() if label != leaf.root]
+    at_stake = stakes(routing, 0, None, leaf.root, others[0])
+    fit = assess(stumps(leaf.root, others[0], rows, at_stake, costs.tops)[0], rows, at_stake, costs)
+    return tidy(leaf.classes, leaf.classes, [fit.node]) if fit.pulls.saving > 0 else leaf
 
 
 def fit_linear(below: int, above: int, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator) -> Fit:
@@ -94,7 +107,7 @@ def _fit_pair(empty: Draft, at_stake: Stakes, setting: Setting, most: int, rng: 
 
 
 def _insert_best(
-    wiring: Wiring, edges: list[int], fits: list[tuple[Fit, Stakes]], routing: Routing, setting: Setting, keep: int
+    wiring: Wiring, edges: list[int], fits: list[tuple[Fit, Stakes]], routing: Routing, setting: Setting, forced: int
 ) -> None:
     """Two nodes that mend the same rows cannot both claim the saving."""
     claimed = np.zeros(len(routing.success), np.float32)
@@ -105,6 +118,6 @@ def _insert_best(
         mended = fit.pulls.savings.clip(min=0)
         overlap = float(np.minimum(mended, claimed[at_stake.rows]).sum())
         worth = fit.pulls.saving - overlap - max(0.0, float(at_stake.gains.sum()))
-        if (worth > X("EAGER", 0.5) * (fit.pulls.saving - fit.profit) or len(used) < keep) and wiring.insert(edge, fit.node):
+        if (worth > X("EAGER", 0.5) * (fit.pulls.saving - fit.profit) or len(used) < forced) and wiring.insert(edge, fit.node):
             claimed[at_stake.rows] += mended
             used.add(edge)

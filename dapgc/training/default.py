@@ -55,16 +55,23 @@ def _split(source: Source, validation: Source | None, rng: np.random.Generator) 
         choose, judge = (validation.rows(half) for half in folds.halve(validation.table.classes, rng))
         fit = source.rows(*_affordable(source, everything, rng))
         return Split([Fold(fit, choose)], fit, judge), "the half of the validation table that did not choose the model"
-    by_group = "" if table.groups is None else ", in whole groups"
-    if not folds.is_enough_to_hold_out(len(table), table.groups):
+    groups, by_group = table.groups, "" if table.groups is None else ", in whole groups"
+    if groups is None and _is_a_log(source, rng):
+        groups, by_group = folds.stretches(table.classes), ", in unbroken stretches since the rows look like a log"
+    if not folds.is_enough_to_hold_out(len(table), groups):
         chosen, boosts = _affordable(source, everything, rng)
-        split = folds.cross(source.rows(chosen, boosts), None if table.groups is None else table.groups[chosen], rng)
+        split = folds.cross(source.rows(chosen, boosts), None if groups is None else groups[chosen], rng)
         return split, f"{len(split.folds)}-fold cross-validation of the search{by_group}"
-    fitting, choosing, judging = folds.hold_out(table.classes, table.groups, rng)
+    fitting, choosing, judging = folds.hold_out(table.classes, groups, rng)
     fitting, boosts = _affordable(source, fitting, rng)
     final = source.rows(np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32)))
     fold = Fold(final.take(np.arange(len(fitting))), final.take(np.arange(len(fitting), len(final))))
-    return Split([fold], final, source.rows(judging)), f"rows that neither fitted nor chose the model{by_group}"
+    return Split([fold], final, source.rows(judging)), f"held out from both fitting and choosing the model{by_group}"
+
+
+def _is_a_log(source: Source, rng: np.random.Generator) -> bool:
+    firsts, nexts = map(source.rows, folds.neighbour_pairs(source.table.classes, rng))
+    return bool(source.features and len(firsts)) and folds.is_a_log(firsts, nexts, Scales.of(source.features, firsts))
 
 
 def _affordable(source: Source, rows: Positions, rng: np.random.Generator) -> tuple[Positions, np.ndarray]:

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from dapgc.encoding import encode, encode_table, fit_default, fit_min_max
+from dapgc.errors import DapgcError
+from dapgc.features import Equals, Window
+from dapgc.graph import Graph, Leaf
+from dapgc.interpret import to_code, to_integer
+from dapgc.model import Model, Point
+from dapgc.ops import ONE
+from dapgc.schema import MISSING, Kind, Schema, Slot
+from dapgc.table import Table
+from dapgc.validity import check_model
+from tests.random_models import random_inputs, random_rows
+
+
+def table_of(*columns):
+    slots = tuple(Slot(f"x{index}", Kind.NUMBER) for index in range(len(columns)))
+    return Table(Schema(slots, "class", ("a", "b")), columns, np.arange(len(columns[0]), dtype=np.int32) % 2)
+
+
+def coded(fit, table):
+    schema, features = fit(table)
+    check_model(Model(schema, features, (Point(Graph(Leaf(0, (1, 1)))),)))
+    return features, encode_table(schema, features, table)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_columns_get_the_interpreters_codes(seed):
+    rng = np.random.default_rng(seed)
+    slots, features = random_inputs(rng, 8)
+    rows = random_rows(rng, slots, features, 60)
+    rows[:6] = np.array([np.inf, -np.inf, -0.0, 1.5, 3e38, 1e-42], np.float32)[:, None]
+    expected = [[to_code(f, to_integer(slots[f.slot], row[f.slot])) for row in rows.tolist()] for f in features]
+    assert encode(Schema(slots, "class", ("a",)), features, rows).tolist() == expected
+
+
+@pytest.mark.parametrize("fit", [fit_default, fit_min_max])
+@pytest.mark.parametrize(
+    ("low", "high"), [(1e-7, 9e-7), (1e30, 1e38), (-3e38, 3e38), (1e-35, 1e-34), (-2e9, 2e9), (1000, 1000.1)]
+)
+def test_any_range_spreads_over_the_codes_in_order(fit, low, high):
+    _, codes = coded(fit, table_of(np.linspace(low, high, 500)))
+    assert (np.diff(codes[0].astype(int)) >= 0).all()
+    assert len(np.unique(codes[0])) > 60
+
+
+@pytest.mark.parametrize("span", [1, 2, 3, 100, 255, 1000, 99_999])
+def test_min_max_is_the_papers_scaling(span):
+    values = np.unique(np.linspace(0, span, 300).round())
+    _, codes = coded(fit_min_max, table_of(values))
+    assert (codes[0, 0], codes[0, -1]) == (0, ONE)
+    assert np.abs(codes[0] - values / span * ONE).max() <= 1
+
+
+def test_a_long_tail_does_not_squeeze_the_bulk():
+    values = np.append(np.random.default_rng(0).integers(100, size=990), np.arange(1, 11) * 1e6)
+    _, codes = coded(fit_default, table_of(values))
+    assert np.unique(codes[:, :990], axis=1).shape[1] > 90
+
+
+def test_pixels_share_a_scaling_and_unlike_columns_do_not():
+    pixels = np.random.default_rng(0).integers(256, size=(12, 300), dtype=np.uint8)
+    features, codes = coded(fit_default, table_of(*pixels))
+    assert features == tuple(Window(slot, 0, 255, 1, 0, features[0].missing) for slot in range(12))
+    assert (codes == pixels).all()
+    _, codes = coded(fit_default, table_of(*(pixels * 10.0 ** np.arange(12)[:, None])))
+    assert (np.ptp(codes, axis=1) > 100).all()
+
+
+def test_being_missing_is_a_feature():
+    features, codes = coded(fit_default, table_of(np.array([5.0, np.nan, 5.0, np.nan])))
+    assert features == (Equals(0, MISSING),)
+    assert codes.tolist() == [[0, ONE, 0, ONE]]
+
+
+def test_values_that_float32_cannot_hold_are_refused_by_name():
+    with pytest.raises(DapgcError, match=r"'x0'.*finer than float32"):
+        fit_default(table_of(1_700_000_000 + np.arange(100)))
+    with pytest.raises(DapgcError, match=r"'x0'.*too large"):
+        fit_default(table_of(np.array([1.0, 1e300])))

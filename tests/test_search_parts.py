@@ -1,0 +1,151 @@
+"""The searches' compiled loops, each against a slow and separate answer."""
+
+import itertools
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from dapgc.encoding import encode
+from dapgc.interpret import run_program, trace
+from dapgc.search.control import Control
+from dapgc.search.detours import detours
+from dapgc.search.kernel import accumulators, pad, to_program
+from dapgc.search.lanes import OPS
+from dapgc.search.lattice import whole_weights
+from dapgc.search.routing import REACH, route
+from dapgc.search.rows import Rows, thin_out
+from dapgc.search.sketch import Draft, Sketch, freeze, predict, tidy
+from dapgc.search.stakes import stakes
+from dapgc.search.walk import THRESHOLD, Walk, random_steps
+from dapgc.search.wiring import Wiring
+from tests.random_models import random_model, random_rows
+
+BEND = 2.0
+
+
+def random_case(seed, count=150):
+    rng = np.random.default_rng(seed)
+    model = random_model(seed, nodes=8)
+    raw = random_rows(rng, model.schema.slots, model.features, count)
+    classes = len(model.schema.labels)
+    drafts = [
+        Draft(
+            np.array([(OPS.index(step.op), step.feature, step.weight) for step in node.program], np.int32),
+            node.threshold - 0.5,
+            0.01,
+            *(each + classes if isinstance(each, int) else each.label for each in node.successors),
+        )
+        for node in model.graph.nodes
+    ]
+    codes = pad(encode(model.schema, model.features, raw))
+    rows = Rows(codes, rng.integers(classes, size=count, dtype=np.int32), rng.random(count, np.float32))
+    return model, raw, Sketch(classes, classes, tuple(drafts)), rows
+
+
+def slow_losses(sketch, rows):
+    values = [(rows.classes == label) * 1.0 for label in range(sketch.classes)] + [None] * len(sketch.nodes)
+    for place, node in reversed(list(enumerate(sketch.nodes, sketch.classes))):
+        z = (accumulators(rows.codes, node.steps)[: len(rows)] - node.threshold) * node.sharpness / REACH
+        above, below = (1 + z.clip(-1, 1)) ** 4, (1 - z.clip(-1, 1)) ** 4
+        values[place] = (above * values[node.above] + below * values[node.below]) / (above + below)
+    return rows.weights * (1 - values[sketch.root]) / (1 + BEND * values[sketch.root])
+
+
+def with_node(sketch, position, **changes):
+    nodes = list(sketch.nodes)
+    nodes[position] = replace(nodes[position], **changes)
+    return replace(sketch, nodes=tuple(nodes))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_the_kernel_agrees_with_the_interpreter(seed):
+    model, raw, sketch, rows = random_case(seed)
+    traces = [trace(model.graph, model.features, model.schema, row) for row in raw]
+    computed = [accumulators(rows.codes, node.steps) for node in sketch.nodes]
+    for row, each in enumerate(traces):
+        assert [computed[visit.node][row] for visit in each.visits] == [v.accumulator for v in each.visits]
+    assert predict(sketch, rows).tolist() == [each.leaf.label for each in traces]
+    edges = [(visit.node, visit.went_above) for each in traces for visit in each.visits]
+    for index, node in enumerate(freeze(sketch, rows).nodes):
+        assert node.traffic == (edges.count((index, False)), edges.count((index, True)))
+
+
+@pytest.mark.parametrize("mutate_every", [False, True])
+@pytest.mark.parametrize("count", [1, 70, 5000])
+def test_the_walk_never_worsens_and_knows_its_cost(mutate_every, count):
+    rng = np.random.default_rng(count)
+    codes = rng.integers(129, size=(6, count), dtype=np.uint8)
+    wishes = codes[0] > codes[3]
+    steps, costs = random_steps(rng, 6, 5), []
+    for seed, mutants in enumerate([0, 30, 3000]):
+        walk = Walk(pad(codes), wishes, steps, mutants, mutate_every, seed)
+        while not walk.finished:
+            walk.advance()
+        steps = walk.steps
+        reached = np.array([run_program(to_program(steps), row.__getitem__) for row in codes.T.tolist()])
+        assert walk.cost == ((reached >= THRESHOLD) != (wishes ^ walk.inverted)).sum()
+        costs.append(walk.cost)
+    assert costs == sorted(costs, reverse=True)
+    assert costs[-1] <= 0.2 * count
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stakes_and_detours_foretell_the_loss(seed):
+    _, _, sketch, rows = random_case(seed, 1000)
+    routing, loss = route(sketch, rows, BEND, Control()), slow_losses(sketch, rows).sum()
+    # Stakes leave out the rows that a node barely sways.
+    for position, node in enumerate(sketch.nodes[:3]):
+        at_stake = stakes(routing, 2 * position + 1, 2 * position + 2, node.below, node.above)
+        pulls = at_stake.pulls(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
+        all_below = slow_losses(with_node(sketch, position, above=node.below), rows).sum()
+        assert pulls.saving == pytest.approx(all_below - loss, abs=0.5, rel=0.05)
+        nudged = slow_losses(with_node(sketch, position, threshold=node.threshold - 1), rows).sum()
+        assert pulls.slopes.sum() == pytest.approx((loss - nudged) / node.sharpness, abs=0.3)
+    table = detours(sketch, routing, Control())
+    for place in range(len(routing.value)):
+        changed = loss - slow_losses(replace(sketch, root=place), rows).sum()
+        assert table.helps[0, place] - table.hurts[0, place] == pytest.approx(changed, abs=0.5)
+
+
+def test_whole_weights_are_mostly_the_best_by_exhaustion():
+    lattice = np.array([each for each in itertools.product(range(-3, 4), repeat=4) if any(each)], float)
+    ratios = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        design = rng.normal(size=(12, 4))
+        hessian, pull, prices = design.T @ design, rng.normal(size=4) * 5, np.full(4, 0.1)
+
+        def profit(weights, hessian=hessian, pull=pull, prices=prices):
+            energy = ((weights @ hessian) * weights).sum(axis=-1)
+            return (weights @ pull).clip(min=0) ** 2 / (2 * energy) - (weights != 0) @ prices
+
+        weights, scale = whole_weights(hessian, pull, prices, np.zeros(4), 3, 4)
+        assert scale == pytest.approx(weights @ pull / (weights @ hessian @ weights))
+        assert np.abs(weights).max() <= 3
+        assert np.count_nonzero(whole_weights(hessian, pull, prices, np.zeros(4), 3, 2)[0]) <= 2
+        ratios.append(profit(weights) / profit(lattice).max())
+    assert np.median(ratios) == pytest.approx(1)
+    assert min(ratios) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_rewiring_makes_no_cycle_and_keeps_the_path_limit(seed):
+    _, _, sketch, _ = random_case(seed)
+    sketch = tidy(sketch.classes, sketch.root, sketch.nodes)
+    longest, rng = freeze(sketch).longest_path, np.random.default_rng(seed)
+    wiring = Wiring(sketch, longest)
+    edges, places = len(sketch.edge_targets), sketch.classes + len(sketch.nodes)
+    done = [wiring.redirect({int(rng.integers(1, edges)): int(rng.integers(places))}) for _ in range(20)]
+    assert any(done)
+    graph = freeze(wiring.sketch())
+    assert graph.longest_path <= longest
+    for index, node in enumerate(graph.nodes):
+        assert all(each > index for each in node.successors if isinstance(each, int))
+
+
+def test_thinning_keeps_rare_classes_and_each_classes_weight():
+    classes = np.repeat(np.arange(3, dtype=np.int32), [100_000, 5000, 5])
+    chosen, boosts = thin_out(classes, 5000, np.random.default_rng(0))
+    assert len(chosen) < 6000
+    assert np.bincount(classes[chosen], boosts) == pytest.approx([100_000, 5000, 5], rel=0.1)
