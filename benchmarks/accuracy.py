@@ -48,18 +48,24 @@ def run(data: Path, full: bool) -> Iterator[Result]:
 
     scores = {}
     for name, budget in cases:
-        score, used = np.mean([value for each, value in outcomes.items() if each[:2] == (name, budget)], axis=0)
+        score, used = np.mean(
+            [value for each, value in outcomes.items() if each[:2] == (name, budget)], axis=0
+        )
         scores[name, budget] = score
         if budget is None:
             tree = peers[name][16384]["tree"]
-            yield Result(f"{name}, no options", score, "%", tree - 1, note=f"{used:.0f} bytes; tree {tree:.2f}")
+            yield Result(
+                f"{name}, no options", score, "%", tree - 1, note=f"{used:.0f} bytes; tree {tree:.2f}"
+            )
         else:
             note = f"{used:.0f} bytes; {in_words(peers[name][budget])}"
             yield Result(f"{name}, {budget} bytes", score, "%", AIMS.get((name, budget)), note=note)
     if full:
         for budget, aim in MEAN_AIMS.items():
-            note = f"the best peer of each table {fmean(max(peers[name][budget].values()) for name in names):.2f}"
-            yield Result(f"mean, {budget} bytes", fmean(scores[name, budget] for name in names), "%", aim, note=note)
+            best = fmean(max(peers[name][budget].values()) for name in names)
+            note = f"the best peer of each table {best:.2f}"yield Result(
+                f"mean, {budget} bytes", fmean(scores[name, budget] for name in names), "%", aim, note=note
+            )
     yield from _gametes(data, 10 if full else 2)
 
 

@@ -1,7 +1,6 @@
 """What every suite shares: results, tables, timing and trained models."""
 
 import hashlib
-import os
 import subprocess
 import tempfile
 import time
@@ -71,7 +70,7 @@ def run_command(command: Sequence[str | Path], folder: Path | None = None) -> tu
     with tempfile.TemporaryFile() as errors, tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
         # A child of this process would inherit its peak, so GNU time does the measuring.
-        timed = ["time", "-f", "%M", "-o", peak.name, *map(os.fspath, command)]
+        timed = ["time", "-f", "%M", "-o", peak.name, *map(str, command)]
         status = subprocess.run(timed, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors).returncode
         seconds = time.perf_counter() - start
         if status:
@@ -80,7 +79,9 @@ def run_command(command: Sequence[str | Path], folder: Path | None = None) -> tu
         return seconds, int(peak.read()) / 1024
 
 
-def trained(data: Path, name: str, max_bytes: int | None = None, seed: int = 0, threads: int | None = None) -> Model:
+def trained(
+    data: Path, name: str, max_bytes: int | None = None, seed: int = 0, threads: int | None = None
+) -> Model:
     """A model with default settings, trained once for each version of the code that trains it."""
     source = table_path(data, name, "train")
     package = Path(str(files("dapgc")))
@@ -89,7 +90,10 @@ def trained(data: Path, name: str, max_bytes: int | None = None, seed: int = 0, 
     path = CACHE / f"{name}-{max_bytes}-{seed}-{digest}.json"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        model_file.save(train_model(read_table(source), TrainOptions(seed=seed, threads=threads, max_bytes=max_bytes)), path)
+        model_file.save(
+            train_model(read_table(source), TrainOptions(seed=seed, threads=threads, max_bytes=max_bytes)),
+            path,
+        )
     return model_file.load(path)
 
 

@@ -19,13 +19,17 @@ def run(data: Path, full: bool) -> Iterator[Result]:
     measured = Parallel(n_jobs=-1)(delayed(_curves)(data, name) for name in names)
     for name, curves, axes in zip(names, measured, figure.subplots(1, 2), strict=True):
         for family, points in sorted(curves.items(), key=lambda curve: curve[0].lower()):
-            axes.plot(*zip(*points, strict=True), marker="o", label=family, linewidth=3 if family == "dapgc" else 1)
+            axes.plot(
+                *zip(*points, strict=True), marker="o", label=family, linewidth=3 if family == "dapgc" else 1
+            )
         axes.set(title=name, xscale="log", xlabel="bytes", ylabel="test accuracy, %", ylim=(50, 100))
         axes.set_xticks(_BUDGETS, map(str, _BUDGETS))
         axes.minorticks_off()
         axes.grid(alpha=0.3)
         for used, score in curves["dapgc"]:
-            yield Result(f"{name}, {used} bytes", score, "%", note=f"plotted in {CACHE.name}/front.svg under build")
+            yield Result(
+                f"{name}, {used} bytes", score, "%", note=f"plotted in {CACHE.name}/front.svg under build"
+            )
     figure.axes[0].legend(loc="lower right", fontsize="small")
     figure.savefig(CACHE / "front.svg", metadata={"Date": None})
 

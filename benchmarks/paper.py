@@ -25,7 +25,9 @@ class Experiment(NamedTuple):
 
 _PAPER = TrainOptions(method="paper", threads=1)
 EXPERIMENTS = {
-    "gametes": Experiment(replace(_PAPER, length=7, iterations=1, steps=10**7, mutation="every"), 30, 73.32, 6.19, 1),
+    "gametes": Experiment(
+        replace(_PAPER, length=7, iterations=1, steps=10**7, mutation="every"), 30, 73.32, 6.19, 1
+    ),
     "pendigits": Experiment(_PAPER, 30, 93.54, 0.66, 44.4),
     "mnist": Experiment(replace(_PAPER, iterations=30), 3, 84.89, 1.34, 41.0),
 }

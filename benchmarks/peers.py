@@ -29,7 +29,10 @@ def matrices(train: Table, test: Table) -> tuple[NDArray[np.float32], NDArray[np
     """Numbers with missing values at the median, then categories one-hot."""
     rows = np.concatenate([train.rows(), test.rows()])
     kinds = np.array([slot.kind for slot in train.schema.slots])
-    numbers, categories = rows[:, kinds == Kind.NUMBER], np.nan_to_num(rows[:, kinds == Kind.CATEGORY], nan=-2)
+    numbers, categories = (
+        rows[:, kinds == Kind.NUMBER],
+        np.nan_to_num(rows[:, kinds == Kind.CATEGORY], nan=-2),
+    )
     if np.isnan(numbers).any():
         numbers = np.where(np.isnan(numbers), np.nanmedian(numbers[: len(train)], axis=0), numbers)
     if categories.size:
@@ -50,7 +53,9 @@ def best_peers(train: Table, test: Table, budgets: Sequence[int]) -> dict[int, d
     return best
 
 
-def _models(X: NDArray, unseen: NDArray, y: NDArray, budgets: Sequence[int]) -> Iterator[tuple[str, int, NDArray]]:
+def _models(
+    X: NDArray, unseen: NDArray, y: NDArray, budgets: Sequence[int]
+) -> Iterator[tuple[str, int, NDArray]]:
     inputs, classes = X.shape[1], len(np.unique(y))
     split, outputs = 4 if inputs <= 256 else 5, classes if classes > 2 else 1
 
@@ -58,7 +63,9 @@ def _models(X: NDArray, unseen: NDArray, y: NDArray, budgets: Sequence[int]) -> 
         tree = DecisionTreeClassifier(max_leaf_nodes=budget // split + 1, criterion="entropy", random_state=0)
         yield "tree", budget, tree.fit(X, y).predict(unseen)
         for count in (count for count in (3, 9) if budget // split >= count):
-            forest = RandomForestClassifier(count, max_leaf_nodes=budget // split // count + 1, random_state=0)
+            forest = RandomForestClassifier(
+                count, max_leaf_nodes=budget // split // count + 1, random_state=0
+            )
             yield "forest", budget, forest.fit(X, y).predict(unseen)
 
     for leaves in (4, 16):
@@ -68,7 +75,7 @@ def _models(X: NDArray, unseen: NDArray, y: NDArray, budgets: Sequence[int]) -> 
                 n_estimators=rounds, num_leaves=leaves, learning_rate=0.3, reg_lambda=1, verbose=-1, n_jobs=1
             ).fit(X, y)
             for used in {min(budget // per_round, rounds) for budget in (256, *budgets)} - {0}:
-                yield "LightGBM", used * per_round, boosted.predict(unseen, num_iteration=used)
+                yield "LightGBM", used * per_round, np.asarray(boosted.predict(unseen, num_iteration=used))
 
     # Standardising pixels that are nearly always blank would blow up their noise.
     scaler = (MinMaxScaler() if inputs > 200 else StandardScaler()).fit(X)
@@ -78,7 +85,9 @@ def _models(X: NDArray, unseen: NDArray, y: NDArray, budgets: Sequence[int]) -> 
     per_unit = inputs + 1 + outputs
     for units in {min((budget - outputs) // per_unit, _MOST_HIDDEN_UNITS) for budget in budgets} - {0}:
         epochs = min(_MLP_UPDATES * 200 // len(X), 200)
-        network = MLPClassifier((units,), alpha=1e-2, learning_rate_init=0.005, max_iter=epochs, random_state=0)
+        network = MLPClassifier(
+            (units,), alpha=1e-2, learning_rate_init=0.005, max_iter=epochs, random_state=0
+        )
         yield "MLP", units * per_unit + outputs, network.fit(X, y).predict(unseen)
 
 

@@ -54,7 +54,13 @@ def _mnist(train: Table, test: Table) -> Iterator[Result]:
     passing = _seconds_to_pass(train, test, options, 90.9)
     for what, seconds, aim in (("passes 90.9%", passing, 0.1), ("ends", whole, 2)):
         note = f"{seconds:.1f} s against {peer:.1f} s"
-        yield Result(f"mnist, 4096 bytes: {what}, over LightGBM's default fit", seconds / peer, "x", at_most=aim, note=note)
+        yield Result(
+            f"mnist, 4096 bytes: {what}, over LightGBM's default fit",
+            seconds / peer,
+            "x",
+            at_most=aim,
+            note=note,
+        )
 
 
 def _timed(train: Table, options: TrainOptions) -> tuple[float, Model]:
@@ -63,12 +69,20 @@ def _timed(train: Table, options: TrainOptions) -> tuple[float, Model]:
     return time.perf_counter() - start, model
 
 
-def _thread_gain(name: str, train: Table, options: TrainOptions, aim: float | None) -> Generator[Result, None, float]:
+def _thread_gain(
+    name: str, train: Table, options: TrainOptions, aim: float | None
+) -> Generator[Result, None, float]:
     """Returns the seconds on two threads."""
     (one, first), (two, second) = (_timed(train, replace(options, threads=threads)) for threads in (1, 2))
     if first != second:
         raise RuntimeError(f"{name}: the model depends on the number of threads")
-    yield Result(f"{name}: two threads over one", one / two, "x", aim, note=f"{two:.1f} s against {one:.1f} s, same model")
+    yield Result(
+        f"{name}: two threads over one",
+        one / two,
+        "x",
+        aim,
+        note=f"{two:.1f} s against {one:.1f} s, same model",
+    )
     return two
 
 
@@ -77,7 +91,9 @@ def _seconds_to_pass(train: Table, test: Table, options: TrainOptions, bar: floa
     for reports in count(1):
         stop, seen = threading.Event(), count(1)
 
-        def progress(_: Progress, stop: threading.Event = stop, seen: Iterator[int] = seen, last: int = reports) -> None:
+        def progress(
+            _: Progress, stop: threading.Event = stop, seen: Iterator[int] = seen, last: int = reports
+        ) -> None:
             if next(seen) == last:
                 stop.set()
 

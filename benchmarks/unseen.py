@@ -57,7 +57,9 @@ TABLES: dict[str, Callable[[], Data]] = {
 
 
 def run(data: Path, full: bool) -> Iterator[Result]:
-    for results in Parallel(n_jobs=-1, batch_size=1)(delayed(_compare)(name) for name in list(TABLES)[: None if full else 4]):
+    for results in Parallel(n_jobs=-1, batch_size=1)(
+        delayed(_compare)(name) for name in list(TABLES)[: None if full else 4]
+    ):
         yield from results
 
 

@@ -10,7 +10,7 @@ import numba
 from numba.core import event
 
 # numba checks only a function's own file, so it would keep running code inlined from these after an edit.
-_INLINED = ("ops.py", "schema.py", "search/lanes.py", "search/kernel.py")
+_INLINED = ("ops.py", "schema.py", "search/lanes.py", "search/kernel.py", "search/routing.py")
 
 
 def _inlined_digest() -> str:
@@ -21,14 +21,16 @@ def _inlined_digest() -> str:
 _DIGEST = _inlined_digest()
 
 
+# No loop allocates, so numba's reference counts are off: threads would contend for them.
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
 def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit`, cached and free of the GIL."""
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
         function.__qualname__ += f"_{_DIGEST}"
-        return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)(
-            function
-        )
+        return numba.njit(**options | _OPTIONS)(function)
 
     return compile_lazily
 

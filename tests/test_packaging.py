@@ -44,7 +44,9 @@ def test_an_install_trains_emits_and_verifies(tmp_path, package):
 
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     where = "import dapgc.runtime as r, dapgc.templates as t; print(r.__file__); print(t.__file__)"
-    assert all(line.startswith(str(site)) for line in run(sys.executable, "-c", where, **options).splitlines())
+    assert all(
+        line.startswith(str(site)) for line in run(sys.executable, "-c", where, **options).splitlines()
+    )
     dapgc = [sys.executable, site / "bin" / "dapgc"]
     table = ROOT / "examples" / "penguins.csv"
     run(*dapgc, "train", table, "-o", "model", "--method", "paper", "--iterations", "2", **options)

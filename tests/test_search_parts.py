@@ -93,18 +93,21 @@ def test_the_walk_never_worsens_and_knows_its_cost(mutate_every, count):
 @pytest.mark.parametrize("seed", range(5))
 def test_stakes_and_detours_foretell_the_loss(seed):
     _, _, sketch, rows = random_case(seed, 1000)
-    routing, loss = route(sketch, rows, BEND, Control()), slow_losses(sketch, rows).sum()
-    # Stakes leave out the rows that a node barely sways.
+    routing, losses = route(sketch, rows, BEND, Control()), slow_losses(sketch, rows)
     for position, node in enumerate(sketch.nodes[:3]):
         at_stake = stakes(routing, 2 * position + 1, 2 * position + 2, node.below, node.above)
         pulls = at_stake.pulls(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
-        all_below = slow_losses(with_node(sketch, position, above=node.below), rows).sum()
-        assert pulls.saving == pytest.approx(all_below - loss, abs=0.5, rel=0.05)
-        nudged = slow_losses(with_node(sketch, position, threshold=node.threshold - 1), rows).sum()
-        assert pulls.slopes.sum() == pytest.approx((loss - nudged) / node.sharpness, abs=0.3)
+        all_below = slow_losses(with_node(sketch, position, above=node.below), rows)
+        assert pulls.saving == pytest.approx((all_below - losses)[at_stake.rows].sum(), abs=0.3)
+        # Stakes leave out only the rows whose success the node barely sways.
+        assert (np.abs(np.delete(all_below - losses, at_stake.rows)) < 0.025 * (1 + BEND)).all()
+        nudged = slow_losses(with_node(sketch, position, threshold=node.threshold - 1), rows)
+        assert pulls.slopes.sum() == pytest.approx(
+            (losses - nudged)[at_stake.rows].sum() / node.sharpness, abs=0.3
+        )
     table = detours(sketch, routing, Control())
     for place in range(len(routing.value)):
-        changed = loss - slow_losses(replace(sketch, root=place), rows).sum()
+        changed = losses.sum() - slow_losses(replace(sketch, root=place), rows).sum()
         assert table.helps[0, place] - table.hurts[0, place] == pytest.approx(changed, abs=0.5)
 
 

@@ -51,7 +51,9 @@ def test_digits_beat_a_full_tree_within_the_byte_limit():
     X, y = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))
     fit, test = order[:1200], order[1200:]
-    validation = table_from_arrays(X[test[:200]], y[test[:200]], like=table_from_arrays(X[fit], y[fit]).schema)
+    validation = table_from_arrays(
+        X[test[:200]], y[test[:200]], like=table_from_arrays(X[fit], y[fit]).schema
+    )
     model = train(X[fit], y[fit], TrainOptions(max_bytes=400), validation=validation)
     tree = DecisionTreeClassifier(random_state=0).fit(X[fit], y[fit])
     assert np.mean(predicted(model, X[test[200:]]) == y[test[200:]]) > tree.score(X[test], y[test]) + 0.05
@@ -123,8 +125,11 @@ def test_the_estimate_on_pure_noise_is_chance(count):
 
 def test_groups_and_a_logs_own_order_expose_a_leak_that_random_splits_hide():
     rng, options = np.random.default_rng(0), TrainOptions(max_bytes=100)
-    groups = np.arange(40).repeat(15)
-    X, y = rng.normal(size=(40, 6))[groups] + rng.normal(size=(600, 6)) / 100, rng.integers(2, size=40)[groups]
+    groups = np.arange(60).repeat(10)
+    X, y = (
+        rng.normal(size=(60, 6))[groups] + rng.normal(size=(600, 6)) / 100,
+        groups % 2,
+    )
     shuffled = rng.permutation(600)
     assert estimate(train(X[shuffled], y[shuffled], options)) > 0.85
     assert estimate(train(X[shuffled], y[shuffled], options, groups=groups[shuffled])) < 0.7
@@ -149,7 +154,9 @@ def test_a_rare_class_is_learned_and_balancing_matches_a_balanced_tree():
     rare = X[10_000:][y[10_000:] == 1]
     assert predicted(train(X[:10_000], y[:10_000]), rare).mean() > 0.1
     balanced = train(X[:10_000], y[:10_000], TrainOptions(class_weight="balanced"))
-    tree = DecisionTreeClassifier(class_weight="balanced", max_depth=5, random_state=0).fit(X[:10_000], y[:10_000])
+    tree = DecisionTreeClassifier(class_weight="balanced", max_depth=5, random_state=0).fit(
+        X[:10_000], y[:10_000]
+    )
     assert predicted(balanced, rare).mean() >= tree.predict(rare).mean() - 0.03
 
 
@@ -177,7 +184,8 @@ def test_the_papers_method_fits_and_keeps_its_form():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"method": "x"}, {"length": 0}, {"seed": -1}, {"time": 0}, {"class_weight": {"9": 1}}, {"pool": 1.5}]
+    "bad",
+    [{"method": "x"}, {"length": 0}, {"seed": -1}, {"time": 0}, {"class_weight": {"9": 1}}, {"pool": 1.5}],
 )
 def test_bad_options_are_named(bad):
     with pytest.raises(DapgcError, match=next(iter(bad)).replace("_", ".")):

@@ -68,5 +68,7 @@ def _encode(
         for index in indices:
             coded = to_codes(features[index], integers)
             # bytes.translate is the fastest table lookup within reach.
-            codes[index] = np.frombuffer(values.tobytes().translate(coded), np.uint8) if by_lookup else coded
+            codes[index] = (
+                np.frombuffer(values.tobytes().translate(coded.data), np.uint8) if by_lookup else coded
+            )
     return codes

@@ -34,7 +34,11 @@ def fit_min_max(table: Table) -> Encoding:
 
 def fit_default(table: Table) -> Encoding:
     profiles = _profiles(table, -(-len(table) // _PROFILE_ROWS))
-    return _fit(table, profiles, _shared_rule(table, profiles) or partial(_own_rule, _PIECES_IN_ALL // max(1, len(profiles))))
+    return _fit(
+        table,
+        profiles,
+        _shared_rule(table, profiles) or partial(_own_rule, _PIECES_IN_ALL // max(1, len(profiles))),
+    )
 
 
 def _profiles(table: Table, stride: int) -> dict[int, Profile]:

@@ -4,11 +4,10 @@ import numpy as np
 
 from dapgc.search.kernel import Codes
 from dapgc.search.scales import Scales
-from dapgc.search.x import X
 
-NEIGHBOURS = X("POOL", 128)
-_FURTHEST_SHARE = X("REACH", 0.5)
-_JITTER = X("JN", 0.1)
+NEIGHBOURS = 128
+_FURTHEST_SHARE = 0.5
+_JITTER = 0.1
 _JITTER_ROWS = 64
 
 
@@ -22,7 +21,7 @@ def blend(own: Codes, pool: Codes, scales: Scales, rng: np.random.Generator) -> 
     weighted = neighbours / tops**2
     other = neighbours[((neighbours * weighted).sum(axis=1) - 2 * (mixed @ weighted.T)).argmin(axis=1)]
     shares = rng.random((len(own), 1), np.float32) * np.float32(_FURTHEST_SHARE)
-    whole = scales.one_hot | (np.bincount(scales.columns)[scales.columns] > X('WH', 1))
+    whole = scales.one_hot | (np.bincount(scales.columns)[scales.columns] > 1)
     if whole.any():
         swapped = (rng.random((len(own), scales.column_count), np.float32) < shares)[:, scales.columns]
         shares = np.where(whole, swapped, shares)

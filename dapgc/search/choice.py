@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.search.folds import Fold
 from dapgc.search.sketch import Sketch
 
 NEARLY_PERFECT = 0.997
@@ -27,6 +28,11 @@ class Candidate:
 class HeldOut:
     classes: NDArray[np.int32]
     weights: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, folds: Sequence[Fold]) -> "HeldOut":
+        weights = np.concatenate([fold.choose.weights for fold in folds], dtype=np.float64)
+        return cls(np.concatenate([fold.choose.classes for fold in folds]), weights)
 
     def score(self, predicted: NDArray) -> float:
         return float(np.average(predicted == self.classes, weights=self.weights))
@@ -49,7 +55,9 @@ class HeldOut:
             ]
             if tied:
                 return max(tied, key=lambda index: candidates[index].bytes)
-        close = [index for index, score in enumerate(scores) if score >= best - (0 if most_accurate else error / 2)]
+        close = [
+            index for index, score in enumerate(scores) if score >= best - (0 if most_accurate else error / 2)
+        ]
         # With rare classes a constant is always close, and never what is wanted.
         return min(close, key=lambda index: (not candidates[index].sketch.nodes, candidates[index].bytes))
 
@@ -57,7 +65,9 @@ class HeldOut:
         """By size: the chosen one, and those that beat every smaller one."""
         kept, best = [], -1.0
         scores = [self.score(each.predicted) for each in candidates]
-        for index in sorted(range(len(candidates)), key=lambda index: (candidates[index].bytes, -scores[index])):
+        for index in sorted(
+            range(len(candidates)), key=lambda index: (candidates[index].bytes, -scores[index])
+        ):
             if scores[index] > best or index == chosen:
                 kept.append(index)
                 best = max(best, scores[index])

@@ -17,15 +17,17 @@ from dapgc.search.outline import outline
 from dapgc.search.rows import Rows
 from dapgc.search.scales import Scales
 from dapgc.search.sketch import Sketch, accuracy, freeze, without_idle_nodes
-from dapgc.search.x import X
 
 Measure = Callable[[Graph], int]
 
-_GROWING_BEND, _SETTLING_BEND = X("BEND", 2.0), X("BEND2", 0.5)
-_FIRST_PRICE = X("P0", 0.003)
-_LOWEST_PRICE = X("PMIN", 0.001)
-_PRICE_STEPS = X("PLO",0.35), 1.6
+_GROWING_BEND, _SETTLING_BEND = 2.0, 0.5
+_FIRST_PRICE = 0.003
+_LOWEST_PRICE = 0.001
+_PRICE_STEPS = 0.35, 1.6
 _SMALL_MODEL_BYTES = 20
+_GROWING_ROUNDS, _PERFECTING_ROUNDS, _LAST_SETTLINGS = 3, 13, 2
+_FEWEST_TRIES, _TRIES_PER_NODE, _MOST_ROOM = 3, 0.15, 0.4
+_WELL_FILLED = 0.8
 
 
 class Foothold(Struct, frozen=True):
@@ -61,12 +63,12 @@ class Climb:
     control: Control
     rng: np.random.Generator
 
-    def towards(self, at: Foothold, budget: float, rounds: int, screen: bool = False) -> Foothold:
+    def towards(self, at: Foothold, budget: float, screen: bool = False) -> Foothold:
         """Grow to about `budget` bytes. `screen` looks for an interacting pair of features first."""
         if not at.sketch.nodes and at.sketch.classes > 2:
             at = replace(at, sketch=outline(at.sketch, self._setting(at, _GROWING_BEND), self.rng))
         start = min(max(at.bytes, budget / 2), budget)
-        for index, target in enumerate(np.geomspace(start, budget, rounds + 1)[1:].tolist()):
+        for index, target in enumerate(np.geomspace(start, budget, _GROWING_ROUNDS + 1)[1:].tolist()):
             at = self._round(at, target, _GROWING_BEND, screen and not index)
         return at
 
@@ -81,13 +83,15 @@ class Climb:
         smallest = self._foothold(single_split(at.sketch, self._setting(at, _SETTLING_BEND)), at.price)
         return smallest if smallest.bytes <= limit else at
 
-    def perfect(self, at: Foothold, limit: int, rounds: int, on_round: Callable[[float], None]) -> Foothold:
+    def perfect(self, at: Foothold, limit: int, on_round: Callable[[float], None]) -> Foothold:
         """Replace weak nodes with better ones at a steady size. Returns the most accurate that fits."""
         fitting = [at]
-        for index, bend in enumerate(np.geomspace(_GROWING_BEND, _SETTLING_BEND, rounds).tolist()):
-            at = self._round(at, limit * X("AIM", 1.0), bend, False)
-            on_round(index / rounds)
-        for _ in range(X("SETTLE", 3)):
+        for index, bend in enumerate(
+            np.geomspace(_GROWING_BEND, _SETTLING_BEND, _PERFECTING_ROUNDS).tolist()
+        ):
+            at = self._round(at, limit, bend, False)
+            on_round((index + 1) / (_PERFECTING_ROUNDS + 1))
+        for _ in range(_LAST_SETTLINGS):
             at = self.settle(at, limit)
             fitting.append(at)
         return max(fitting, key=lambda each: (accuracy(each.sketch, self.rows), -each.bytes))
@@ -103,13 +107,14 @@ class Climb:
     def _round(self, at: Foothold, budget: float, bend: float, screen: bool) -> Foothold:
         sketch, setting = at.sketch, self._setting(at, bend)
         if len(sketch.nodes) < MAX_NODES // 2:
-            tries = X("T0", 3) + int(len(sketch.nodes) * (X("T1", 0.15) + X("T2", 1.0) * min(max(budget / max(at.bytes, 1) - 1, 0), 0.4)))
-            sketch = grow(sketch, setting, tries, int(tries * max(X("KEEP", 0.0), min(1, X("KG", 1.0) * (X("K0", 0.8) - at.bytes / budget))) + 0.5), screen, self.rng)
-        for _ in range(X("SWEEPS", 2)):
-            sketch = refit(sketch, setting, self.rng)
-        sketch = rewire(sketch, setting)
+            room = min(max(budget / max(at.bytes, 1) - 1, 0), _MOST_ROOM)
+            tries = _FEWEST_TRIES + int(len(sketch.nodes) * (_TRIES_PER_NODE + room))
+            # Forced nodes crowd a tight budget, so they are for one that paying nodes do not fill.
+            forced = round(tries * max(0, _WELL_FILLED - at.bytes / budget))
+            sketch = grow(sketch, setting, tries, forced, screen, self.rng)
+        sketch = rewire(refit(refit(sketch, setting, self.rng), setting, self.rng), setting)
         size = self.measure(freeze(sketch))
         # Size follows the price with a lag, so the price answers to its trend as well as its level.
         excess, trend = size / budget, (size + _SMALL_MODEL_BYTES) / (at.bytes + _SMALL_MODEL_BYTES)
-        price = at.price * float(np.clip(excess ** X("GAIN", 2.0) * trend ** X("GAIN2", 0.5), *_PRICE_STEPS))
+        price = at.price * float(np.clip(excess**2 * trend**0.5, *_PRICE_STEPS))
         return Foothold(sketch, size, max(price, _LOWEST_PRICE))

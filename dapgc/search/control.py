@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeVar
 
 from dapgc.options import Progress
@@ -41,7 +42,9 @@ class Control:
         if self.stop.is_set() or self.seconds_left <= 0:
             raise Stopped
 
-    def interleave(self, jobs: Iterable[Iterator[None]], meanwhile: Callable[[], None] = lambda: None) -> None:
+    def interleave(
+        self, jobs: Iterable[Iterator[None]], meanwhile: Callable[[], None] = lambda: None
+    ) -> None:
         """Run generators to their ends on all threads, passing them round at each yield.
 
         This thread calls `meanwhile` between its turns.
@@ -70,12 +73,15 @@ class Control:
         for helper in helpers:
             helper.result()
 
-    def map(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    def map(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], alone: bool = False
+    ) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
 
         def job(index: int) -> Iterator[None]:
             outcomes[index] = function(items[index])
-            yield from ()
+            yield
 
-        self.interleave(job(index) for index in range(len(items)))
+        jobs = [job(index) for index in range(len(items))]
+        self.interleave([chain(*jobs)] if alone else jobs)
         return [outcomes[index] for index in range(len(items))]

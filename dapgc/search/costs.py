@@ -3,7 +3,6 @@
 The bytes here only steer the search. Limits and reports go by the exact size of the whole graph.
 """
 
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,14 +10,14 @@ from dapgc.search.kernel import FEATURE, WEIGHT
 from dapgc.search.lattice import Reals
 from dapgc.search.scales import Scales
 from dapgc.search.sketch import Draft, Sketch
-from dapgc.search.x import X
 
-NODE_BYTES = X("NB", 4.0)
+NODE_BYTES = 4.0
 
-_FIRST_USE_OF_ONE_HOT_BYTES, _FIRST_USE_OF_WINDOW_BYTES = 1.0, X("FU", 7.0)
+_FIRST_USE_OF_ONE_HOT_BYTES, _FIRST_USE_OF_WINDOW_BYTES = 1.0, 7.0
 # A run that reads most features is stored at half a byte each, and further steps cost only their time.
-_PACKED_STEP_BYTES = X("PK", 0.1)
-_MOST_FEATURES_FOR_HEAVY_WEIGHTS = X("HW", 200)
+_PACKED_STEP_BYTES = 0.1
+_HEAVY_WEIGHT, _LIGHT_WEIGHT = 7, 3
+_MOST_FEATURES_FOR_HEAVY_WEIGHTS = 200
 
 
 class Costs:
@@ -26,13 +25,13 @@ class Costs:
         self.tops, self.spreads, self.price = scales.tops, scales.spreads, price
         self.ridges = margin * scales.tops**2
         # Light weights leave more of a step's byte for the gap to its feature.
-        self.heaviest = X("HV", 7) if len(self.tops) <= _MOST_FEATURES_FOR_HEAVY_WEIGHTS else X("LV", 3)
+        self.heaviest = _HEAVY_WEIGHT if len(self.tops) <= _MOST_FEATURES_FOR_HEAVY_WEIGHTS else _LIGHT_WEIGHT
         read = np.concatenate([np.empty(0, np.int32), *(node.steps[:, FEATURE] for node in sketch.nodes)])
         uses = np.bincount(read, minlength=len(self.tops))
         first_use = np.where(scales.one_hot, _FIRST_USE_OF_ONE_HOT_BYTES, _FIRST_USE_OF_WINDOW_BYTES)
         # The more nodes read a feature, the less any one of them can save by dropping it.
         self._shares = first_use * (not scales.share_one_scaling) / uses.clip(min=1) ** 2
-        self._packed_bytes = max(np.count_nonzero(uses), min(len(uses), 16)) / 2
+        self._packed_bytes = max(int(np.count_nonzero(uses)), min(len(uses), 16)) / 2
 
     def bytes(self, node: Draft) -> float:
         steps = len(node.steps)
@@ -44,6 +43,6 @@ class Costs:
         return self.price * self.bytes(node) + node.sharpness**2 * squares / 2
 
     def step_prices(self, node: Draft, features: NDArray[np.uint32], rng: np.random.Generator) -> Reals:
-        """Prices for proposing a program, by one storage or the other: the longer it is, the likelier packed."""
+        """Prices for a proposal, by one storage or the other: the longer the program, the likelier packed."""
         packed = len(node.steps) > self._packed_bytes * rng.uniform(0.5, 1.8)
         return self.price * (self._shares[features] + (_PACKED_STEP_BYTES if packed else 1.0))

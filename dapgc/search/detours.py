@@ -17,7 +17,7 @@ _LEAST_FLOW = CERTAIN // 10
 
 @dataclass(frozen=True)
 class Detours:
-    """By (edge, place): the loss saved on the rows that a detour would help, and added on those it would hurt."""
+    """By (edge, place): the loss that a detour saves on the rows it helps, and adds on those it hurts."""
 
     helps: Floats
     hurts: Floats
@@ -30,7 +30,18 @@ def detours(sketch: Sketch, routing: Routing, control: Control, thinning: int = 
 
     def job(span: tuple[int, int]) -> Floats:
         table, tile = np.zeros((len(targets), 2, places), np.float32), np.empty((_TILE, places), np.float32)
-        _tabulate(routing.value, routing.flow, routing.success, routing.weights, bend, targets, *span, _TILE * thinning, tile, table)
+        _tabulate(
+            routing.value,
+            routing.flow,
+            routing.success,
+            routing.weights,
+            bend,
+            targets,
+            *span,
+            _TILE * thinning,
+            tile,
+            table,
+        )
         return table
 
     total = np.sum(control.map(job, row_jobs(len(routing.success))), axis=0)
@@ -69,4 +80,3 @@ def _tabulate(
                     saving = scale * rise / (bent + bend * rise)
                     table[edge, 0, place] += saving if saving > 0 else float32(0)
                     table[edge, 1, place] += saving
-

@@ -40,7 +40,9 @@ class Split:
 
 
 def is_enough_to_hold_out(count: int, groups: NDArray[np.int32] | None) -> bool:
-    return count >= _FEWEST_ROWS_TO_HOLD_OUT and (groups is None or len(np.unique(groups)) >= _FEWEST_GROUPS_TO_HOLD_OUT)
+    return count >= _FEWEST_ROWS_TO_HOLD_OUT and (
+        groups is None or len(np.unique(groups)) >= _FEWEST_GROUPS_TO_HOLD_OUT
+    )
 
 
 def stretches(classes: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -57,12 +59,14 @@ def neighbour_pairs(classes: NDArray[np.int32], rng: np.random.Generator) -> tup
 
 
 def is_a_log(firsts: Rows, nexts: Rows, scales: Scales) -> bool:
-    """Whether a row is far closer to the next of its class than to others, so that random splits would leak."""
+    """Whether rows lie far closer to the next of their class than to others. Random splits then leak."""
     if len(firsts) < _FEWEST_LOGGED_ROWS or scales.column_count < _FEWEST_LOGGED_COLUMNS:
         return False
     order = np.argsort(firsts.classes, kind="stable")
     own, following = (rows.by_row[order] / scales.tops.astype(np.float32) for rows in (firsts, nexts))
-    near, far = (np.median(np.square(own - other).sum(axis=1)) for other in (following, np.roll(own, 1, axis=0)))
+    near, far = (
+        np.median(np.square(own - other).sum(axis=1)) for other in (following, np.roll(own, 1, axis=0))
+    )
     return bool(near < _CLOSENESS_OF_A_LOG * far)
 
 
@@ -70,7 +74,9 @@ def _spread(classes: NDArray[np.int32], order: Positions) -> NDArray[np.float64]
     """From 0 to 1 within each class, along an order that is sorted by class."""
     counts, sorted_classes = np.bincount(classes), classes[order]
     ranks = np.empty(len(classes))
-    ranks[order] = (np.arange(len(classes)) - (counts.cumsum() - counts)[sorted_classes] + 0.5) / counts[sorted_classes]
+    ranks[order] = (np.arange(len(classes)) - (counts.cumsum() - counts)[sorted_classes] + 0.5) / counts[
+        sorted_classes
+    ]
     return ranks
 
 
@@ -114,4 +120,6 @@ def cross(rows: Rows, groups: NDArray[np.int32] | None, rng: np.random.Generator
     if len(np.unique(parts)) < 2:
         raise DapgcError("all rows are in one group, so none can be held out")
     held = [parts == part for part in np.unique(parts)]
-    return Split([Fold(rows.take(np.flatnonzero(~each)), rows.take(np.flatnonzero(each))) for each in held], rows, None)
+    return Split(
+        [Fold(rows.take(np.flatnonzero(~each)), rows.take(np.flatnonzero(each))) for each in held], rows, None
+    )

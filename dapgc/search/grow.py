@@ -13,16 +13,22 @@ from dapgc.search.sketch import Draft, Sketch, tidy
 from dapgc.search.stakes import Stakes, stakes
 from dapgc.search.stumps import stumps
 from dapgc.search.wiring import Wiring, path_lengths
-from dapgc.search.x import X
 
 # How evenly the two sides weigh in each Newton step. An uneven start would settle for a constant.
-_BALANCE = eval(X("BAL", "(1.0, 1.0, 0.6, 0.3, 0.0, 0.0)"))
-_MOST_FEATURES_FOR_STUMPS = X("STUMP", 200)
+_BALANCE = (1.0, 1.0, 0.6, 0.3, 0.0, 0.0)
+# Favouring quiet edges grows the graph at its rim, which keeps paths short.
+_SHYNESS_OF_TRAFFIC = 5.0
+_NOISE = 0.3
+# A new node gains once its neighbours adapt, so it need cover only this share of its cost at first.
+_SHARE_OF_COST = 0.5
+_MOST_FEATURES_FOR_STUMPS = 200
 _ROWS_TO_PICK_SITES = 15_000
 _NO_STEPS = np.empty((0, 3), np.int32)
 
 
-def grow(sketch: Sketch, setting: Setting, tries: int, forced: int, screen: bool, rng: np.random.Generator) -> Sketch:
+def grow(
+    sketch: Sketch, setting: Setting, tries: int, forced: int, screen: bool, rng: np.random.Generator
+) -> Sketch:
     """Fit a node on each of `tries` promising edges, and keep those that pay. `screen` also tries a pair.
 
     The best `forced` are kept regardless: many a node pays only once its neighbours have adapted to it.
@@ -34,7 +40,13 @@ def grow(sketch: Sketch, setting: Setting, tries: int, forced: int, screen: bool
     spent = before[:, None] + np.maximum(onward, onward[wiring.targets][:, None])
     allowed = wiring.acyclic() & (spent < (setting.longest or np.inf))
     purity = table.helps / (table.helps + np.abs(table.hurts) + 1e-9)
-    promise = allowed * table.helps / (1 + X("TP", 5.0) * routing.traffic[:, None]) * purity ** X("PUR", 0.5) * np.exp(X("NOISE", 0.3) * rng.gumbel(size=allowed.shape))
+    promise = (
+        allowed
+        * table.helps
+        / (1 + _SHYNESS_OF_TRAFFIC * routing.traffic[:, None])
+        * np.sqrt(purity)
+        * np.exp(_NOISE * rng.gumbel(size=allowed.shape))
+    )
     edges = np.argsort(-promise.max(axis=1), kind="stable")[:tries].tolist()
     sites = [(edge, int(promise[edge].argmax()), False) for edge in edges if promise[edge].any()]
     if screen and sites:
@@ -52,7 +64,7 @@ def grow(sketch: Sketch, setting: Setting, tries: int, forced: int, screen: bool
             fits.append(_fit_stump(empty, at_stake, setting, most, own_rng))
         return max(fits, key=lambda fit: fit.profit), at_stake
 
-    fits = setting.control.map(job, list(zip(sites, rng.spawn(len(sites)), strict=True)))
+    fits = setting.map(job, list(zip(sites, rng.spawn(len(sites)), strict=True)))
     _insert_best(wiring, [edge for edge, _, _ in sites], fits, routing, setting, forced)
     return wiring.sketch()
 
@@ -67,14 +79,18 @@ def single_split(leaf: Sketch, setting: Setting) -> Sketch:
     return tidy(leaf.classes, leaf.classes, [fit.node]) if fit.pulls.saving > 0 else leaf
 
 
-def fit_linear(below: int, above: int, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator) -> Fit:
+def fit_linear(
+    below: int, above: int, at_stake: Stakes, setting: Setting, most: int, rng: np.random.Generator
+) -> Fit:
     rows, costs = setting.rows, setting.costs
     node = Draft(_NO_STEPS, 0.0, 0.0, below, above)
     helped = at_stake.gains > 0
     helps = float(at_stake.gains @ helped)
     evening = helps / max(helps - float(at_stake.gains.sum()), helps, 1e-9)
     for balance in _BALANCE:
-        evened = replace(at_stake, gains=at_stake.gains * np.where(helped, np.float32(1), np.float32(evening**balance)))
+        evened = replace(
+            at_stake, gains=at_stake.gains * np.where(helped, np.float32(1), np.float32(evening**balance))
+        )
         fit = improve(assess(node, rows, evened, costs), rows, evened, costs, most, rng)
         node = fit.node
         if not len(node.steps):
@@ -107,17 +123,24 @@ def _fit_pair(empty: Draft, at_stake: Stakes, setting: Setting, most: int, rng: 
 
 
 def _insert_best(
-    wiring: Wiring, edges: list[int], fits: list[tuple[Fit, Stakes]], routing: Routing, setting: Setting, forced: int
+    wiring: Wiring,
+    edges: list[int],
+    fits: list[tuple[Fit, Stakes]],
+    routing: Routing,
+    setting: Setting,
+    forced: int,
 ) -> None:
     """Two nodes that mend the same rows cannot both claim the saving."""
     claimed = np.zeros(len(routing.success), np.float32)
-    used = set()
+    used: set[int] = set()
     for edge, (fit, at_stake) in sorted(zip(edges, fits, strict=True), key=lambda each: -each[1][0].profit):
         if not len(fit.node.steps) or edge in used:
             continue
         mended = fit.pulls.savings.clip(min=0)
         overlap = float(np.minimum(mended, claimed[at_stake.rows]).sum())
         worth = fit.pulls.saving - overlap - max(0.0, float(at_stake.gains.sum()))
-        if (worth > X("EAGER", 0.5) * (fit.pulls.saving - fit.profit) or len(used) < forced) and wiring.insert(edge, fit.node):
+        if (worth > _SHARE_OF_COST * setting.costs.of(fit.node) or len(used) < forced) and wiring.insert(
+            edge, fit.node
+        ):
             claimed[at_stake.rows] += mended
             used.add(edge)

@@ -39,7 +39,9 @@ def interaction(
         return
     codes = pad(values[:, chosen].T)
     for length in (length for length in _LENGTHS if length < most_steps):
-        walk = Walk(codes, wishes, random_steps(rng, len(chosen), length), _MUTANTS, True, int(rng.integers(2**63)))
+        walk = Walk(
+            codes, wishes, random_steps(rng, len(chosen), length), _MUTANTS, True, int(rng.integers(2**63))
+        )
         while not walk.finished:
             walk.advance()
         walk.steps[:, FEATURE] = features[chosen][walk.steps[:, FEATURE]]
@@ -62,4 +64,6 @@ def _strongest_pairs(values: np.ndarray, wishes: np.ndarray, control: Control) -
             products = signed[:, first] * centred[:, second]
             candidates.append((abs(products.sum()) / (np.linalg.norm(products) + 1e-9), first, second))
     by_chance = np.sqrt(4 * np.log(count)) + 1
-    return np.unique([pair for score, *pair in sorted(candidates, reverse=True)[:_PAIRS] if score > by_chance])
+    return np.unique(
+        [pair for score, *pair in sorted(candidates, reverse=True)[:_PAIRS] if score > by_chance]
+    )

@@ -47,7 +47,9 @@ def to_program(steps: Steps) -> Program:
 
 
 @jit()
-def accumulate(codes: Codes, steps: Steps, start: int, stop: int, first_row: int, count: int, out: NDArray[np.int16]) -> None:
+def accumulate(
+    codes: Codes, steps: Steps, start: int, stop: int, first_row: int, count: int, out: NDArray[np.int16]
+) -> None:
     """Fill `out` with the accumulators of `steps[start:stop]` for `count` rows from `first_row` on."""
     for row in range(count):
         out[row] = 0

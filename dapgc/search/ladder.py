@@ -1,48 +1,45 @@
 """The default search: climb a ladder of byte budgets, first on the labels and then with a teacher."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
 
-from dapgc.options import Progress, TrainOptions
+from dapgc.options import Progress
 from dapgc.search.choice import Candidate, HeldOut
-from dapgc.search.climb import Climb, Foothold, Measure, first_foothold
-from dapgc.search.control import Control, Stopped
-from dapgc.search.faculty import Faculty
+from dapgc.search.climb import Foothold, first_foothold
+from dapgc.search.control import Stopped
+from dapgc.search.faculty import hire
 from dapgc.search.folds import Split
 from dapgc.search.journal import Journal
-from dapgc.search.rows import Rows
-from dapgc.search.scales import Scales
+from dapgc.search.problem import Problem
 from dapgc.search.sketch import accuracy, predict
 from dapgc.search.teacher import Teacher
-from dapgc.search.x import X
 
-_FIRST_BUDGET_PER_CLASS = 8
-_BUDGET_GROWTH = X("RATE", 1.5)
-_DEFAULT_TOP_BUDGET = 16_384
-_ROUNDS_PER_RUNG = X("RR", 3)
-_FINISHING_ROUNDS = X("FIN", 10)
-# The climb ends once the graph has grown by this factor without a clear gain.
-_PATIENCE, _PATIENCE_UNDER_A_LIMIT = X('PAT',2.5), 5
-_SMALL_BYTES = 24
-# Labels alone serve until accuracy on the fitted rows runs this far ahead of the held-out rows.
-_OVERFIT_GAP = X("GAP", 0.01)
-_MARGIN_PER_COLUMN = X("MARGIN", 2e-5)
-_ROWS_PER_BYTE = X("RPB", 25)
-_FEWEST_ROWS = X("MINROWS", 4000)
-_MOST_LESSON_CELLS = 100_000_000
-_MOST_LESSON_ROWS_PER_REAL_ROW = X("MULT", 12)
+Rung = tuple[Foothold, ...]
+
+_FIRST_BYTES_PER_CLASS = 8
+_TOP_BYTES_WITHOUT_A_LIMIT = 16_384
+_GROWTH = 1.5
+_LEEWAY = 1.2
+# A climb ends once its graph has grown by this factor without a clear gain.
+_PATIENCE, _PATIENCE_UNDER_A_LIMIT = 2.5, 5
+_FEWEST_BYTES_TO_JUDGE = 24
+# Labels alone serve until accuracy on the fitted rows leads by a point, and by this share of the error.
+_OVERFIT_LEAD, _OVERFIT_SHARE = 0.01, 0.15
 _MOST_FEATURES_TO_SCREEN_AGAIN = 512
+# Roughly the share of the time that has passed when each stage starts.
+_HIRING, _TAUGHT, _FINISHING = 0.15, 0.25, 0.5
 
 
 class Trail(Struct, frozen=True):
-    """Each rung climbed so far: a foothold for each fold, then one for the final rows if there are several."""
+    """The rungs so far: a foothold for each fold and, if there are several, one for the final rows."""
 
-    rungs: tuple[tuple[Foothold, ...], ...] = ()
+    rungs: tuple[Rung, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,137 +52,121 @@ class Outcome:
 class Ladder:
     """Every step draws from its own seed and is replayed from the journal, so a resumed run ends the same."""
 
-    def __init__(
-        self,
-        split: Split,
-        scales: Scales,
-        classes: int,
-        measure: Measure,
-        options: TrainOptions,
-        seed: tuple[int, ...],
-        control: Control,
-        journal: Journal,
-    ) -> None:
-        self._split, self._scales, self._classes, self._measure = split, scales, classes, measure
-        self._options, self._seed, self._control, self._journal = options, seed, control, journal
+    def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], journal: Journal) -> None:
+        self._problem, self._split, self._seed, self._journal = problem, split, seed, journal
         self._rows = [fold.fit for fold in split.folds] + ([split.final] if len(split.folds) > 1 else [])
-        self._held_out = HeldOut(
-            np.concatenate([fold.choose.classes for fold in split.folds]),
-            np.concatenate([fold.choose.weights for fold in split.folds], dtype=np.float64),
-        )
-        self._top = options.max_bytes or _DEFAULT_TOP_BUDGET
+        self._held_out = HeldOut.of(split.folds)
+        self._limited = problem.max_bytes is not None
+        self._top = problem.max_bytes or _TOP_BYTES_WITHOUT_A_LIMIT
         self._replay = journal.resume(Trail()).rungs
-        self._rungs: list[tuple[Foothold, ...]] = []
+        self._steps: list[Rung] = []
         self._candidates: list[Candidate] = []
-        self._footholds: list[tuple[Foothold, ...]] = []
+        self._rungs: list[Rung] = []
 
     def run(self) -> Outcome:
-        self._admit(tuple(first_foothold(rows, self._classes, self._measure) for rows in self._rows), False)
+        problem = self._problem
+        self._admit(
+            tuple(first_foothold(rows, problem.classes, problem.measure) for rows in self._rows), False
+        )
         finished = None
         with suppress(Stopped):
-            if len(self._scales.tops):
-                finished = self._search()
+            finished = self._search() if len(problem.scales.tops) else None
         chosen = self._choose()
         if finished:
-            self._candidates[chosen] = replace(self._candidates[chosen], sketch=finished.sketch, bytes=finished.bytes)
+            self._candidates[chosen] = replace(
+                self._candidates[chosen], sketch=finished.sketch, bytes=finished.bytes
+            )
         return Outcome(self._candidates, chosen, self._held_out)
 
     def _search(self) -> Foothold | None:
-        self._ascend(0, _FIRST_BUDGET_PER_CLASS * self._classes, None)
-        best = self._held_out.choose(self._candidates, most_accurate=True)
-        self._report("training a teacher", 0.15)
-        faculty = Faculty(self._scales, self._classes, self._control)
-        teachers = faculty.hire(self._split.folds, self._rows, self._held_out, self._candidates[best].predicted, self._rng(1))
+        problem, candidates = self._problem, self._candidates
+        self._ascend(self._rungs[0], 0, None)
+        self._report("training a teacher", _HIRING)
+        best, enough = (candidates[self._held_out.choose(candidates, flag)] for flag in (True, False))
+        teachers = hire(
+            self._split, problem.scales, problem.classes, best.predicted, problem.control, self._rng()
+        )
         if teachers:
-            reach = min(self._candidates[self._held_out.choose(self._candidates, False)].bytes, self._top) / _BUDGET_GROWTH ** X('BACK',1.0)
-            start = max(index for index, each in enumerate(self._candidates) if each.bytes <= reach or not index)
-            self._ascend(start, max(reach * _BUDGET_GROWTH, _FIRST_BUDGET_PER_CLASS * self._classes), teachers)
-
+            smaller = [rung for rung in self._rungs if rung[-1].bytes <= enough.bytes / _GROWTH]
+            self._ascend(smaller[-1], enough.bytes, teachers)
         chosen = self._choose()
-        if not self._candidates[chosen].sketch.nodes:
+        if not candidates[chosen].sketch.nodes:
             return None
-        teacher = teachers[-1] if teachers and self._candidates[chosen].taught else None
-        return self._step(lambda: (self._finish(self._footholds[chosen][-1], faculty, teacher),))[0]
+        teacher = teachers[-1] if teachers and candidates[chosen].taught else None
+        return self._step(partial(self._finish, self._rungs[chosen][-1], teacher))[0]
 
-    def _ascend(self, start: int, budget: float, teachers: list[Teacher] | None) -> None:
-        footholds, record, record_bytes = self._footholds[start], 0.0, 0
-        for budget in self._budgets(budget):
-            self._report("searching", 0.2 + 0.5 * budget / self._top if teachers else 0.15 * (budget / self._top) ** 0.5)
-            footholds = self._step(lambda: self._rung(footholds, budget, teachers))
-            candidate = self._admit(footholds, bool(teachers))
+    def _ascend(self, rung: Rung, first_budget: int, teachers: list[Teacher] | None) -> None:
+        first = min(max(first_budget, _FIRST_BYTES_PER_CLASS * self._problem.classes), self._top)
+        patience = _PATIENCE_UNDER_A_LIMIT if self._limited else _PATIENCE
+        start, end = (_TAUGHT, _FINISHING) if teachers else (0, _HIRING)
+        record, record_bytes = -1.0, 0
+        for budget in np.geomspace(
+            first, self._top, 1 + math.ceil(math.log(self._top / first, _GROWTH))
+        ).tolist():
+            self._report("searching", start + (end - start) * math.sqrt(budget / self._top / _GROWTH))
+            rung = self._step(partial(self._climb, rung, budget, teachers))
+            candidate = self._admit(rung, bool(teachers))
             score = self._held_out.score(candidate.predicted)
-            if X("V", 0): print(int(budget), bool(teachers), candidate.bytes, len(candidate.sketch.nodes), "%.4f %.2f %.2f %.1fs" % (footholds[-1].price, 100 * candidate.fitted, 100 * score, __import__("time").process_time()), flush=True)
             error = self._held_out.standard_error(score)
-            if score > record + error / 2 or not record_bytes:
+            if score > record + error / 2:
                 record, record_bytes = score, candidate.bytes
-            patience = _PATIENCE_UNDER_A_LIMIT if self._options.max_bytes else _PATIENCE
-            stalled = candidate.bytes > patience * max(record_bytes, _SMALL_BYTES)
-            full = footholds[-1].is_full(budget)
-            overfit = candidate.fitted - score > max(_OVERFIT_GAP, (1 - score) * X('REL',0.15)) + error
-            if full or stalled or (not teachers and (overfit or candidate.fitted == 1)):
+            stalled = candidate.bytes > patience * max(record_bytes, _FEWEST_BYTES_TO_JUDGE)
+            overfit = candidate.fitted - score > max(_OVERFIT_LEAD, (1 - score) * _OVERFIT_SHARE) + error
+            if stalled or rung[-1].is_full(budget) or (not teachers and (overfit or candidate.fitted == 1)):
                 return
 
-    def _budgets(self, first: float) -> list[float]:
-        """Evenly spaced in ratio, and ending on the top budget."""
-        steps = max(0, math.ceil(math.log(self._top / first, _BUDGET_GROWTH)))
-        return np.geomspace(min(first, self._top), self._top, steps + 1).tolist()
-
-    def _step(self, climb: Callable[[], tuple[Foothold, ...]]) -> tuple[Foothold, ...]:
-        known = self._replay[len(self._rungs) :]
-        self._rungs.append(known[0] if known else climb())
+    def _step(self, climb: Callable[[], Rung]) -> Rung:
+        known = self._replay[len(self._steps) :]
+        self._steps.append(known[0] if known else climb())
         if not known:
-            self._journal.record(Trail(tuple(self._rungs)))
-        return self._rungs[-1]
+            self._journal.record(Trail(tuple(self._steps)))
+        return self._steps[-1]
 
-    def _rung(self, footholds: tuple[Foothold, ...], budget: float, teachers: list[Teacher] | None) -> tuple[Foothold, ...]:
-        first = not self._rungs
-        screen = first or (not teachers and len(self._scales.tops) <= _MOST_FEATURES_TO_SCREEN_AGAIN)
+    def _climb(self, rung: Rung, budget: float, teachers: list[Teacher] | None) -> Rung:
+        narrow = len(self._problem.scales.tops) <= _MOST_FEATURES_TO_SCREEN_AGAIN
+        screen = not self._steps or (narrow and not teachers)
         reached = []
-        for index, (at, rows) in enumerate(zip(footholds, self._rows, strict=True)):
-            climb = self._climb(rows, budget, teachers[index] if teachers else None, self._rng(2, len(self._rungs), index))
-            at = climb.towards(at, budget, _ROUNDS_PER_RUNG, screen)
-            reached.append(climb.settle(at, min(self._top, round(budget * 1.2))))
+        for index, (at, rows) in enumerate(zip(rung, self._rows, strict=True)):
+            teacher = teachers[index] if teachers else None
+            climb = self._problem.climb(rows, budget, teacher, self._least_error(), self._rng(index + 1))
+            reached.append(
+                climb.settle(climb.towards(at, budget, screen), min(self._top, round(budget * _LEEWAY)))
+            )
         return tuple(reached)
 
-    def _finish(self, at: Foothold, faculty: Faculty, teacher: Teacher | None) -> Foothold:
-        self._report("finishing", 0.7)
-        rng, final = self._rng(3), self._split.final
-        if teacher and len(final) > len(self._rows[-1]):
-            teacher = faculty.retrain(teacher, final, rng)
-        limit = self._top if teacher and self._options.max_bytes and at.bytes > self._top / 2 else at.bytes
-        climb = self._climb(final, limit * X("FROWS", 1.2), teacher, rng, whole=True)
-        return climb.perfect(at, limit, _FINISHING_ROUNDS, lambda share: self._report("finishing", 0.75 + share / 4))
+    def _finish(self, at: Foothold, teacher: Teacher | None) -> Rung:
+        """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
+        self._report("finishing", _FINISHING)
+        limit = self._top if teacher and self._limited and at.bytes > self._top / 2 else at.bytes
+        climb = self._problem.climb(
+            self._split.final, limit * _GROWTH, teacher, self._least_error(), self._rng(1)
+        )
+        return (
+            climb.perfect(
+                at, limit, lambda done: self._report("finishing", _FINISHING + (1 - _FINISHING) * done)
+            ),
+        )
 
-    def _climb(self, rows: Rows, budget: float, teacher: Teacher | None, rng: np.random.Generator, whole: bool = False) -> Climb:
-        """A small graph needs few rows."""
-        count = max(_FEWEST_ROWS, round(_ROWS_PER_BYTE * budget))
-        margin = _MARGIN_PER_COLUMN * self._scales.column_count
-        real = rows
-        if teacher:
-            most = min(_MOST_LESSON_ROWS_PER_REAL_ROW * len(rows), _MOST_LESSON_CELLS // len(rows.codes))
-            rows = teacher.lesson(rows, min(count, most), self._scales, self._control, rng)
-        else:
-            # Labels that can be fitted almost perfectly deserve a sharp boundary.
-            errors = 1 - max(self._held_out.score(each.predicted) for each in self._candidates)
-            margin *= min(1.0, max(errors / X("CLEAN", 0.02), 0.01))
-            rows = rows if whole else rows.thin(max(count, round(X('ERRS', 200) / max(errors, 1e-6))), rng)
-        return Climb(rows, real, self._scales, margin, self._measure, self._options.max_instructions, self._control, rng)
-
-    def _admit(self, footholds: tuple[Foothold, ...], taught: bool) -> Candidate:
-        folds, shipped = self._split.folds, footholds[-1]
-        predicted = np.concatenate([predict(at.sketch, fold.choose) for at, fold in zip(footholds, folds, strict=False)])
+    def _admit(self, rung: Rung, taught: bool) -> Candidate:
+        folds, shipped = self._split.folds, rung[-1]
+        predicted = np.concatenate(
+            [predict(at.sketch, fold.choose) for at, fold in zip(rung, folds, strict=False)]
+        )
         fitted = accuracy(shipped.sketch, self._rows[-1])
         self._candidates.append(Candidate(shipped.sketch, shipped.bytes, taught, fitted, predicted))
-        self._footholds.append(footholds)
+        self._rungs.append(rung)
         return self._candidates[-1]
 
-    def _choose(self) -> int:
-        return self._held_out.choose(self._candidates, most_accurate=self._options.max_bytes is not None)
+    def _least_error(self) -> float:
+        return 1 - max(self._held_out.score(each.predicted) for each in self._candidates)
 
-    def _rng(self, *step: int) -> np.random.Generator:
-        return np.random.default_rng([*self._seed, *step])
+    def _choose(self) -> int:
+        return self._held_out.choose(self._candidates, most_accurate=self._limited)
+
+    def _rng(self, part: int = 0) -> np.random.Generator:
+        return np.random.default_rng([*self._seed, len(self._steps), part])
 
     def _report(self, stage: str, done: float) -> None:
         best = self._candidates[self._choose()]
         found = (self._held_out.score(best.predicted), best.bytes) if best.sketch.nodes else ()
-        self._control.report(Progress(stage, done, *found))
+        self._problem.control.report(Progress(stage, done, *found))

@@ -10,9 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, ONE, Op, apply
 
@@ -23,6 +22,8 @@ _LANE = ir.IntType(ACCUMULATOR_BITS)
 _VECTOR = ir.VectorType(_LANE, BLOCK)
 _BYTES = ir.VectorType(ir.IntType(8), BLOCK)
 
+# An intrinsic is called without its first argument, which type checkers do not follow.
+intrinsic: Any = extending.intrinsic
 Generated = tuple[Any, Callable[..., Any]]
 
 

@@ -31,7 +31,14 @@ def whole_weights(
 
 @jit(fastmath=True)
 def _select_and_round(
-    table: Reals, prices: Reals, current: Reals, heaviest: int, most: int, stretches: Reals, trials: Reals, pivot: Reals
+    table: Reals,
+    prices: Reals,
+    current: Reals,
+    heaviest: int,
+    most: int,
+    stretches: Reals,
+    trials: Reals,
+    pivot: Reals,
 ) -> None:
     """Stepwise regression by the sweep operator, then rounding one weight at a time as the rest compensate.
 
@@ -48,7 +55,9 @@ def _select_and_round(
             profit = -1e300 if chosen > most else 1e-9
             for index in range(size):
                 diagonal = table[index, index]
-                gain = table[size, index] ** 2 / (2 * diagonal) + (prices[index] if diagonal < 0 else -prices[index])
+                gain = table[size, index] ** 2 / (2 * diagonal) + (
+                    prices[index] if diagonal < 0 else -prices[index]
+                )
                 if gain > profit and (diagonal < 0 or (chosen < most and toggles < 2 * size)):
                     column, profit = index, gain
             toggles += 1

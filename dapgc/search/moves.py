@@ -1,12 +1,13 @@
 """The default search's moves on a sketch: refit its nodes, rewire its edges and prune it."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dapgc.limits import MAX_PROGRAM_LENGTH
-from dapgc.search.control import Control
+from dapgc.search.control import Control, Item, Outcome
 from dapgc.search.costs import Costs
 from dapgc.search.detours import detours
 from dapgc.search.refit import assess, improve
@@ -15,10 +16,10 @@ from dapgc.search.rows import Rows
 from dapgc.search.sketch import Draft, Sketch
 from dapgc.search.stakes import stakes
 from dapgc.search.wiring import Wiring, path_lengths
-from dapgc.search.x import X
 
-_REFIT_BATCHES = X("BATCH", 3)
-_LEAST_BYTES_WORTH_OF_REWIRING = X("RW", 0.3)
+_LEAST_WORK_FOR_THREADS = 150_000
+_REFIT_BATCHES = 3
+_LEAST_BYTES_WORTH_OF_REWIRING = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Setting:
 
     def route(self, sketch: Sketch) -> Routing:
         return route(sketch, self.rows, self.bend, self.control)
+
+    def map(self, job: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        """Small fits spend their time in Python, where threads would only wait for each other."""
+        heavy = len(self.rows) * len(self.rows.codes) ** 0.5 > _LEAST_WORK_FOR_THREADS
+        return self.control.map(job, items, alone=not heavy)
 
     def most_steps(self, spent_elsewhere: int, classes: int) -> int:
         """Under a limit, no node takes so much that too few others fit to tell the classes apart."""
@@ -50,7 +56,9 @@ def refit(sketch: Sketch, setting: Setting, rng: np.random.Generator) -> Sketch:
     return sketch
 
 
-def _refit_together(sketch: Sketch, positions: list[int], setting: Setting, rng: np.random.Generator) -> Sketch:
+def _refit_together(
+    sketch: Sketch, positions: list[int], setting: Setting, rng: np.random.Generator
+) -> Sketch:
     routing = setting.route(sketch)
     before, onward = path_lengths(sketch)
 
@@ -63,7 +71,7 @@ def _refit_together(sketch: Sketch, positions: list[int], setting: Setting, rng:
         most = setting.most_steps(elsewhere, sketch.classes)
         return improve(fit, setting.rows, at_stake, setting.costs, most, own_rng).node
 
-    improved = setting.control.map(job, list(zip(positions, rng.spawn(len(positions)), strict=True)))
+    improved = setting.map(job, list(zip(positions, rng.spawn(len(positions)), strict=True)))
     nodes = list(sketch.nodes)
     for position, node in zip(positions, improved, strict=True):
         former, nodes[position] = nodes[position], node

@@ -9,15 +9,14 @@ from dapgc.search.kernel import Codes
 from dapgc.search.routing import Floats
 from dapgc.search.rows import Rows
 from dapgc.search.scales import Scales
-from dapgc.search.x import X
 
-_HIDDEN = eval(X("HID", "(192, 128)"))
-_BATCH = X("BS", 128)
-_PEAK_RATE = X("LR", 0.008)
-_DECAY = X("WD", 0.3)
-_NOISE = X("TN", 0.15)
+_HIDDEN = (192, 128)
+_BATCH = 128
+_PEAK_RATE = 0.008
+_DECAY = 0.3
+_NOISE = 0.15
 _MOST_EPOCHS = 40
-_FEWEST_BATCHES, _MOST_BATCHES = 60, X("ST", 2000)
+_FEWEST_BATCHES, _MOST_BATCHES = 60, 2000
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _BATCHES_PER_SLICE = 16
 
@@ -25,21 +24,22 @@ _BATCHES_PER_SLICE = 16
 class Network:
     """Two hidden layers, trained by AdamW on inputs with added noise."""
 
-    def __init__(self, scales: Scales, classes: int, rng: np.random.Generator) -> None:
+    def __init__(self, scales: Scales, classes: int) -> None:
         self._centre = scales.means.astype(np.float32)
         typical = np.mean(scales.spreads / scales.tops**2) + 1e-6
         self._scale = (1 / (scales.tops * np.sqrt(typical))).astype(np.float32)
         widths = list(pairwise((len(self._centre), *_HIDDEN, classes)))
-        self._ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in widths])[:-1]
+        self._ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in widths])
         self._outputs = [outputs for _, outputs in widths]
-        self._parameters = np.concatenate(
-            [np.append(rng.normal(0, inputs**-0.5, inputs * outputs), np.zeros(outputs)) for inputs, outputs in widths]
-        ).astype(np.float32)
+        self._parameters = np.zeros(self._ends[-1], np.float32)
         self._layers = self._split(self._parameters)
 
     def _split(self, flat: Floats) -> list[Floats]:
         """Each layer is its weights with its biases as one more row."""
-        return [part.reshape(-1, width) for part, width in zip(np.split(flat, self._ends), self._outputs, strict=True)]
+        return [
+            part.reshape(-1, width)
+            for part, width in zip(np.split(flat, self._ends[:-1]), self._outputs, strict=True)
+        ]
 
     def _forward(self, inputs: Floats) -> list[Floats]:
         signals = [inputs]
@@ -55,6 +55,8 @@ class Network:
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Iterator[None]:
         batches = min(max(_MOST_EPOCHS * len(rows) // _BATCH, _FEWEST_BATCHES), _MOST_BATCHES)
+        for layer in self._layers:
+            layer[:-1] = rng.normal(0, (len(layer) - 1) ** -0.5, layer[:-1].shape)
         gradient, mean, square, change = np.zeros((4, len(self._parameters)), np.float32)
         gradients = self._split(gradient)
         noise = rng.standard_normal((8 * _BATCH, len(self._centre)), np.float32) * np.float32(_NOISE)

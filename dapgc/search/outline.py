@@ -27,9 +27,13 @@ def outline(start: Sketch, setting: Setting, rng: np.random.Generator) -> Sketch
         low, high = _halve(labels, means[labels])
         below, above = build(low), build(high)
         members = np.flatnonzero(np.isin(rows.classes, labels)).astype(np.uint32)
-        gains = np.where(np.isin(rows.classes[members], high), 1, -1).astype(np.float32) * rows.weights[members]
+        gains = (
+            np.where(np.isin(rows.classes[members], high), 1, -1).astype(np.float32) * rows.weights[members]
+        )
         tilts = ((1 + setting.bend) ** np.sign(gains)).astype(np.float32)
-        node = fit_linear(below, above, Stakes(members, gains, tilts), setting, setting.most_steps(0, classes), rng).node
+        node = fit_linear(
+            below, above, Stakes(members, gains, tilts), setting, setting.most_steps(0, classes), rng
+        ).node
         if not len(node.steps):
             return below if totals[low].sum() >= totals[high].sum() else above
         nodes.append(node)

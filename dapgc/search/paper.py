@@ -59,7 +59,9 @@ def evolve(
                 break
             walked.clear()
             try:
-                control.interleave(map(partial(breeder.cross, walked), count(), pairs, rng.spawn(len(pairs))), report)
+                control.interleave(
+                    map(partial(breeder.cross, walked), count(), pairs, rng.spawn(len(pairs))), report
+                )
             finally:
                 # Walks that a stop cut short still count towards the result, but not the checkpoint.
                 state = breeder.admit(state, [walked[index].node for index in sorted(walked)])
@@ -107,7 +109,10 @@ class _Breeder:
         drawn = rng.permutation(len(first))[: math.ceil(self._options.pair_share * len(first))]
         right = np.stack([self._right[place] for place in population])
         covered = np.concatenate(
-            [_count(right[first[some]] | right[second[some]]) for some in np.array_split(drawn, 1 + len(drawn) // 256)]
+            [
+                _count(right[first[some]] | right[second[some]])
+                for some in np.array_split(drawn, 1 + len(drawn) // 256)
+            ]
         )
         best = drawn[np.argsort(-covered, kind="stable")[: self._options.pool]]
         return [(population[first[pair]], population[second[pair]]) for pair in best]
@@ -126,7 +131,9 @@ class _Breeder:
         else:
             start = random_steps(rng, len(self._rows.codes), options.length)
         codes, wishes = take_codes(self._rows.codes, chosen), self._unpack(second_right)[chosen]
-        walk = Walk(codes, wishes, start, options.steps, options.mutation == "every", int(rng.integers(2**63)))
+        walk = Walk(
+            codes, wishes, start, options.steps, options.mutation == "every", int(rng.integers(2**63))
+        )
         while not walk.finished:
             walk.advance()
             below, above = reversed(pair) if walk.inverted else pair

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 from numba import float32
-from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.ops import MAX_ACCUMULATOR, Op
@@ -17,12 +16,11 @@ from dapgc.search.routing import Floats
 from dapgc.search.rows import Rows
 from dapgc.search.sketch import Draft
 from dapgc.search.stakes import Indices, Pulls, Stakes
-from dapgc.search.x import X
 
 _ADD, _MINUS = OPS.index(Op.ADD), OPS.index(Op.MINUS)
-_NEW_FEATURES = X("NEW", 24)
-_MOST_ROWS = X("MOST", 4096)
-_DAMPINGS = (X("D0", 1.0), 3.0)
+_NEW_FEATURES = 24
+_MOST_ROWS = 4096
+_DAMPINGS = (1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def improve(
         ridges, prices = costs.ridges[features], costs.step_prices(node, features, rng)
     else:
         # The whole program is one column of weight 1, so only the gate moves.
-        features, weights, origin = np.zeros(1, np.uint32), np.ones(1), np.float32([node.threshold])
+        features, weights, origin = np.zeros(1, np.uint32), np.ones(1), np.array([node.threshold], np.float32)
         root = np.sqrt(curvatures)
         values = accumulators(rows.codes, node.steps)[sample] - origin
         design = np.stack([values * root, root, slopes / root], axis=1)
@@ -86,7 +84,9 @@ def improve(
         if linear and _can_overflow(new * costs.tops[features]):
             continue
         threshold = float(new @ centre - (level + drift / mass / damping) / sharpness)
-        trial = assess(replace(node, steps=steps, threshold=threshold, sharpness=sharpness), rows, stakes, costs)
+        trial = assess(
+            replace(node, steps=steps, threshold=threshold, sharpness=sharpness), rows, stakes, costs
+        )
         if trial.profit > fit.profit or not 0 < len(node.steps) <= most_steps:
             return trial
     return fit
@@ -123,7 +123,7 @@ def _working_set(
     mass = curvatures.sum()
     gradient = np.zeros(count, np.float32)
     _correlate(rows.by_row, sample, slopes - curvatures * (slopes.sum() / mass), gradient)
-    promise = gradient**2 / (costs.spreads * mass + costs.ridges) * (rng.random(count) + X("JIT", 0.3))
+    promise = gradient**2 / (costs.spreads * mass + costs.ridges) * rng.uniform(0.3, 1.3, count)
     promise[steps[:, FEATURE]] = np.inf
     features = np.sort(np.argpartition(-promise, wanted)[:wanted])
     return features.astype(np.uint32), weights[features]
@@ -139,7 +139,13 @@ def _correlate(by_row: Codes, sample: Indices, residuals: Floats, totals: Floats
 
 @jit(fastmath=True)
 def _gather(
-    by_row: Codes, sample: Indices, features: Indices, origin: Floats, slopes: Floats, curvatures: Floats, design: Floats
+    by_row: Codes,
+    sample: Indices,
+    features: Indices,
+    origin: Floats,
+    slopes: Floats,
+    curvatures: Floats,
+    design: Floats,
 ) -> None:
     """Rows of a weighted least-squares problem: the features, a constant and the response."""
     count = features.shape[0]

@@ -25,6 +25,7 @@ CERTAIN = 255
 REACH = 8
 
 _TILE = 256
+_FEWEST_CELLS_FOR_THREADS = 250_000
 _TRAFFIC_ROWS = 512
 _ROWS_PER_JOB = 2048
 
@@ -70,7 +71,7 @@ def route(sketch: Sketch, rows: Rows, bend: float, control: Control) -> Routing:
         tile = np.empty(_TILE, np.int16)
         _route(rows.codes, classes, steps, starts, gates, targets, *span, tile, scratch, value, flow, success)
 
-    control.map(job, row_jobs(stride))
+    control.map(job, row_jobs(stride), alone=value.size < _FEWEST_CELLS_FOR_THREADS)
     return Routing(value, flow, success, pad(rows.weights), bend)
 
 
@@ -90,7 +91,7 @@ def _route(
     flow: Chances,
     success: Floats,
 ) -> None:
-    """`scratch` holds a row for each place, first its value and then its reach, and one for each node's gate."""
+    """`scratch` has a row for each place (its value, then its reach) and one for each node's gate."""
     places, nodes = value.shape[0], gates.shape[0]
     leaves = places - nodes
     one, half, certain = float32(1), float32(0.5), float32(CERTAIN)

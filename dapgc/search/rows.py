@@ -56,7 +56,9 @@ def thin_out(
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """A sample that favours rare classes, and the factor on each weight that undoes the favour."""
     counts = np.bincount(classes)
-    chances = (most * np.sqrt(counts) / np.sqrt(counts).sum() / counts.clip(min=1)).clip(most / len(classes) / 2, 1)
+    chances = (most * np.sqrt(counts) / np.sqrt(counts).sum() / counts.clip(min=1)).clip(
+        most / len(classes) / 2, 1
+    )
     chosen = np.flatnonzero(rng.random(len(classes)) < chances[classes])
     return chosen, (1 / chances[classes[chosen]]).astype(np.float32)
 

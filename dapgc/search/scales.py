@@ -16,7 +16,7 @@ _SAMPLE_ROWS = 2048
 
 @dataclass(frozen=True)
 class Scales:
-    """By feature: its largest code, mean and variance, whether it is one-hot, and its column, counted from 0."""
+    """By feature: its largest code, mean and variance, whether it is one-hot, and its column's rank."""
 
     tops: Reals
     means: Reals

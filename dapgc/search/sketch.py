@@ -1,6 +1,6 @@
 """A graph while it is being searched for.
 
-A place is a class index if it is below the number of classes, and otherwise a node's position plus that number.
+Leaves and nodes are both places. The classes come first, and then the nodes by position.
 """
 
 import math
@@ -125,7 +125,13 @@ def freeze(sketch: Sketch, rows: Rows | None = None) -> Graph:
         return Leaf(target, counts[edge]) if target < sketch.classes else target - sketch.classes
 
     nodes = (
-        Node(to_program(node.steps), node.cut, successor(edge), successor(edge + 1), (traffic[edge], traffic[edge + 1]))
+        Node(
+            to_program(node.steps),
+            node.cut,
+            successor(edge),
+            successor(edge + 1),
+            (traffic[edge], traffic[edge + 1]),
+        )
         for edge, node in zip(range(1, len(targets), 2), sketch.nodes, strict=True)
     )
     return Graph(successor(0), tuple(nodes))

@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.search.routing import CERTAIN, REACH, Chances, Floats, Routing
-from dapgc.search.x import X
 
 Indices = NDArray[np.uint32]
 
 # Rows whose success the node can change by less than this share are left out.
 _LEAST_SWING = round(0.02 * CERTAIN * CERTAIN)
 # Where the loss is concave, Newton's step still needs some curvature.
-_LEAST_CURVATURE = X("CURV", 0.3)
-_LIGHT_PULL = X("LIGHT", 0.2)
+_LEAST_CURVATURE = 0.3
+_LIGHT_PULL = 0.2
 
 
 @dataclass(frozen=True)
@@ -42,12 +41,14 @@ class Stakes:
 
     def swapped(self) -> "Stakes":
         """The stakes of the same node with its successors exchanged."""
-        return Stakes(self.rows, -self.gains, 1 / self.tilts)
+        return Stakes(self.rows, -self.gains, np.reciprocal(self.tilts))
 
     def pulls(self, accumulators: NDArray[np.int16], threshold: float, sharpness: float) -> Pulls:
         savings, slopes, curvatures = np.empty((3, len(self.rows)), np.float32)
         gate = np.float32(threshold), np.float32(sharpness / REACH)
-        saving = _pulls(accumulators.take(self.rows), *gate, self.gains, self.tilts, savings, slopes, curvatures)
+        saving = _pulls(
+            accumulators.take(self.rows), *gate, self.gains, self.tilts, savings, slopes, curvatures
+        )
         return Pulls(saving, savings, slopes, curvatures)
 
     def sample(self, pulls: Pulls, most: int, phase: float) -> tuple[Indices, Floats, Floats]:
@@ -61,7 +62,10 @@ def stakes(routing: Routing, below_edge: int, above_edge: int | None, below: int
     """For a node by its two edges, or for a new one on `below_edge`, whose rows all go below so far."""
     stride = len(routing.success)
     rows, (gains, tilts) = np.empty(stride, np.uint32), np.empty((2, stride), np.float32)
-    flows = routing.flow[below_edge], np.zeros(stride, np.uint8) if above_edge is None else routing.flow[above_edge]
+    flows = (
+        routing.flow[below_edge],
+        np.zeros(stride, np.uint8) if above_edge is None else routing.flow[above_edge],
+    )
     values = routing.value[below], routing.value[above]
     bend = np.float32(routing.bend)
     count = _collect(*flows, *values, routing.success, routing.weights, bend, rows, gains, tilts)
@@ -83,9 +87,11 @@ def _collect(
 ) -> int:
     count = 0
     for row in range(success.shape[0]):
-        swing = np.int64(flow_below[row] + flow_above[row]) * (np.int64(value_above[row]) - np.int64(value_below[row]))
+        swing = np.int64(flow_below[row] + flow_above[row]) * (
+            np.int64(value_above[row]) - np.int64(value_below[row])
+        )
         rows[uint64(count)] = row
-        count += uint64(swing + _LEAST_SWING) > uint64(2 * _LEAST_SWING)
+        count += int(uint64(swing + _LEAST_SWING) > uint64(2 * _LEAST_SWING))
     one = float32(1)
     for index in range(count):
         at = rows[index]
@@ -127,7 +133,9 @@ def _pulls(
 
 
 @jit(fastmath=True)
-def _sample(source: Indices, most: int, phase: float, rows: Indices, slopes: Floats, curvatures: Floats) -> int:
+def _sample(
+    source: Indices, most: int, phase: float, rows: Indices, slopes: Floats, curvatures: Floats
+) -> int:
     total, squares = float32(1e-20), float32(0)
     for index in range(source.shape[0]):
         total += curvatures[index]
@@ -141,6 +149,10 @@ def _sample(source: Indices, most: int, phase: float, rows: Indices, slopes: Flo
         if due < 0:
             due += heavy
             boost = heavy / curvature if curvature < heavy else 1.0
-            rows[count], slopes[count], curvatures[count] = source[index], slopes[index] * boost, curvature * boost
+            rows[count], slopes[count], curvatures[count] = (
+                source[index],
+                slopes[index] * boost,
+                curvature * boost,
+            )
             count += 1
     return count

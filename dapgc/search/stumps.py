@@ -29,7 +29,10 @@ def stumps(below: int, above: int, rows: Rows, stakes: Stakes, tops: NDArray) ->
     steps = np.array([[OPS.index(Op.MINUS if flipped else Op.ADD), feature, 1]], np.int32)
     middle = (code + following) / 2
     widths = {max((following - code) / 2, softness * tops[feature]) for softness in _SOFTNESSES}
-    return [Draft(steps, -middle if flipped else middle, float(REACH / width), below, above) for width in sorted(widths)]
+    return [
+        Draft(steps, -middle if flipped else middle, float(REACH / width), below, above)
+        for width in sorted(widths)
+    ]
 
 
 @jit()

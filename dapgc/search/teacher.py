@@ -1,6 +1,6 @@
 """A larger model that labels real and made-up rows, so that a graph learns from many and without noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,11 @@ from dapgc.search.routing import Floats
 from dapgc.search.rows import Rows
 from dapgc.search.scales import Scales
 from dapgc.search.trees import Trees
-from dapgc.search.x import X
 
 _ROWS_PER_POOL = 256
+_LEAST_WEIGHT = 1e-3
 _CELLS_PER_JOB = 400_000
 _MOST_POOLS_PER_JOB = 16
-# How far a real row's own label counts against the teacher's opinion of it.
-_TRUST_IN_LABELS = X("RHO", 0.0)
 
 
 @dataclass(frozen=True)
@@ -28,18 +26,22 @@ class Teacher:
 
     members: Sequence[Network | Trees]
 
-    def train(self, rows: Rows, rng: np.random.Generator) -> list[Iterator[None]]:
-        return [member.train(rows, own) for member, own in zip(self.members, rng.spawn(len(self.members)), strict=True)]
+    def opinions(self, rows: Rows) -> list[Floats]:
+        return [member.chances(rows.by_row[: len(rows)]) for member in self.members]
 
     def chances(self, by_row: Codes) -> Floats:
         return np.mean([member.chances(by_row) for member in self.members], axis=0)
 
-    def lesson(self, rows: Rows, count: int, scales: Scales, control: Control, rng: np.random.Generator) -> Rows:
+    def lesson(
+        self, rows: Rows, count: int, scales: Scales, control: Control, rng: np.random.Generator
+    ) -> Rows:
         """`count` rows, real ones first, each weighted by the teacher's lead over its second choice."""
-        real = min(len(rows), int(count * X("REAL", 0.5)))
+        real = min(len(rows), count // 2)
         sources = np.append(rows.draw(real, rng), rows.draw(count - real, rng))
         pools = rows.draw((count // _ROWS_PER_POOL + 1) * NEIGHBOURS, rng).reshape(-1, NEIGHBOURS)
-        size = _ROWS_PER_POOL * min(1 + _CELLS_PER_JOB // (_ROWS_PER_POOL * len(rows.codes)), _MOST_POOLS_PER_JOB)
+        size = _ROWS_PER_POOL * min(
+            1 + _CELLS_PER_JOB // (_ROWS_PER_POOL * len(rows.codes)), _MOST_POOLS_PER_JOB
+        )
         codes, by_row = aligned_zeros((len(rows.codes), padded(count)), np.uint8), rows.by_row
         classes, weights = np.empty(count, np.int32), np.empty(count, np.float32)
 
@@ -51,12 +53,9 @@ class Teacher:
                 some = made[first : first + _ROWS_PER_POOL]
                 some[:] = blend(some, by_row[pools[(start + first) // _ROWS_PER_POOL]], scales, own_rng)
             chances = self.chances(made)
-            labels = rows.classes[sources[span][:kept]]
-            chances[:kept] *= 1 - _TRUST_IN_LABELS
-            chances[np.arange(len(labels)), labels] += _TRUST_IN_LABELS
             codes[:, span], classes[span] = made.T, chances.argmax(axis=1)
             chances.sort(axis=1)
-            weights[span] = (chances[:, -1] - chances[:, -2] + 1e-3) ** X("CONF", 1.0)
+            weights[span] = chances[:, -1] - chances[:, -2] + _LEAST_WEIGHT
 
         starts = range(0, count, size)
         control.map(job, list(zip(starts, rng.spawn(len(starts)), strict=True)))

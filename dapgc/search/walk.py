@@ -1,7 +1,7 @@
 """The paper's neutral adaptive walk."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
@@ -36,7 +36,13 @@ class Walk:
     """
 
     def __init__(
-        self, codes: Codes, wishes: NDArray[np.bool_], start: Steps, mutants: int, mutate_every: bool, seed: int
+        self,
+        codes: Codes,
+        wishes: NDArray[np.bool_],
+        start: Steps,
+        mutants: int,
+        mutate_every: bool,
+        seed: int,
     ) -> None:
         assert (start[:, WEIGHT] == 1).all()
         self.steps = start.copy()
@@ -106,7 +112,7 @@ def _walk(
             bits = (seed ^ (seed >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
             bits ^= bits >> uint64(31)
-            wide, narrow = np.int64(bits >> uint64(32)), np.int64(bits & uint64(0x7FFFFFFF))
+            wide, narrow = int64(bits >> uint64(32)), int64(bits & uint64(0x7FFFFFFF))
             if index < 0:
                 chosen = 1 + (wide * (count - 1) >> 32)
                 first, last = chosen if chosen > 1 else 0, chosen + 1

@@ -28,4 +28,4 @@ def warm_up(method: str) -> None:
     else:
         scales = Scales.of([Equals(slot, 0) for slot in range(_SIZE)], rows)
         climb = Climb(rows, rows, scales, 0.0, lambda graph: 1, None, Control(), rng)
-        climb.towards(first_foothold(rows, 2, climb.measure), 1, 1)
+        climb.towards(first_foothold(rows, 2, climb.measure), 1)

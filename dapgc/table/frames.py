@@ -61,11 +61,7 @@ def rows_from_frame(
     values = reader.values(chunk)
     for index, column in reader.columns.items():
         slot = schema.slots[index]
-        if (
-            slot.kind is Kind.CATEGORY
-            and not source.named
-            and are_words(slot.categories)
-        ):
+        if slot.kind is Kind.CATEGORY and not source.named and are_words(slot.categories):
             # A bare array of numbers cannot spell words, so it gives indices, as emitted code takes.
             cells = chunk.column(column)
             values[index] = (

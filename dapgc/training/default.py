@@ -1,6 +1,7 @@
 """A model by the default search, with an estimate from rows that neither fitted nor chose it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from dapgc.search.control import Control
 from dapgc.search.folds import Fold, Positions, Split
 from dapgc.search.journal import Journal
 from dapgc.search.ladder import Ladder, Outcome
+from dapgc.search.problem import Problem
 from dapgc.search.rows import thin_out
 from dapgc.search.scales import Scales
 from dapgc.search.sketch import freeze, predict
@@ -24,15 +26,19 @@ _MOST_CELLS = 200_000_000
 
 
 def train_default(
-    source: Source, validation: Source | None, options: TrainOptions, restart: int, control: Control, journal: Journal
+    source: Source,
+    validation: Source | None,
+    options: TrainOptions,
+    restart: int,
+    control: Control,
+    journal: Journal,
 ) -> Model:
     features, classes = source.features, len(source.schema.labels)
     split, estimate = _split(source, validation, np.random.default_rng(options.seed))
+    measure = partial(size_in_bytes, features=features)
     scales = Scales.of(features, split.final)
-    seed = options.seed, restart
-    outcome = Ladder(
-        split, scales, classes, lambda graph: size_in_bytes(graph, features), options, seed, control, journal
-    ).run()
+    problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control)
+    outcome = Ladder(problem, split, (options.seed, restart), journal).run()
 
     candidates, held_out = outcome.candidates, outcome.held_out
     scores = [share(held_out.score(each.predicted)) for each in candidates]
@@ -42,7 +48,9 @@ def train_default(
         graph = freeze(candidates[index].sketch, split.final)
         return Point(graph, scores[index], _judge(index, outcome, split, options))
 
-    curve = tuple(Round(each.bytes, share(each.fitted), score) for each, score in zip(candidates, scores, strict=True))
+    curve = tuple(
+        Round(each.bytes, share(each.fitted), score) for each, score in zip(candidates, scores, strict=True)
+    )
     training = Training("default", options.seed, len(source.table), estimate, curve)
     return Model(source.schema, features, tuple(map(point, front)), front.index(outcome.chosen), training)
 
@@ -54,10 +62,15 @@ def _split(source: Source, validation: Source | None, rng: np.random.Generator) 
     if validation is not None:
         choose, judge = (validation.rows(half) for half in folds.halve(validation.table.classes, rng))
         fit = source.rows(*_affordable(source, everything, rng))
-        return Split([Fold(fit, choose)], fit, judge), "the half of the validation table that did not choose the model"
+        return Split(
+            [Fold(fit, choose)], fit, judge
+        ), "the half of the validation table that did not choose the model"
     groups, by_group = table.groups, "" if table.groups is None else ", in whole groups"
     if groups is None and _is_a_log(source, rng):
-        groups, by_group = folds.stretches(table.classes), ", in unbroken stretches since the rows look like a log"
+        groups, by_group = (
+            folds.stretches(table.classes),
+            ", in unbroken stretches since the rows look like a log",
+        )
     if not folds.is_enough_to_hold_out(len(table), groups):
         chosen, boosts = _affordable(source, everything, rng)
         split = folds.cross(source.rows(chosen, boosts), None if groups is None else groups[chosen], rng)
@@ -66,12 +79,16 @@ def _split(source: Source, validation: Source | None, rng: np.random.Generator) 
     fitting, boosts = _affordable(source, fitting, rng)
     final = source.rows(np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32)))
     fold = Fold(final.take(np.arange(len(fitting))), final.take(np.arange(len(fitting), len(final))))
-    return Split([fold], final, source.rows(judging)), f"held out from both fitting and choosing the model{by_group}"
+    return Split(
+        [fold], final, source.rows(judging)
+    ), f"held out from both fitting and choosing the model{by_group}"
 
 
 def _is_a_log(source: Source, rng: np.random.Generator) -> bool:
     firsts, nexts = map(source.rows, folds.neighbour_pairs(source.table.classes, rng))
-    return bool(source.features and len(firsts)) and folds.is_a_log(firsts, nexts, Scales.of(source.features, firsts))
+    return bool(source.features and len(firsts)) and folds.is_a_log(
+        firsts, nexts, Scales.of(source.features, firsts)
+    )
 
 
 def _affordable(source: Source, rows: Positions, rng: np.random.Generator) -> tuple[Positions, np.ndarray]:

@@ -12,7 +12,12 @@ from dapgc.training.source import Source
 
 
 def train_paper(
-    source: Source, validation: Source | None, options: TrainOptions, restart: int, control: Control, journal: Journal
+    source: Source,
+    validation: Source | None,
+    options: TrainOptions,
+    restart: int,
+    control: Control,
+    journal: Journal,
 ) -> Model:
     rows = source.rows()
     judge = None if validation is None else validation.rows()

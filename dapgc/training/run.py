@@ -66,7 +66,11 @@ def train_model(
     control = Control(options.threads or cpu_count(), stop or threading.Event(), deadline, report)
     report(Progress("encoding", 0.0))
     source = Source(table, weights, *(fit_min_max if paper else fit_default)(table))
-    held = None if validation is None else Source(*_weighted(validation, factors), source.schema, source.features)
+    held = (
+        None
+        if validation is None
+        else Source(*_weighted(validation, factors), source.schema, source.features)
+    )
     # The search shares out its own work. A library's threads would only compete with it.
     with closing(control), threadpool_limits(1, "blas"), on_compile(announce):
         model = (train_paper if paper else train_default)(source, held, options, restart, control, journal)
@@ -92,7 +96,9 @@ def _check_validation(validation: Table, table: Table) -> None:
 
 
 def _fingerprint(tables: list[Table | None], options: TrainOptions, restart: int) -> str:
-    digest = hashlib.sha256(repr((version("dapgc"), replace(options, threads=None, time=None), restart)).encode())
+    digest = hashlib.sha256(
+        repr((version("dapgc"), replace(options, threads=None, time=None), restart)).encode()
+    )
     for table in tables:
         if table is not None:
             digest.update(repr(table.schema).encode())
