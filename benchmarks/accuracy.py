@@ -63,7 +63,8 @@ def run(data: Path, full: bool) -> Iterator[Result]:
     if full:
         for budget, aim in MEAN_AIMS.items():
             best = fmean(max(peers[name][budget].values()) for name in names)
-            note = f"the best peer of each table {best:.2f}"yield Result(
+            note = f"the best peer of each table {best:.2f}"
+            yield Result(
                 f"mean, {budget} bytes", fmean(scores[name, budget] for name in names), "%", aim, note=note
             )
     yield from _gametes(data, 10 if full else 2)

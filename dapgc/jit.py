@@ -22,7 +22,13 @@ _DIGEST = _inlined_digest()
 
 
 # No loop allocates, so numba's reference counts are off: threads would contend for them.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:

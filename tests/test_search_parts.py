@@ -92,7 +92,7 @@ def test_the_walk_never_worsens_and_knows_its_cost(mutate_every, count):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_stakes_and_detours_foretell_the_loss(seed):
-    _, _, sketch, rows = random_case(seed, 1000)
+    _, _, sketch, rows = random_case(seed, 1024)
     routing, losses = route(sketch, rows, BEND, Control()), slow_losses(sketch, rows)
     for position, node in enumerate(sketch.nodes[:3]):
         at_stake = stakes(routing, 2 * position + 1, 2 * position + 2, node.below, node.above)

@@ -150,9 +150,11 @@ def test_held_out_rows_are_apart_and_groups_stay_whole():
 
 
 def test_a_rare_class_is_learned_and_balancing_matches_a_balanced_tree():
-    X, y = make_classification(30_000, 10, n_informative=5, weights=[0.99], flip_y=0, random_state=1)
+    X, y = make_classification(
+        30_000, 10, n_informative=5, weights=[0.99], flip_y=0, class_sep=2, random_state=1
+    )
     rare = X[10_000:][y[10_000:] == 1]
-    assert predicted(train(X[:10_000], y[:10_000]), rare).mean() > 0.1
+    assert predicted(train(X[:10_000], y[:10_000]), rare).mean() > 0.3
     balanced = train(X[:10_000], y[:10_000], TrainOptions(class_weight="balanced"))
     tree = DecisionTreeClassifier(class_weight="balanced", max_depth=5, random_state=0).fit(
         X[:10_000], y[:10_000]

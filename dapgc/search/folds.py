@@ -12,6 +12,7 @@ from dapgc.search.scales import Scales
 Positions = NDArray[np.intp]
 
 _FEWEST_ROWS_TO_HOLD_OUT = 2500
+_FEWEST_MINORITY_ROWS_TO_HOLD_OUT = 500
 _FEWEST_GROUPS_TO_HOLD_OUT = 30
 _FOLDS = 5
 _FEWEST_LOGGED_ROWS, _FEWEST_LOGGED_COLUMNS = 200, 3
@@ -39,10 +40,12 @@ class Split:
     judge: Rows | None
 
 
-def is_enough_to_hold_out(count: int, groups: NDArray[np.int32] | None) -> bool:
-    return count >= _FEWEST_ROWS_TO_HOLD_OUT and (
-        groups is None or len(np.unique(groups)) >= _FEWEST_GROUPS_TO_HOLD_OUT
-    )
+def is_enough_to_hold_out(classes: NDArray[np.int32], groups: NDArray[np.int32] | None) -> bool:
+    """Otherwise a held-out tenth would be too noisy to choose by, and cross-validation takes its place."""
+    if groups is not None and len(np.unique(groups)) < _FEWEST_GROUPS_TO_HOLD_OUT:
+        return False
+    minority = len(classes) - int(np.bincount(classes).max())
+    return len(classes) >= _FEWEST_ROWS_TO_HOLD_OUT and minority >= _FEWEST_MINORITY_ROWS_TO_HOLD_OUT
 
 
 def stretches(classes: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -71,7 +71,7 @@ def _split(source: Source, validation: Source | None, rng: np.random.Generator) 
             folds.stretches(table.classes),
             ", in unbroken stretches since the rows look like a log",
         )
-    if not folds.is_enough_to_hold_out(len(table), groups):
+    if not folds.is_enough_to_hold_out(table.classes, groups):
         chosen, boosts = _affordable(source, everything, rng)
         split = folds.cross(source.rows(chosen, boosts), None if groups is None else groups[chosen], rng)
         return split, f"{len(split.folds)}-fold cross-validation of the search{by_group}"
