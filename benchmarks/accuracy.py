@@ -42,9 +42,8 @@ def run(data: Path, full: bool) -> Iterator[Result]:
     cases = [(name, budget) for name in names for budget in budgets] + [("mnist", 16384)] * full
     runs = [(*case, seed) for case in cases for seed in range(3 if full and case in AIMS else 1)]
     workers = Parallel(n_jobs=-1, batch_size=1)
-    measure_peers = Memory(CACHE, verbose=0).cache(_peers)
-    peers = dict(zip(names, workers(delayed(measure_peers)(data, name) for name in names), strict=True))
-    outcomes = dict(zip(runs, workers(delayed(_ours)(data, *each) for each in runs), strict=True))
+    peers = dict(zip(names, workers(delayed(cached_peers)(data, name) for name in names), strict=True))
+    outcomes = dict(zip(runs, workers(delayed(score_and_size)(data, *each) for each in runs), strict=True))
 
     scores = {}
     for name, budget in cases:
@@ -74,7 +73,10 @@ def _peers(data: Path, name: str) -> dict[int, dict[str, float]]:
     return best_peers(*read_split(data, name), _PEER_BUDGETS)
 
 
-def _ours(data: Path, name: str, budget: int | None, seed: int) -> tuple[float, int]:
+cached_peers = Memory(CACHE, verbose=0).cache(_peers)
+
+
+def score_and_size(data: Path, name: str, budget: int | None, seed: int) -> tuple[float, int]:
     model = trained(data, name, budget, seed, threads=1)
     return accuracy(model, read_table(table_path(data, name, "test"), like=model.schema)), size(model)
 

@@ -38,7 +38,7 @@ class Result:
     @property
     def missed(self) -> bool:
         too_low = self.at_least is not None and self.value < self.at_least
-        return too_low or (self.at_most is not None and self.value > self.at_most)
+        return bool(too_low or (self.at_most is not None and self.value > self.at_most))
 
 
 def table_path(data: Path, name: str, part: str) -> Path:

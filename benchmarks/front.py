@@ -3,42 +3,37 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from benchmarks.common import CACHE, Result, accuracy, read_split, size, trained
-from benchmarks.peers import best_peers
+from benchmarks.accuracy import cached_peers, score_and_size
+from benchmarks.common import CACHE, Result
 
-_BUDGETS = (256, 512, 1024, 2048, 4096)
+_BUDGETS = (256, 1024, 4096, None)
+_TICKS = (256, 1024, 4096, 16384)
 Curves = dict[str, list[tuple[int, float]]]
 
 
 def run(data: Path, full: bool) -> Iterator[Result]:
-    names = ("letter", "mnist") if full else ("pendigits", "optdigits")
     figure = Figure(figsize=(9, 3.6), layout="constrained")
-    measured = Parallel(n_jobs=-1)(delayed(_curves)(data, name) for name in names)
-    for name, curves, axes in zip(names, measured, figure.subplots(1, 2), strict=True):
+    names = ("mnist", "letter") if full else ("pendigits", "optdigits")
+    for name, axes in zip(names, figure.subplots(1, 2), strict=True):
+        curves = _curves(data, name)
         for family, points in sorted(curves.items(), key=lambda curve: curve[0].lower()):
-            axes.plot(
-                *zip(*points, strict=True), marker="o", label=family, linewidth=3 if family == "dapgc" else 1
-            )
-        axes.set(title=name, xscale="log", xlabel="bytes", ylabel="test accuracy, %", ylim=(50, 100))
-        axes.set_xticks(_BUDGETS, map(str, _BUDGETS))
+            axes.plot(*zip(*points, strict=True), marker="o", label=family, lw=3 if family == "dapgc" else 1)
+        axes.set(title=name, xscale="log", xlabel="bytes", ylabel="test accuracy, %", ylim=(60, 100))
+        axes.set_xticks(_TICKS, map(str, _TICKS))
         axes.minorticks_off()
         axes.grid(alpha=0.3)
         for used, score in curves["dapgc"]:
-            yield Result(
-                f"{name}, {used} bytes", score, "%", note=f"plotted in {CACHE.name}/front.svg under build"
-            )
+            yield Result(f"{name}, {used} bytes", score, "%", note="plotted in build/benchmarks/front.svg")
     figure.axes[0].legend(loc="lower right", fontsize="small")
     figure.savefig(CACHE / "front.svg", metadata={"Date": None})
 
 
 def _curves(data: Path, name: str) -> Curves:
-    train, test = read_split(data, name)
-    models = [trained(data, name, budget, threads=1) for budget in _BUDGETS]
-    curves: Curves = {"dapgc": sorted((size(model), accuracy(model, test)) for model in models)}
-    for budget, scores in best_peers(train, test, _BUDGETS).items():
+    ours = [score_and_size(data, name, budget, 0) for budget in _BUDGETS]
+    curves: Curves = {"dapgc": sorted((used, score) for score, used in ours)}
+    for budget, scores in cached_peers(data, name).items():
         for family, score in scores.items():
             curves.setdefault(family, []).append((budget, score))
     return curves
