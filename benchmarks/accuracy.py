@@ -11,6 +11,7 @@ from joblib import Memory, Parallel, delayed
 from benchmarks.common import CACHE, Result, accuracy, gametes_split, read_split, size, table_path, trained
 from benchmarks.peers import best_peers, in_words
 from dapgc.options import TrainOptions
+from dapgc.predictor import Predictor
 from dapgc.table import read_table
 from dapgc.training import train_model
 
@@ -66,6 +67,8 @@ def run(data: Path, full: bool) -> Iterator[Result]:
             yield Result(
                 f"mean, {budget} bytes", fmean(scores[name, budget] for name in names), "%", aim, note=note
             )
+    errors = [_calibration_error(data, name, budgets[-1]) for name in names]
+    yield Result("expected calibration error, mean", fmean(errors), "", at_most=0.04)
     yield from _gametes(data, 10 if full else 2)
 
 
@@ -79,6 +82,16 @@ cached_peers = Memory(CACHE, verbose=0).cache(_peers)
 def score_and_size(data: Path, name: str, budget: int | None, seed: int) -> tuple[float, int]:
     model = trained(data, name, budget, seed, threads=1)
     return accuracy(model, read_table(table_path(data, name, "test"), like=model.schema)), size(model)
+
+
+def _calibration_error(data: Path, name: str, budget: int | None) -> float:
+    """Of the top class's probability, in ten bins of equal width."""
+    model = trained(data, name, budget)
+    test = read_table(table_path(data, name, "test"), like=model.schema)
+    chances = Predictor(model).probabilities(test.rows())
+    confidence, right = chances.max(axis=1), chances.argmax(axis=1) == test.classes
+    gaps = np.bincount((confidence * 10).astype(int).clip(max=9), confidence - right)
+    return float(np.abs(gaps).sum() / len(test))
 
 
 def _gametes(data: Path, splits: int) -> Iterator[Result]:

@@ -6,7 +6,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / "dapgc"
 LAYERS = [
     "errors limits ops schema options",
-    "files jit features",
+    "files jit features vectors",
     "graph",
     "model interpret",
     "validity",

@@ -18,8 +18,9 @@ from dapgc.features import Equals, Feature
 from dapgc.graph import Graph
 from dapgc.jit import jit
 from dapgc.model import Model
-from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, LINEAR_OPS, ONE, Op, apply
+from dapgc.ops import ACCUMULATOR_BITS, LINEAR_OPS, ONE, Op, apply
 from dapgc.schema import MISSING, Kind, Schema
+from dapgc.vectors import Vectors, splat
 
 _BLOCK = 128
 _OPS = tuple(Op)
@@ -96,23 +97,6 @@ def _vector(bits: int) -> ir.VectorType:
     return ir.VectorType(ir.IntType(bits), _BLOCK)
 
 
-class _Vectors:
-    """The primitives as LLVM instructions on a whole block."""
-
-    def __init__(self, builder: ir.IRBuilder) -> None:
-        self.builder = builder
-        self.add, self.subtract = builder.add, builder.sub
-        self.negate, self.select = builder.neg, builder.select
-
-    def multiply(self, a: ir.Value, b: ir.Value) -> ir.Value:
-        wide = _vector(32)
-        product = self.builder.mul(self.builder.sext(a, wide), self.builder.sext(b, wide))
-        return self.builder.trunc(self.builder.ashr(product, wide([FRACTION_BITS] * _BLOCK)), a.type)
-
-    def less(self, a: ir.Value, b: ir.Value) -> ir.Value:
-        return self.builder.icmp_signed("<", a, b)
-
-
 def _define_program(_: Any, accumulators: Any, codes: Any, steps: Any, start: Any, end: Any) -> Any:
     """Run `steps[start:end]` on a block of codes. The accumulators stay in registers until the end."""
 
@@ -126,8 +110,7 @@ def _define_program(_: Any, accumulators: Any, codes: Any, steps: Any, start: An
         held = cgutils.alloca_once_value(builder, lanes(None))
         with cgutils.for_range_slice(builder, arguments[3], arguments[4], word(1), word) as (position, _):
             op, feature, weight = cgutils.unpack_tuple(builder, builder.load(builder.gep(table, [position])))
-            first = builder.insert_element(lanes(None), builder.trunc(weight, lanes.element), word(0))
-            weights = builder.shuffle_vector(first, first, _vector(32)(None))
+            weights = splat(builder, builder.trunc(weight, lanes.element), _BLOCK)
             done = builder.append_basic_block()
             switch = builder.switch(op, done)
             for index, each in enumerate(_OPS):
@@ -135,7 +118,7 @@ def _define_program(_: Any, accumulators: Any, codes: Any, steps: Any, start: An
                 switch.add_case(index, builder.block)
                 operand = builder.zext(builder.load(builder.gep(blocks, [feature]), align=1), lanes)
                 operand = builder.mul(operand, weights) if each in LINEAR_OPS else operand
-                builder.store(apply(each, _Vectors(builder), builder.load(held), operand), held)
+                builder.store(apply(each, Vectors(builder), builder.load(held), operand), held)
                 builder.branch(done)
             builder.position_at_end(done)
         builder.store(builder.load(held), pointer(0, lanes), align=2)

@@ -13,7 +13,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from dapgc.ops import ACCUMULATOR_BITS, FRACTION_BITS, ONE, Op, apply
+from dapgc.ops import ACCUMULATOR_BITS, Op, apply
+from dapgc.vectors import Vectors, splat
 
 BLOCK = 64
 OPS = tuple(Op)
@@ -25,32 +26,6 @@ _BYTES = ir.VectorType(ir.IntType(8), BLOCK)
 # An intrinsic is called without its first argument, which type checkers do not follow.
 intrinsic: Any = extending.intrinsic
 Generated = tuple[Any, Callable[..., Any]]
-
-
-def _splat(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
-
-
-class _Vectors:
-    """The primitives as LLVM vector instructions."""
-
-    def __init__(self, builder: Any) -> None:
-        self.builder = builder
-        self.add, self.subtract, self.select = builder.add, builder.sub, builder.select
-
-    def multiply(self, a: Any, b: Any) -> Any:
-        # With a split at the binary point and b a code, both partial products fit 16 bits.
-        builder = self.builder
-        point = _splat(builder, _LANE(FRACTION_BITS))
-        whole, fraction = builder.ashr(a, point), builder.and_(a, _splat(builder, _LANE(ONE - 1)))
-        return builder.add(builder.mul(whole, b), builder.lshr(builder.mul(fraction, b), point))
-
-    def negate(self, a: Any) -> Any:
-        return self.builder.sub(_VECTOR(None), a)
-
-    def less(self, a: Any, b: Any) -> Any:
-        return self.builder.icmp_signed("<", a, b)
 
 
 def _blocks(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Any) -> Any:
@@ -102,8 +77,8 @@ def run_step(
             with _each_block(builder, args[2]) as block:
                 operand = builder.zext(builder.load(operands(block), align=1), _VECTOR)
                 if weighted:
-                    operand = builder.mul(operand, _splat(builder, args[1]))
-                result = apply(each, _Vectors(builder), builder.load(sources(block), align=2), operand)
+                    operand = builder.mul(operand, splat(builder, args[1], BLOCK))
+                result = apply(each, Vectors(builder), builder.load(sources(block), align=2), operand)
                 builder.store(result, results(block), align=2)
             builder.branch(done)
         builder.position_at_end(done)
@@ -121,7 +96,9 @@ def sum_reaching(_: Any, threshold: Any, rows: Any, accumulators: Any, values: A
         addends = _blocks(context, builder, values, args[3], args[4], _VECTOR)
         total = cgutils.alloca_once_value(builder, _VECTOR(None))
         with _each_block(builder, args[1]) as block:
-            below = builder.icmp_signed("<", builder.load(tested(block), align=2), _splat(builder, args[0]))
+            below = builder.icmp_signed(
+                "<", builder.load(tested(block), align=2), splat(builder, args[0], BLOCK)
+            )
             addend = builder.select(below, _VECTOR(None), builder.load(addends(block), align=2))
             builder.store(builder.add(builder.load(total), addend), total)
         reduce = cgutils.get_or_insert_function(
