@@ -70,6 +70,13 @@ def test_pixels_share_a_scaling_and_unlike_columns_do_not():
     assert (np.ptp(codes, axis=1) > 100).all()
 
 
+def test_a_whole_number_column_goes_in_unscaled_beside_real_ones_of_its_range():
+    columns = np.random.default_rng(0).uniform(0, 100, (12, 300))
+    columns[3] = columns[3].round()
+    schema, _ = fit_default(table_of(*columns))
+    assert [slot.exponent == 0 for slot in schema.slots] == [index == 3 for index in range(12)]
+
+
 def test_being_missing_is_a_feature():
     features, codes = coded(fit_default, table_of(np.array([5.0, np.nan, 5.0, np.nan])))
     assert features == (Equals(0, MISSING),)

@@ -115,8 +115,9 @@ def _own_rule(affordable_pieces: int, index: int, slot: Slot, profile: Profile) 
 def _shared_rule(table: Table, profiles: dict[int, Profile]) -> NumberRule | None:
     """One scaling for all number columns, if they are readings on one scale, as pixels are."""
     varying = [each for each in profiles.values() if each.span]
-    units = {table.schema.slots[index].exponent for index in profiles}
-    if len(varying) < _FEWEST_ALIKE_COLUMNS or len(units) > 1:
+    # One scaling means one unit, and whole numbers must keep theirs.
+    units, wholeness = {table.schema.slots[at].exponent for at in profiles}, {p.is_whole for p in varying}
+    if len(varying) < _FEWEST_ALIKE_COLUMNS or len(units) > 1 or len(wholeness) > 1:
         return None
     stride = -(-sum(len(each.values) for each in varying) // (10 * _PROFILE_ROWS))
     pooled = pool(varying[::stride])
