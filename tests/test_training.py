@@ -94,6 +94,15 @@ def test_threads_and_a_resumed_stop_change_nothing(options, tmp_path):
     assert not checkpoint.exists()
 
 
+@pytest.mark.parametrize("options", [TrainOptions(), PAPER])
+def test_a_stop_before_any_step_has_finished_leaves_a_checkpoint_too(options, tmp_path):
+    stop, checkpoint = threading.Event(), tmp_path / "checkpoint"
+    stop.set()
+    train(*rings(60), options, stop=stop, checkpoint=checkpoint)
+    assert checkpoint.exists()
+    assert train(*rings(60), options, checkpoint=checkpoint) == train(*rings(60), options)
+
+
 def test_a_damaged_checkpoint_is_refused(tmp_path):
     (tmp_path / "checkpoint").write_bytes(b"\x01junk")
     with pytest.raises(DapgcError, match="not a usable checkpoint"):

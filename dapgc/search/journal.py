@@ -33,6 +33,7 @@ class Journal:
     def resume(self, start: State) -> State:
         """The state that was saved, or else `start`."""
         if self._path is None or not self._path.exists():
+            self.record(start)
             return start
         try:
             file = msgspec.msgpack.decode(self._path.read_bytes(), type=_File)
