@@ -56,9 +56,6 @@ class Wiring:
         targets[edge] = self._classes + len(self._nodes)
         return self._try([*self._nodes, node], targets, [(edge, node.below), (edge, node.above)])
 
-    def reprogram(self, position: int, node: Draft) -> bool:
-        return self._try([*self._nodes[:position], node, *self._nodes[position + 1 :]], self.targets, [])
-
     def sketch(self) -> Sketch:
         return self._build(self._nodes, self.targets)
 
