@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dapgc import model_file
 from dapgc.lowering import size_in_bytes
-from dapgc.model import Model
+from dapgc.model import Model, model_file
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import Table, read_table, table_from_arrays

@@ -22,9 +22,9 @@ from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
 from dapgc.table import read_table
 from dapgc.verify.cases import integer_rows
-from dapgc.verify.chips import CHIPS, Firmware
-from dapgc.verify.scripts import load_module
-from dapgc.verify.walk import walk
+from dapgc.verify.runners.chips import CHIPS, Firmware
+from dapgc.verify.runners.scripts import load_module
+from dapgc.verify.visits import walk
 
 BUDGETS = {"pendigits": 1024, "adult": 1024, "letter": 4096, "mnist": 4096}
 _CHIP_ROWS = 500

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.common import Result, table_path, trained
 from dapgc.table import read_table
 from dapgc.verify import verify
-from dapgc.verify.chips import CHIPS
+from dapgc.verify.runners.chips import CHIPS
 
 BUDGETS = {"penguins": None, "pendigits": 1024, "adult": 1024}
 _TEST_ROWS = 500

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import CACHE, table_path
-from dapgc.schema import Kind
+from dapgc.model.schema import Kind
 from dapgc.table import read_table
 
 cached = joblib.Memory(CACHE / "peers", verbose=0).cache

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks.common import CACHE, Result, best_seconds, table_path
 from dapgc.encoding import encode_table, fit_min_max
-from dapgc.ops import ONE
+from dapgc.model.ops import ONE
 from dapgc.search.kernel import accumulators, pad
 from dapgc.search.walk import Walk, random_steps
 from dapgc.table import read_table

@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from dapgc.schema import Kind
+from dapgc.model.schema import Kind
 from dapgc.table import Table
 
 _MLP_UPDATES = 8000

@@ -10,7 +10,15 @@ import numba
 from numba.core import event
 
 # numba checks only a function's own file, so it would keep running code inlined from these after an edit.
-_INLINED = ("ops.py", "schema.py", "vectors.py", "search/lanes.py", "search/kernel.py", "search/routing.py")
+_INLINED = (
+    "model/ops.py",
+    "model/features.py",
+    "model/schema.py",
+    "vectors.py",
+    "search/lanes.py",
+    "search/kernel.py",
+    "search/routing.py",
+)
 
 
 def _inlined_digest() -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from dapgc.ops import FRACTION_BITS, ONE
+from dapgc.model.ops import FRACTION_BITS, ONE
 
 
 def splat(builder: Any, scalar: Any, lanes: int) -> Any:

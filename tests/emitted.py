@@ -7,15 +7,15 @@ import types
 import numpy as np
 
 from dapgc.emit import EmitOptions, render, script_rows, write_files
-from dapgc.emit.options import INT_TYPES
-from dapgc.features import Window
-from dapgc.graph import Graph, Leaf, Node, Step
-from dapgc.interpret import to_integer, trace
+from dapgc.emit.emit_options import INT_TYPES
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
-from dapgc.ops import Op
-from dapgc.schema import MISSING, Kind, Schema, Slot
-from dapgc.validity import check_model
+from dapgc.model.features import Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.interpreter import to_integer, trace
+from dapgc.model.ops import Op
+from dapgc.model.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.validity import check_model
 from tests.random_models import random_model
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]

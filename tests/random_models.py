@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf, Node, Step, accumulator_bounds
-from dapgc.interpret import run_program, to_code, to_integer
 from dapgc.model import Model, Point
-from dapgc.ops import LINEAR_OPS, MAX_ACCUMULATOR, Op
-from dapgc.schema import MISSING, Kind, Schema, Slot
-from dapgc.validity import check_model
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step, accumulator_bounds
+from dapgc.model.interpreter import run_program, to_code, to_integer
+from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, Op
+from dapgc.model.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.validity import check_model
 
 
 def random_window(rng, slot):

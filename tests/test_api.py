@@ -9,7 +9,7 @@ import pytest
 from dapgc import DapgcError, api
 from dapgc.api import terminal
 from dapgc.api.training import split_into_folds
-from dapgc.interpret import trace
+from dapgc.model.interpreter import trace
 from dapgc.table import ReadOptions
 from dapgc.training import train_model
 from tests.commands import PENGUINS, QUICK_OPTIONS

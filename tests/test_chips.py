@@ -6,7 +6,7 @@ import pytest
 from dapgc.emit import EmitOptions, render, write_files
 from dapgc.errors import DapgcError
 from dapgc.verify import known_answers, verify
-from dapgc.verify.chips import CHIPS, Firmware
+from dapgc.verify.runners.chips import CHIPS, Firmware
 from tests.random_models import random_model
 from tests.verify_models import RARE, emit_with_edit, miscompile, rare_model, with_other_operator
 

@@ -11,12 +11,12 @@ import pytest
 
 from dapgc import api
 from dapgc.cli import dapgc
-from dapgc.emit.options import INT_TYPES
-from dapgc.features import Equals
-from dapgc.graph import Graph, Leaf, Node, Step
+from dapgc.emit.emit_options import INT_TYPES
 from dapgc.model import Model, Point
-from dapgc.ops import Op
-from dapgc.schema import Kind, Schema, Slot
+from dapgc.model.features import Equals
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.ops import Op
+from dapgc.model.schema import Kind, Schema, Slot
 from tests.commands import PENGUINS, QUICK, records, refusal, run, start, write_table
 
 ROWS = records(PENGUINS.read_text())

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from dapgc.errors import DapgcError
-from dapgc.features import Equals, Window
-from dapgc.graph import Leaf, Node, Step
-from dapgc.interpret import trace
 from dapgc.lowering import lower
-from dapgc.ops import Op
-from dapgc.schema import MISSING, Kind, Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Leaf, Node, Step
+from dapgc.model.interpreter import trace
+from dapgc.model.ops import Op
+from dapgc.model.schema import MISSING, Kind, Slot
 from tests.emitted import (
     FORMS,
     as_integers,

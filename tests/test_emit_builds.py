@@ -8,10 +8,10 @@ import pytest
 
 from dapgc.emit import EmitOptions, render
 from dapgc.errors import DapgcError
-from dapgc.features import Equals, Window
-from dapgc.graph import Node, Step
-from dapgc.ops import Op
-from dapgc.schema import Kind, Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Node, Step
+from dapgc.model.ops import Op
+from dapgc.model.schema import Kind, Slot
 from tests.emitted import (
     FORMS,
     STRICT,

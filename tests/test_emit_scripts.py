@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from dapgc.emit import EmitOptions, render, script_rows, write_files
-from dapgc.features import Equals, Window
-from dapgc.graph import Node, Step
-from dapgc.ops import Op
-from dapgc.schema import MISSING, Kind, Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Node, Step
+from dapgc.model.ops import Op
+from dapgc.model.schema import MISSING, Kind, Slot
 from tests.emitted import expected, leaf, linear_model, load_script, make_model, run
 
 LABELS = ["long", "red", "no colour", "first class", "other"]

@@ -3,14 +3,14 @@ import pytest
 
 from dapgc.encoding import encode, encode_table, fit_default, fit_min_max
 from dapgc.errors import DapgcError
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf
-from dapgc.interpret import to_code, to_integer
 from dapgc.model import Model, Point
-from dapgc.ops import ONE
-from dapgc.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf
+from dapgc.model.interpreter import to_code, to_integer
+from dapgc.model.ops import ONE
+from dapgc.model.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.validity import check_model
 from dapgc.table import Table
-from dapgc.validity import check_model
 from tests.random_models import random_inputs, random_rows
 
 

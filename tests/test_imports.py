@@ -5,12 +5,10 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "dapgc"
 LAYERS = [
-    "errors limits ops schema options",
-    "files jit features vectors",
-    "graph",
-    "model interpret",
-    "validity",
-    "model_file",
+    "errors limits options runtime",
+    "files jit",
+    "model",
+    "vectors",
     "table",
     "encoding",
     "search",

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from dapgc.features import Window
-from dapgc.graph import Graph, Leaf, Node, Step
 from dapgc.lowering import lower, size_in_bytes
 from dapgc.lowering.layout import lay_out
-from dapgc.ops import Op
+from dapgc.model.features import Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.ops import Op
 from tests.emitted import emit_c, leaf, linear_model, make_model, number_slots, run
 from tests.random_models import random_model
 

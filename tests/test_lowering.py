@@ -2,13 +2,13 @@ import msgspec
 import numpy as np
 import pytest
 
-from dapgc.features import Window
-from dapgc.graph import Graph, Leaf, Node, Step
-from dapgc.interpret import run_program, trace_codes
 from dapgc.lowering import lower, probabilities, size_in_bytes
 from dapgc.model import Point
-from dapgc.ops import Op
-from dapgc.validity import check_model
+from dapgc.model.features import Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.interpreter import run_program, trace_codes
+from dapgc.model.ops import Op
+from dapgc.model.validity import check_model
 from tests.emitted import leaf, make_model, number_slots
 from tests.random_models import random_model
 

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from dapgc import model_file
 from dapgc.errors import DapgcError
 from dapgc.files import replacing
+from dapgc.model import model_file
 from tests.random_models import random_model
 
 

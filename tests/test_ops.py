@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from dapgc.graph import accumulator_bounds
-from dapgc.interpret import run_program
-from dapgc.ops import ONE, Integers, Op, apply
+from dapgc.model.graph import accumulator_bounds
+from dapgc.model.interpreter import run_program
+from dapgc.model.ops import ONE, Integers, Op, apply
 from tests.random_models import random_inputs, random_program
 
 FLOAT_OPS = {

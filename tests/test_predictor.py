@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from dapgc.errors import DapgcError
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf, Node, Step
-from dapgc.interpret import trace
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
-from dapgc.ops import Op
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.interpreter import trace
+from dapgc.model.ops import Op
+from dapgc.model.schema import MISSING, Kind, Schema, Slot
 from dapgc.predictor import Predictor
-from dapgc.schema import MISSING, Kind, Schema, Slot
 from tests.random_models import random_model, random_rows
 
 EXTREMES = np.array([np.nan, np.inf, -np.inf, -0.0, 3e38, -3e38, 1e-45, 0.5, -0.5, 2.5], np.float32)

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from dapgc.encoding import encode
-from dapgc.interpret import run_program, trace
+from dapgc.model.interpreter import run_program, trace
 from dapgc.search.control import Control
 from dapgc.search.detours import detours
 from dapgc.search.kernel import accumulators, pad, to_program

@@ -9,8 +9,9 @@ import pytest
 
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS
-from dapgc.schema import UNSEEN, Kind, Schema, Slot
-from dapgc.table import ReadOptions, blocks, read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.model.schema import UNSEEN, Kind, Schema, Slot
+from dapgc.table import ReadOptions, read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.table.text import blocks
 
 N = 120
 RANDOM = np.random.default_rng(1)

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 from dapgc.errors import DapgcError
-from dapgc.schema import Kind
-from dapgc.table import blocks, read_batches, read_table
+from dapgc.model.schema import Kind
+from dapgc.table import read_batches, read_table
+from dapgc.table.text import blocks
 from tests.test_table_forms import FORMS, HEADER, ROWS, SCHEMA, write_workbook
 
 SPLINTERS = [

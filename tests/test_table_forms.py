@@ -17,8 +17,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from dapgc.schema import Kind, Schema, Slot
-from dapgc.table import ReadOptions, blocks, read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.model.schema import Kind, Schema, Slot
+from dapgc.table import ReadOptions, read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.table.text import blocks
 
 HEADER = ["temp °C", "count", "city", "class"]
 CITIES = ["Köln", "Oslo, Norway", 'Zürich "old"']

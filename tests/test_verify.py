@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from dapgc.emit import EmitOptions, render, write_files
 from dapgc.errors import DapgcError
-from dapgc.graph import Graph, Node, Step
-from dapgc.interpret import trace
 from dapgc.lowering import lower
 from dapgc.model import Point
-from dapgc.ops import Op
+from dapgc.model.graph import Graph, Node, Step
+from dapgc.model.interpreter import trace
+from dapgc.model.ops import Op
 from dapgc.verify import known_answers, verify
 from tests.random_models import random_model, random_rows
 from tests.verify_models import (
@@ -103,7 +103,7 @@ def test_a_lowering_that_changes_a_label_is_caught_though_the_traces_agree(monke
 
 
 def test_a_trained_edge_that_no_row_takes_is_reported(monkeypatch, tmp_path):
-    monkeypatch.setattr("dapgc.verify.witnesses._PATIENCE_TRAINED", 20)
+    monkeypatch.setattr("dapgc.verify.inputs.witnesses._PATIENCE_TRAINED", 20)
     model = with_node(MODEL, RARE, program=(Step(Op.ADD, 2),), threshold=1)
     emit(model, tmp_path, "python")
     verdict = verify(model, files=tmp_path)

@@ -7,20 +7,20 @@ import pytest
 from msgspec.structs import replace
 
 from dapgc.encoding import encode
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf, Node, Step
-from dapgc.interpret import to_code, to_float32, to_integer, trace, trace_integers
 from dapgc.model import Model, Point
-from dapgc.ops import Op
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.interpreter import to_code, to_float32, to_integer, trace, trace_integers
+from dapgc.model.ops import Op
+from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot
 from dapgc.options import TrainOptions
-from dapgc.schema import MISSING, UNSEEN, Kind, Schema, Slot
 from dapgc.table import table_from_arrays
 from dapgc.training import train_model
 from dapgc.verify import known_answers
 from dapgc.verify.cases import integer_rows
-from dapgc.verify.probes import as_float32
-from dapgc.verify.rows import generated_rows
-from dapgc.verify.walk import accumulate, edges_taken, walk
+from dapgc.verify.inputs.generated import generated_rows
+from dapgc.verify.inputs.probes import as_float32
+from dapgc.verify.visits import accumulate, edges_taken, walk
 from tests.random_models import random_model, random_rows
 
 NO, YES = Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0))

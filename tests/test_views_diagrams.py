@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pygraphviz
 import pytest
 
-from dapgc.graph import Leaf
+from dapgc.model.graph import Leaf
 from dapgc.views.diagrams import dot, mermaid
 from dapgc.views.drawing import svg
 from dapgc.views.explain import explain

@@ -5,8 +5,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from dapgc.interpret import trace
-from dapgc.schema import Kind
+from dapgc.model.interpreter import trace
+from dapgc.model.schema import Kind
 from dapgc.views.explain import explain
 from tests.random_models import random_model, random_rows
 from tests.views_models import fitted_tree

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from sklearn import metrics
 
 from dapgc.errors import DapgcError
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf, Node, Step
 from dapgc.model import Point
-from dapgc.ops import Op
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.ops import Op
 from dapgc.views.importance import column_shares, importance
 from dapgc.views.summary import summary, training_text
 from dapgc.views.text import percent

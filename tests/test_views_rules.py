@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf, Node, Step
-from dapgc.interpret import run_program, to_code, to_integer, trace
 from dapgc.model import Model, Point
-from dapgc.ops import Op
-from dapgc.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.interpreter import run_program, to_code, to_integer, trace
+from dapgc.model.ops import Op
+from dapgc.model.schema import MISSING, Kind, Schema, Slot
 from dapgc.views.rules import programs, rules
 from tests.random_models import random_model, random_program, random_rows
 

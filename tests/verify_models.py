@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from dapgc.emit import EmitOptions, render
-from dapgc.features import Equals, Window
-from dapgc.graph import Graph, Leaf, Node, Step
 from dapgc.model import Model, Point
-from dapgc.ops import Op
-from dapgc.schema import Kind, Schema, Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.ops import Op
+from dapgc.model.schema import Kind, Schema, Slot
 
 RARE = 3
 

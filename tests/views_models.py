@@ -4,12 +4,12 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn.tree import DecisionTreeClassifier
 
-from dapgc.features import Window
-from dapgc.graph import Graph, Leaf, Node, Step
 from dapgc.model import Model, Point, Round, Training
-from dapgc.ops import Op
-from dapgc.schema import Kind, Schema, Slot
-from dapgc.validity import check_model
+from dapgc.model.features import Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.ops import Op
+from dapgc.model.schema import Kind, Schema, Slot
+from dapgc.model.validity import check_model
 from dapgc.views.metrics import Evaluation
 
 AWKWARD = (

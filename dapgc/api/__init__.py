@@ -9,7 +9,7 @@ from dapgc.api.models import VIEWS, emit, load, report, show, verify
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate, explain, predict, predict_csv
 from dapgc.api.training import CrossValidation, cross_validate, discard_checkpoint, train
-from dapgc.model_file import save
+from dapgc.model.model_file import save
 from dapgc.options import Progress, TrainOptions
 
 __all__ = [

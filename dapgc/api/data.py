@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.schema import Schema
+from dapgc.model.schema import Schema
 
 if TYPE_CHECKING:
     from dapgc.table import Batch, ReadOptions, Table

@@ -8,12 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dapgc import model_file
 from dapgc.api.data import Data, PathLike, batches
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate
 from dapgc.errors import DapgcError
-from dapgc.model import Model
+from dapgc.model import Model, model_file
 
 if TYPE_CHECKING:
     from dapgc.table import ReadOptions

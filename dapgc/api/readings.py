@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dapgc.schema import Kind
+from dapgc.model.schema import Kind
 from dapgc.views.text import printable
 
 if TYPE_CHECKING:

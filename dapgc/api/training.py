@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dapgc import model_file
 from dapgc.api.data import PathLike
 from dapgc.api.runs import Report, Run, carry_out, share_time
 from dapgc.errors import DapgcError
-from dapgc.model import Model
+from dapgc.model import Model, model_file
 from dapgc.options import Progress, TrainOptions
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dapgc.emit.c import render_c
+from dapgc.emit.c.sources import render_c
+from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.known import KnownAnswer
 from dapgc.emit.names import c_prefix
-from dapgc.emit.numpy_module import render_numpy
-from dapgc.emit.options import EmitOptions
 from dapgc.emit.outline import outline
-from dapgc.emit.python_module import render_python
-from dapgc.emit.scripts import script_rows
+from dapgc.emit.python.module_parts import script_rows
+from dapgc.emit.python.numpy_module import render_numpy
+from dapgc.emit.python.plain_module import render_python
 from dapgc.emit.stamp import Stamp, read_stamp, stamped, write_files
 from dapgc.errors import DapgcError
 from dapgc.model import Model

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dapgc.emit.outline import Outline
-from dapgc.interpret import Trace
+from dapgc.model.interpreter import Trace
 
 # A raw value for each slot, and the class that the row must get.
 KnownAnswer = tuple[Sequence[float], int]

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dapgc.graph import Leaf, Successor
 from dapgc.lowering import Plan, lower
 from dapgc.lowering.runs import Runs, features_read
 from dapgc.model import Model
+from dapgc.model.graph import Leaf, Successor
 
 
 class Edge(NamedTuple):

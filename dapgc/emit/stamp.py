@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dapgc.emit.options import INT_TYPES, EmitOptions
+from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.errors import DapgcError
 from dapgc.files import write_atomically
 from dapgc.model import Model

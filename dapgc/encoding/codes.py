@@ -6,9 +6,9 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.features import Equals, Feature
-from dapgc.ops import ONE
-from dapgc.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot
+from dapgc.model.features import Equals, Feature
+from dapgc.model.ops import ONE
+from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot
 from dapgc.table.types import Table
 
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from dapgc.encoding import scaling
 from dapgc.encoding.profile import Profile, pool, profile
-from dapgc.features import Equals, Feature
-from dapgc.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.features import Equals, Feature
+from dapgc.model.schema import MISSING, Kind, Schema, Slot
 from dapgc.table.types import Table
 
 Encoding = tuple[Schema, tuple[Feature, ...]]

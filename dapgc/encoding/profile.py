@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.schema import MAX_INTEGER
+from dapgc.model.schema import MAX_INTEGER
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _FEWEST_FLOAT32_STEPS = 64

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from dapgc.encoding.codes import to_codes, to_integers
 from dapgc.encoding.profile import Profile
-from dapgc.features import Window
-from dapgc.ops import MAX_CODE, ONE
-from dapgc.schema import MAX_EXPONENT, Slot
+from dapgc.model.features import Window
+from dapgc.model.ops import MAX_CODE, ONE
+from dapgc.model.schema import MAX_EXPONENT, Slot
 
 _UNITS_IN_NARROWEST_WINDOW = 256
 _MOST_MAGNITUDE_BITS = 30

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from dapgc.features import Equals, Feature, Window
-from dapgc.ops import ONE
-from dapgc.schema import MISSING
+from dapgc.model.features import Equals, Feature, Window
+from dapgc.model.ops import ONE
+from dapgc.model.schema import MISSING
 
 
 class Scaling(NamedTuple):

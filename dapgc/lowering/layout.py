@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dapgc.features import Feature
-from dapgc.graph import Graph
 from dapgc.lowering.input_table import InputTable, bits_to_hold, buffered_inputs, direct_inputs, whole_bytes
 from dapgc.lowering.passes import Decision, Exit, simplify
 from dapgc.lowering.runs import Runs, features_read
-from dapgc.ops import Op
+from dapgc.model.features import Feature
+from dapgc.model.graph import Graph
+from dapgc.model.ops import Op
 
 # In the order of their tokens.
 TOKEN_OPS = (Op.MUL, Op.MIN, Op.MAX, Op.GREATER)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dapgc.features import Feature
-from dapgc.graph import Graph, Leaf, Successor
 from dapgc.lowering.runs import Runs, regroup
+from dapgc.model.features import Feature
+from dapgc.model.graph import Graph, Leaf, Successor
 
 
 class Exit(NamedTuple):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from dapgc.graph import Graph, Leaf, Node, Successor
 from dapgc.lowering.passes import Decision, Exit, Target, simplify
 from dapgc.lowering.runs import as_program
 from dapgc.model import Model
+from dapgc.model.graph import Graph, Leaf, Node, Successor
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Class probabilities: whole parts of 32768, so that every language holds the very same numbers."""
 
-from dapgc.graph import Leaf
+from dapgc.model.graph import Leaf
 
 PROBABILITY_BITS = 15
 CERTAIN = 1 << PROBABILITY_BITS

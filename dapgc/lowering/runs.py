@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from dapgc.graph import Program, Step
-from dapgc.ops import MAX_WEIGHT, Interval, Intervals, Op, apply
+from dapgc.model.graph import Program, Step
+from dapgc.model.ops import MAX_WEIGHT, Interval, Intervals, Op, apply
 
 # A feature and its weight, which is negative for MINUS.
 Term = tuple[int, int]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.interpret import trace
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model
+from dapgc.model.interpreter import trace
 
 # The interpreter runs about this many instructions in the time that numba takes to load.
 _WORTH_COMPILING = 200_000
@@ -59,6 +59,6 @@ class Predictor:
 
     @cached_property
     def _compiled(self) -> Callable[[NDArray[np.float32]], NDArray[np.int32]]:
-        from dapgc.predictor.kernel import FlatGraph
+        from dapgc.predictor.compiled import FlatGraph
 
         return FlatGraph(self._graph, self.model).route

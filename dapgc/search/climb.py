@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dapgc.graph import Graph
 from dapgc.limits import MAX_NODES
+from dapgc.model.graph import Graph
 from dapgc.search.control import Control
 from dapgc.search.costs import Costs
 from dapgc.search.grow import grow, single_split

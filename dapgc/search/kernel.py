@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from dapgc.graph import Program, Step
 from dapgc.jit import jit
+from dapgc.model.graph import Program, Step
 from dapgc.search import lanes
 from dapgc.search.lanes import BLOCK, OPS
 

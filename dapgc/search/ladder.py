@@ -10,12 +10,12 @@ import numpy as np
 from msgspec import Struct
 
 from dapgc.options import Progress
+from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.choice import Candidate, HeldOut
 from dapgc.search.climb import Foothold, first_foothold
 from dapgc.search.control import Stopped
 from dapgc.search.faculty import hire
 from dapgc.search.folds import Split
-from dapgc.search.journal import Journal
 from dapgc.search.problem import Problem
 from dapgc.search.sketch import accuracy, predict
 from dapgc.search.teacher import Teacher
@@ -52,7 +52,7 @@ class Outcome:
 class Ladder:
     """Every step draws from its own seed and is replayed from the journal, so a resumed run ends the same."""
 
-    def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], journal: Journal) -> None:
+    def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], journal: Checkpoint) -> None:
         self._problem, self._split, self._seed, self._journal = problem, split, seed, journal
         self._rows = [fold.fit for fold in split.folds] + ([split.final] if len(split.folds) > 1 else [])
         self._held_out = HeldOut.of(split.folds)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from dapgc.ops import ACCUMULATOR_BITS, Op, apply
+from dapgc.model.ops import ACCUMULATOR_BITS, Op, apply
 from dapgc.vectors import Vectors, splat
 
 BLOCK = 64

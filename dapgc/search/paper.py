@@ -12,8 +12,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from dapgc.options import Progress, TrainOptions
+from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control, Stopped
-from dapgc.search.journal import Journal
 from dapgc.search.kernel import Steps, accumulators
 from dapgc.search.rows import Rows, take_codes
 from dapgc.search.sketch import Draft, Sketch, tidy
@@ -37,7 +37,12 @@ class _Child(NamedTuple):
 
 
 def evolve(
-    rows: Rows, classes: int, options: TrainOptions, seed: tuple[int, ...], control: Control, journal: Journal
+    rows: Rows,
+    classes: int,
+    options: TrainOptions,
+    seed: tuple[int, ...],
+    control: Control,
+    journal: Checkpoint,
 ) -> list[tuple[Sketch, float]]:
     """The leading graph and its accuracy, before the first iteration and after each one."""
     majority = int(np.bincount(rows.classes).argmax())

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from numba import float32
 
 from dapgc.jit import jit
-from dapgc.ops import MAX_ACCUMULATOR, Op
+from dapgc.model.ops import MAX_ACCUMULATOR, Op
 from dapgc.search.costs import Costs
 from dapgc.search.kernel import FEATURE, OP, WEIGHT, Codes, Steps, accumulators
 from dapgc.search.lanes import OPS

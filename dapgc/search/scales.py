@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from dapgc.features import Equals, Feature
+from dapgc.model.features import Equals, Feature
 from dapgc.search.lattice import Reals
 from dapgc.search.rows import Rows
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from dapgc.graph import Graph, Leaf, Node, Successor, instruction_count
-from dapgc.ops import MAX_ACCUMULATOR
+from dapgc.model.graph import Graph, Leaf, Node, Successor, instruction_count
+from dapgc.model.ops import MAX_ACCUMULATOR
 from dapgc.search.kernel import accumulators, to_program
 from dapgc.search.rows import Rows
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
-from dapgc.ops import MAX_CODE, Op
+from dapgc.model.ops import MAX_CODE, Op
 from dapgc.search.kernel import Codes
 from dapgc.search.lanes import OPS
 from dapgc.search.routing import REACH, Floats

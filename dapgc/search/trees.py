@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from dapgc.ops import MAX_CODE
+from dapgc.model.ops import MAX_CODE
 from dapgc.search.kernel import Codes
 from dapgc.search.routing import Floats
 from dapgc.search.rows import Rows

@@ -5,7 +5,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
-from dapgc.ops import ONE
+from dapgc.model.ops import ONE
 from dapgc.search import lanes
 from dapgc.search.kernel import FEATURE, OP, TILE, WEIGHT, Codes, Steps, aligned_zeros, pad
 from dapgc.search.lanes import BLOCK, OPS

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from dapgc.features import Equals
+from dapgc.model.features import Equals
 from dapgc.search.climb import Climb, first_foothold
 from dapgc.search.control import Control
 from dapgc.search.kernel import accumulators, pad

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dapgc.table.numbers import NumberFormat, narrowest
 from dapgc.table.source import Cells, Chunk
 from dapgc.table.spelling import MISSING_MARKS
+from dapgc.table.text.numbers import NumberFormat, narrowest
 
 FEW_CELLS = 255
 

@@ -12,10 +12,10 @@ from typing import BinaryIO
 import polars as pl
 
 from dapgc.errors import DapgcError
-from dapgc.schema import Schema
-from dapgc.table.delimited import delimited_source
+from dapgc.model.schema import Schema
 from dapgc.table.source import Chunk, Source, declared_categories, frame_chunk
 from dapgc.table.spelling import clean
+from dapgc.table.text.delimited import delimited_source
 from dapgc.table.types import ReadOptions
 from dapgc.table.workbook import workbook_source
 

@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.schema import Kind, Schema
+from dapgc.model.schema import Kind, Schema
+from dapgc.table.batches import RowReader
+from dapgc.table.builder import Given, build_table
 from dapgc.table.columns import Texts
-from dapgc.table.learning import Given, build_table
-from dapgc.table.predicting import RowReader
 from dapgc.table.source import (
     Cells,
     Chunk,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dapgc.errors import DapgcError
-from dapgc.schema import UNSEEN, Schema
+from dapgc.model.schema import UNSEEN, Schema
 from dapgc.table.columns import Texts
 from dapgc.table.source import Source, made_up_names
 from dapgc.table.spelling import counted, listed

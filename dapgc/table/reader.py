@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.schema import Kind, Schema
+from dapgc.model.schema import Kind, Schema
 from dapgc.table.spelling import are_words
 from dapgc.table.types import Batch, ReadOptions, Table
 
@@ -21,8 +21,8 @@ def read_table(
 
     `like` fixes the slots, category codes and class indices. New categories and labels are appended.
     """
+    from dapgc.table.builder import build_table
     from dapgc.table.formats import open_source
-    from dapgc.table.learning import build_table
 
     with open_source(source, options, like) as opened:
         return build_table(opened, options, like)
@@ -52,8 +52,8 @@ def read_batches(
     options: ReadOptions = DEFAULTS,
 ) -> Iterator[Batch]:
     """Read the `needed` slots of a file, a bounded number of rows at a time."""
+    from dapgc.table.batches import batches
     from dapgc.table.formats import open_source
-    from dapgc.table.predicting import batches
 
     with open_source(source, options, schema) as opened:
         yield from batches(opened, schema, needed, labelled, options)

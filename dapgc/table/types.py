@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dapgc.schema import Kind, Schema
+from dapgc.model.schema import Kind, Schema
 
 
 @dataclass(frozen=True)

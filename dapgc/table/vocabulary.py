@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.schema import UNSEEN
+from dapgc.model.schema import UNSEEN
 from dapgc.table.columns import Texts
-from dapgc.table.numbers import narrowest
 from dapgc.table.spelling import MISSING_MARKS, PLAIN_NUMBER, clean, fold, listed, quoted, squeeze
+from dapgc.table.text.numbers import narrowest
 
 Key = Callable[[str], str | float]
 

@@ -6,11 +6,11 @@ import fastexcel
 import polars as pl
 
 from dapgc.errors import DapgcError
-from dapgc.schema import Schema
-from dapgc.table.layout import Record, find_layout
-from dapgc.table.numbers import infer_decimal
+from dapgc.model.schema import Schema
 from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk, refuse_too_wide
 from dapgc.table.spelling import fold, listed, quoted
+from dapgc.table.text.header import Record, find_layout
+from dapgc.table.text.numbers import infer_decimal
 from dapgc.table.types import ReadOptions
 
 SAMPLE_ROWS = 300

@@ -9,16 +9,16 @@ from dapgc.lowering import size_in_bytes
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
 from dapgc.search import folds
+from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
 from dapgc.search.folds import Fold, Positions, Split
-from dapgc.search.journal import Journal
 from dapgc.search.ladder import Ladder, Outcome
 from dapgc.search.problem import Problem
 from dapgc.search.rows import thin_out
 from dapgc.search.scales import Scales
 from dapgc.search.sketch import freeze, predict
+from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import Confusion, confusion, share
-from dapgc.training.source import Source
 
 # A graph of some kilobytes gains nothing from more.
 _MOST_ROWS = 400_000
@@ -26,12 +26,12 @@ _MOST_CELLS = 200_000_000
 
 
 def train_default(
-    source: Source,
-    validation: Source | None,
+    source: EncodedTable,
+    validation: EncodedTable | None,
     options: TrainOptions,
     restart: int,
     control: Control,
-    journal: Journal,
+    journal: Checkpoint,
 ) -> Model:
     features, classes = source.features, len(source.schema.labels)
     split, estimate = _split(source, validation, np.random.default_rng(options.seed))
@@ -55,7 +55,9 @@ def train_default(
     return Model(source.schema, features, tuple(map(point, front)), front.index(outcome.chosen), training)
 
 
-def _split(source: Source, validation: Source | None, rng: np.random.Generator) -> tuple[Split, str]:
+def _split(
+    source: EncodedTable, validation: EncodedTable | None, rng: np.random.Generator
+) -> tuple[Split, str]:
     """The split, and the words that tell the user where the estimate comes from."""
     table = source.table
     everything = np.arange(len(table))
@@ -84,14 +86,16 @@ def _split(source: Source, validation: Source | None, rng: np.random.Generator) 
     ), f"held out from both fitting and choosing the model{by_group}"
 
 
-def _is_a_log(source: Source, rng: np.random.Generator) -> bool:
+def _is_a_log(source: EncodedTable, rng: np.random.Generator) -> bool:
     firsts, nexts = map(source.rows, folds.neighbour_pairs(source.table.classes, rng))
     return bool(source.features and len(firsts)) and folds.is_a_log(
         firsts, nexts, Scales.of(source.features, firsts)
     )
 
 
-def _affordable(source: Source, rows: Positions, rng: np.random.Generator) -> tuple[Positions, np.ndarray]:
+def _affordable(
+    source: EncodedTable, rows: Positions, rng: np.random.Generator
+) -> tuple[Positions, np.ndarray]:
     most = min(_MOST_ROWS, _MOST_CELLS // max(1, len(source.features)))
     if len(rows) <= most:
         return rows, np.ones(len(rows), np.float32)

@@ -3,21 +3,21 @@
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
+from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
-from dapgc.search.journal import Journal
 from dapgc.search.paper import evolve
 from dapgc.search.sketch import accuracy, freeze, predict
+from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import confusion, share
-from dapgc.training.source import Source
 
 
 def train_paper(
-    source: Source,
-    validation: Source | None,
+    source: EncodedTable,
+    validation: EncodedTable | None,
     options: TrainOptions,
     restart: int,
     control: Control,
-    journal: Journal,
+    journal: Checkpoint,
 ) -> Model:
     rows = source.rows()
     judge = None if validation is None else validation.rows()

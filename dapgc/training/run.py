@@ -16,19 +16,19 @@ from threadpoolctl import threadpool_limits
 
 from dapgc.encoding import fit_default, fit_min_max
 from dapgc.errors import DapgcError
-from dapgc.graph import Graph, Leaf
 from dapgc.jit import on_compile
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
+from dapgc.model.graph import Graph, Leaf
 from dapgc.options import Progress, TrainOptions
+from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
-from dapgc.search.journal import Journal
 from dapgc.search.warm_up import warm_up
 from dapgc.table.types import Table
 from dapgc.training.default import train_default
+from dapgc.training.encoded import EncodedTable
 from dapgc.training.paper import train_paper
 from dapgc.training.settings import check_options, class_factors, row_weights
-from dapgc.training.source import Source
 
 
 def train_model(
@@ -58,18 +58,20 @@ def train_model(
         _check_validation(validation, table)
 
     report = progress or (lambda _: None)
-    journal = Journal(checkpoint, _fingerprint([table, validation], options, restart) if checkpoint else "")
+    journal = Checkpoint(
+        checkpoint, _fingerprint([table, validation], options, restart) if checkpoint else ""
+    )
     announce = partial(report, Progress("compiling", 0.0))
     with on_compile(announce):
         warm_up(options.method)
     deadline = None if options.time is None else time.monotonic() + options.time
     control = Control(options.threads or cpu_count(), stop or threading.Event(), deadline, report)
     report(Progress("encoding", 0.0))
-    source = Source(table, weights, *(fit_min_max if paper else fit_default)(table))
+    source = EncodedTable(table, weights, *(fit_min_max if paper else fit_default)(table))
     held = (
         None
         if validation is None
-        else Source(*_weighted(validation, factors), source.schema, source.features)
+        else EncodedTable(*_weighted(validation, factors), source.schema, source.features)
     )
     # The search shares out its own work. A library's threads would only compete with it.
     with closing(control), threadpool_limits(1, "blas"), on_compile(announce):

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from dapgc.encoding import encode
 from dapgc.lowering import Plan, probabilities
 from dapgc.model import Model
-from dapgc.schema import UNSEEN, Kind
-from dapgc.verify.probes import as_float32, unit
-from dapgc.verify.walk import walk
+from dapgc.model.schema import UNSEEN, Kind
+from dapgc.verify.inputs.probes import as_float32, unit
+from dapgc.verify.visits import walk
 
 NO_VISIT = 2**32 - 1
 

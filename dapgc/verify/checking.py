@@ -10,20 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.graph import Graph
-from dapgc.interpret import trace
 from dapgc.lowering import lower
 from dapgc.model import Model
+from dapgc.model.graph import Graph
+from dapgc.model.interpreter import trace
 from dapgc.verify.cases import Cases
-from dapgc.verify.chips import CHIPS
 from dapgc.verify.comparison import Comparison
-from dapgc.verify.host import HostC, find_compiler
-from dapgc.verify.on_chip import ChipC
-from dapgc.verify.rows import batch_rows, generated_rows
-from dapgc.verify.scripts import Script
+from dapgc.verify.inputs.generated import batch_rows, generated_rows
+from dapgc.verify.runners.chips import CHIPS
+from dapgc.verify.runners.host import HostC, find_compiler
+from dapgc.verify.runners.on_chip import ChipC
+from dapgc.verify.runners.scripts import Script
 from dapgc.verify.subjects import Subject, gather
 from dapgc.verify.verdict import Check, Coverage, Verdict
-from dapgc.verify.walk import edges_taken
+from dapgc.verify.visits import edges_taken
 
 _SPOT_CHECKED_VISITS = 2000
 

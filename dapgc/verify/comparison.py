@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.schema import Kind, Slot
+from dapgc.model.schema import Kind, Slot
 from dapgc.verify.cases import NO_VISIT, Cases, unpack_visit
 from dapgc.verify.verdict import Check, Failure
 

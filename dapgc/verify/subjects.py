@@ -11,7 +11,7 @@ from dapgc.emit import EmitOptions, c_prefix, read_stamp, render
 from dapgc.emit.stamp import Stamp
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.verify.rows import known_answers
+from dapgc.verify.inputs.generated import known_answers
 
 _SUFFIXES = (".c", ".h", ".py")
 # A node's name where its code begins, as opposed to a jump to it.

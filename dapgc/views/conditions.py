@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dapgc.graph import Node, Successor
 from dapgc.model import Model
+from dapgc.model.graph import Node, Successor
 from dapgc.views import one_column
 from dapgc.views.folding import Folded, Folder
 from dapgc.views.one_column import decimal_text

@@ -4,7 +4,7 @@ import re
 
 from dapgc.model import Model
 from dapgc.views.conditions import conditions
-from dapgc.views.sketch import Arrow, Box, Detail, colour, sketch
+from dapgc.views.picture import Arrow, Box, Detail, colour, sketch
 
 _DETAIL = Detail(width=40, lines=8)
 

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from dapgc.model import Model
 from dapgc.views.conditions import Condition, conditions
-from dapgc.views.sketch import Arrow, Box, Detail, colour, sketch
+from dapgc.views.picture import Arrow, Box, Detail, colour, sketch
 
 _POINTS_AN_INCH = 72
 _CHARACTER_WIDTH, _LINE_HEIGHT, _PADDING, _MARGIN = 7.3, 15, 6, 12
@@ -74,7 +74,7 @@ def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) ->
         )
     return (
         templates()
-        .get_template("report_graph.j2")
+        .get_template("report/graph.j2")
         .render(
             boxes=[
                 PlacedBox(box, *point(layout.get_node(box.name).attr["pos"]), *_size(box)) for box in boxes

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dapgc.interpret import Visit, to_integer, trace
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model
-from dapgc.schema import UNSEEN, Kind, Slot
+from dapgc.model.interpreter import Visit, to_integer, trace
+from dapgc.model.schema import UNSEEN, Kind, Slot
 from dapgc.views.conditions import Condition, condition
 from dapgc.views.folding import Folder
 from dapgc.views.importance import column_shares

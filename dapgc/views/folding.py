@@ -10,11 +10,11 @@ from collections.abc import Iterable
 from decimal import ROUND_UP, Context, Decimal
 from typing import NamedTuple
 
-from dapgc.features import Equals, Window
-from dapgc.graph import Program, accumulator_bounds
 from dapgc.model import Model
-from dapgc.ops import LINEAR_OPS, MAX_ACCUMULATOR, ONE, Integers, Interval, Op, apply
-from dapgc.schema import Slot
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Program, accumulator_bounds
+from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, ONE, Integers, Interval, Op, apply
+from dapgc.model.schema import Slot
 from dapgc.views.one_column import decimal_text, equals_text, float32_text, raw_value
 from dapgc.views.text import column_name
 

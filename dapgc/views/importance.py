@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from dapgc.features import Equals
-from dapgc.graph import Graph, Leaf, Node
 from dapgc.model import Model
+from dapgc.model.features import Equals
+from dapgc.model.graph import Graph, Leaf, Node
 from dapgc.views.folding import median_at_end
 
 Mix = dict[int, float]

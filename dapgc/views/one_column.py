@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby
 
-from dapgc.features import Equals, Feature
-from dapgc.graph import Node
-from dapgc.interpret import run_program, to_code, to_float32
-from dapgc.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Slot
+from dapgc.model.features import Equals, Feature
+from dapgc.model.graph import Node
+from dapgc.model.interpreter import run_program, to_code, to_float32
+from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Slot
 from dapgc.views.text import column_name, value_name
 
 _FLOAT32_BITS = 24

@@ -34,7 +34,7 @@ def report(model: Model, evaluation: Evaluation | None = None) -> str:
     curve = model.training.curve
     return (
         templates()
-        .get_template("report.j2")
+        .get_template("report/page.j2")
         .render(
             facts=facts,
             evaluation=evaluation,

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dapgc.features import Equals, Window
-from dapgc.graph import Leaf, Node, Successor
 from dapgc.model import Model
-from dapgc.ops import ONE, Op
-from dapgc.schema import MISSING
+from dapgc.model.features import Equals, Window
+from dapgc.model.graph import Leaf, Node, Successor
+from dapgc.model.ops import ONE, Op
+from dapgc.model.schema import MISSING
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import Folder, stand_in, window_ends
 from dapgc.views.one_column import equals_text

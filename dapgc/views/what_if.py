@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.encoding.codes import to_codes
-from dapgc.graph import Leaf
-from dapgc.interpret import to_code, to_integer, trace_codes
 from dapgc.model import Model
-from dapgc.ops import Integers, apply
-from dapgc.schema import MISSING, Kind
+from dapgc.model.graph import Leaf
+from dapgc.model.interpreter import to_code, to_integer, trace_codes
+from dapgc.model.ops import Integers, apply
+from dapgc.model.schema import MISSING, Kind
 from dapgc.views.one_column import categories_text, equals_text, interval_text, stretch_starts
 from dapgc.views.text import column_name
 

@@ -1,0 +1,1 @@
+"""What only C needs."""

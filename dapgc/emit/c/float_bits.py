@@ -1,0 +1,50 @@
+"""Features as conditions on a float's bits. Floats of one sign are in the same order as their bits."""
+
+import math
+import struct
+from typing import NamedTuple
+
+from dapgc.model.features import Equals, Window
+from dapgc.model.interpreter import to_float32
+from dapgc.model.schema import MISSING, Kind, Slot
+
+EXACT_IN_FLOAT = 2**24
+
+
+class BitRange(NamedTuple):
+    """Holds if `(bits << shift) - start < width` in unsigned arithmetic. A shift of 1 drops the sign."""
+
+    shift: int
+    start: int
+    width: int
+
+
+def _bits(value: float) -> int:
+    return struct.unpack("<I", struct.pack("<f", to_float32(value)))[0]
+
+
+_INFINITY = _bits(math.inf)
+
+
+def equal_bits(feature: Equals, slot: Slot) -> BitRange:
+    value = feature.value
+    if value == MISSING:
+        return BitRange(1, 2 * _INFINITY + 1, 2**32 - 2 * _INFINITY - 1)
+    if slot.kind is Kind.CATEGORY:
+        return BitRange(int(value == 0), _bits(value), 1)
+    unit = math.copysign(2.0 ** (slot.exponent or 0), value)
+    start, stop = _bits(abs(value) * unit), _bits((abs(value) + 1) * unit)
+    return BitRange(0, start, stop - start) if value else BitRange(1, 0, 2 * stop)
+
+
+def window_bits(window: Window, slot: Slot) -> tuple[int, int] | None:
+    """The raw values of the window's ends, or None if one is too large for a float."""
+    unit = 2.0 ** (slot.exponent or 0)
+    ends = _bits(window.low * unit), _bits(window.high * unit)
+    return None if any(end & _INFINITY == _INFINITY for end in ends) else ends
+
+
+def beyond_bits(integer: int, slot: Slot) -> BitRange:
+    """The floats whose integer is this one, which is not 0, or is further from 0."""
+    start = _bits(to_float32(integer) * 2.0 ** (slot.exponent or 0))
+    return BitRange(0, start, _bits(math.copysign(math.inf, integer)) + 1 - start)

@@ -1,0 +1,84 @@
+"""The six primitives in each language, and programs as statements on an accumulator `a`."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from dapgc.lowering.runs import Runs, Term
+from dapgc.model.ops import FRACTION_BITS, Op, apply
+
+
+class Python:
+    """Operands are names, calls or products, so no primitive needs brackets."""
+
+    def add(self, a: str, b: str) -> str:
+        return f"{a} + {b}" if a else b
+
+    def subtract(self, a: str, b: str) -> str:
+        return f"{a} - {b}" if a else self.negate(b)
+
+    def multiply(self, a: str, b: str) -> str:
+        return f"{a} * {b} >> {FRACTION_BITS}"
+
+    def negate(self, a: str) -> str:
+        return f"-{a}"
+
+    def less(self, a: str, b: str) -> str:
+        return f"{a} < {b}"
+
+    def select(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"{if_true} if {condition} else {if_false}"
+
+
+class NumPy(Python):
+    def select(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"np.where({condition}, {if_true}, {if_false})"
+
+
+class C(Python):
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+
+    def multiply(self, a: str, b: str) -> str:
+        return f"{self.prefix}_multiply({a}, {b})"
+
+    def select(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"{condition} ? {if_true} : {if_false}"
+
+
+class Vectors(C):
+    """GNU C vectors, in which a comparison gives a mask."""
+
+    def multiply(self, a: str, b: str) -> str:
+        return f"{self.prefix}_multiply_lanes({a}, {b})"
+
+    def select(self, condition: str, if_true: str, if_false: str) -> str:
+        return f"(({condition}) & {if_true}) | (~({condition}) & {if_false})"
+
+
+def weighted_sum(math: Python, start: str, terms: Iterable[tuple[str, int]]) -> str:
+    """`start`, which may be empty, plus each operand times its weight. Equal weights share one product."""
+    groups: dict[int, list[tuple[str, int]]] = {}
+    for operand, weight in terms:
+        groups.setdefault(abs(weight), []).append((operand, weight))
+    total = start
+    for size, group in sorted(groups.items(), reverse=True):
+        group.sort(key=lambda term: -term[1])
+        if size > 1:
+            lead = group[0][1]
+            inner = weighted_sum(math, "", [(operand, weight // lead) for operand, weight in group])
+            group = [(f"{size} * ({inner})" if len(group) > 1 else f"{size} * {inner}", lead)]
+        for operand, weight in group:
+            total = apply(Op.ADD if weight > 0 else Op.MINUS, math, total, operand)
+    return total
+
+
+def statements(
+    runs: Runs, math: Python, code_of: Callable[[int], str], add_terms: Callable[[str, Sequence[Term]], str]
+) -> list[str]:
+    """Assignments that leave the program's result in `a`. `add_terms(start, terms)` spells a run's sum."""
+    lines = [] if runs[0].terms else ["a = 0"]
+    for terms, then in runs:
+        if terms:
+            lines.append(f"a = {add_terms('a' if lines else '', terms)}")
+        if then:
+            lines += [f"b = {code_of(then.feature)}", f"a = {apply(then.op, math, 'a', 'b')}"]
+    return lines

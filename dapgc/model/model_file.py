@@ -1,0 +1,69 @@
+"""The model as one versioned JSON file."""
+
+import os
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from dapgc.errors import DapgcError
+from dapgc.files import write_atomically
+from dapgc.limits import MAX_MODEL_FILE_BYTES
+from dapgc.model import Model
+from dapgc.model.ops import ACCUMULATOR_BITS, FRACTION_BITS
+from dapgc.model.validity import check_model
+
+FORMAT = "dapgc-model"
+VERSION = 1
+
+
+class _Header(Struct):
+    format: str
+    version: int
+
+
+class _File(_Header, forbid_unknown_fields=True):
+    fraction_bits: int
+    accumulator_bits: int
+    model: Model
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    check_model(model)
+    content = msgspec.json.encode(_File(FORMAT, VERSION, FRACTION_BITS, ACCUMULATOR_BITS, model)) + b"\n"
+    _check_size(content, path)
+    write_atomically(path, content)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    try:
+        with open(path, "rb") as stream:
+            content = stream.read(MAX_MODEL_FILE_BYTES + 1)
+    except OSError as error:
+        raise DapgcError(f"cannot read the model {path}: {error.strerror}") from error
+    _check_size(content, path)
+    header = _decode(content, _Header, path)
+    if header.format != FORMAT or header.version < 1:
+        raise DapgcError(f"{path} is not a dapgc model")
+    if header.version > VERSION:
+        raise DapgcError(f"{path} has model format {header.version}, newer than {VERSION}: upgrade dapgc")
+    file: _File = _decode(content, _File, path)
+    if (file.fraction_bits, file.accumulator_bits) != (FRACTION_BITS, ACCUMULATOR_BITS):
+        raise DapgcError(f"{path} uses a number format that this dapgc does not have")
+    try:
+        check_model(file.model)
+    except DapgcError as error:
+        raise DapgcError(f"{path} is not a valid model: {error}") from error
+    return file.model
+
+
+def _decode(content: bytes, shape: type, path: str | os.PathLike[str]) -> Any:
+    try:
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise DapgcError(f"{path} is not a valid model: {' '.join(str(error).split())}") from error
+
+
+def _check_size(content: bytes, path: str | os.PathLike[str]) -> None:
+    if len(content) > MAX_MODEL_FILE_BYTES:
+        raise DapgcError(f"{path} is past the limit of {MAX_MODEL_FILE_BYTES >> 20} MiB for a model file")

@@ -1,0 +1,90 @@
+"""A source's rows as the raw values that a model takes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.model.schema import UNSEEN, Kind, Schema
+from dapgc.table.columns import Texts
+from dapgc.table.infer.totals import refuse_total_caption
+from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.source import Cells, Chunk, Source
+from dapgc.table.text.numbers import NumberFormat
+from dapgc.table.types import Batch, ReadOptions
+from dapgc.table.vocabulary import category_key, category_spelling, label_key, label_spelling, lookup
+
+# A file may hold only the few columns that are needed, while a batch has every slot.
+BATCH_CELLS = 2**23
+
+
+class RowReader:
+    """Fills the needed slots from the chunks of one source."""
+
+    def __init__(self, source: Source, schema: Schema, needed: Sequence[int], options: ReadOptions) -> None:
+        self.schema = schema
+        self.source = name_by_position(source, schema)
+        self.columns = find_slots(self.source, schema, needed)
+        self.number_format = NumberFormat(source.decimal, options.missing)
+        self.as_text = {
+            column for slot, column in self.columns.items() if schema.slots[slot].kind is Kind.CATEGORY
+        }
+
+    def values(self, chunk: Chunk) -> dict[int, NDArray]:
+        values = {}
+        for index, column in self.columns.items():
+            slot = self.schema.slots[index]
+            if slot.kind is Kind.CATEGORY:
+                values[index] = self._category_indices(chunk.column(column), slot.categories)
+            elif slot.kind is Kind.NUMBER:
+                numbers = self.number_format.require(chunk, column, slot.name)
+                values[index] = numbers.astype(np.float64, copy=False) if numbers.itemsize > 4 else numbers
+        return values
+
+    def rows(self, values: dict[int, NDArray], start: int, stop: int) -> NDArray[np.float32]:
+        rows = np.full((stop - start, len(self.schema.slots)), np.nan, np.float32)
+        # A strip of rows stays in the cache while its columns are written.
+        strip = max(2**17 // max(rows.shape[1], 1), 2048)
+        with np.errstate(over="ignore"):
+            for first in range(start, stop, strip):
+                last = min(first + strip, stop)
+                for index, column in values.items():
+                    rows[first - start : last - start, index] = column[first:last]
+        return rows
+
+    def _category_indices(self, cells: Cells, categories: tuple[str, ...]) -> NDArray[np.float32]:
+        texts, known = Texts.of(cells), lookup(categories, category_key)
+        spellings = (category_spelling(text, self.source.decimal) for text in texts.values)
+        return np.array([np.nan if s is None else known.find(s) for s in spellings], np.float32)[texts.codes]
+
+
+def batches(
+    source: Source, schema: Schema, needed: Sequence[int], labelled: bool, options: ReadOptions
+) -> Iterator[Batch]:
+    reader = RowReader(source, schema, needed, options)
+    source = reader.source
+    target = source.require(options.target or schema.target, "with the labels") if labelled else None
+    known = {category for slot in schema.slots for category in slot.categories} | set(schema.labels)
+    step = max(BATCH_CELLS // max(len(schema.slots), 1), 1)
+    empty = True
+    for chunk in source.chunks(reader.as_text | ({target} if target is not None else set())):
+        refuse_total_caption(chunk, source.names, known)
+        values = reader.values(chunk)
+        labels = None if target is None else _labels(chunk.column(target), schema.labels)
+        for start in range(0, chunk.size, step):
+            stop = min(start + step, chunk.size)
+            yield Batch(reader.rows(values, start, stop), labels and labels[start:stop])
+        empty = False
+    if empty:
+        raise DapgcError("there is a header but no rows")
+
+
+def _labels(cells: Cells, labels: tuple[str, ...]) -> list[str | None]:
+    """As the model spells them, if it knows them."""
+    texts = Texts.of(cells)
+    spellings = []
+    for spelling in map(label_spelling, texts.values):
+        index = UNSEEN if spelling is None else lookup(labels, label_key).find(spelling)
+        spellings.append(spelling if index == UNSEEN else labels[index])
+    return np.array(spellings, object)[texts.codes].tolist()

@@ -1,0 +1,327 @@
+"""A source's rows as a Table to learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.limits import MAX_CATEGORIES
+from dapgc.model.schema import Kind, Schema, Slot
+from dapgc.table.columns import Gatherer, Texts
+from dapgc.table.infer import kinds, target, totals
+from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.source import Chunk, NestedValues, Source
+from dapgc.table.spelling import counted, quoted
+from dapgc.table.text.numbers import NumberFormat, narrowest
+from dapgc.table.types import ReadOptions, Table
+from dapgc.table.vocabulary import Vocabulary, category_key, category_spelling, label_key, label_spelling
+
+
+@dataclass(frozen=True)
+class Given:
+    """Labels, weights and groups that come beside the columns and not among them."""
+
+    target: str | None = None
+    labels: Texts | None = None
+    weights: NDArray | None = None
+    groups: Texts | None = None
+
+
+@dataclass
+class _Input:
+    """A slot on its way. Its kind is a guess unless it is `settled`, by an option or by an earlier schema."""
+
+    slot: Slot
+    column: int | None
+    settled: bool = False
+    why_ignored: str = ""
+    values: NDArray | None = None
+
+    def ignore(self, reason: str) -> None:
+        self.slot, self.why_ignored = Slot(self.slot.name, Kind.IGNORED), reason
+
+    @property
+    def reading(self) -> str:
+        if self.slot.kind is Kind.IGNORED or self.values is None:
+            return f"ignored ({self.why_ignored})" if self.why_ignored else "ignored"
+        if self.slot.kind is Kind.CATEGORY:
+            text, missing = f"category ({counted(len(self.slot.categories), 'value')})", self.values < 0
+        else:
+            text, missing = "number", np.isnan(self.values if self.values.dtype.kind == "f" else [])
+        return f"{text}, {np.count_nonzero(missing):,} missing" if np.any(missing) else text
+
+
+def build_table(
+    source: Source, options: ReadOptions, like: Schema | None, given: Given | None = None
+) -> Table:
+    return _Builder(
+        name_by_position(source, like) if like else source, options, like, given or Given()
+    ).build()
+
+
+class _Builder:
+    def __init__(self, source: Source, options: ReadOptions, like: Schema | None, given: Given) -> None:
+        self.source, self.options, self.like, self.given = source, options, like, given
+        self.number_format = NumberFormat(source.decimal, options.missing)
+        self.notes = list(source.notes)
+        self.weight = self._column(options.weight, "for the weights")
+        self.group = self._column(options.group, "for the groups")
+        self.roles = {} if like else self._roles()
+        self.target, self.target_is_guess = self._target()
+        self.inputs = self._inputs_like(like) if like else self._fresh_inputs()
+        self.gatherers: dict[int, Gatherer] = {}
+        self.kept_rows: NDArray | None = None
+
+    def _column(self, name: str | None, purpose: str) -> int | None:
+        """A table read like another, for validation, need not have weights or groups."""
+        if name is None:
+            return None
+        return self.source.find(name) if self.like else self.source.require(name, purpose)
+
+    def _roles(self) -> dict[int, str]:
+        options = self.options
+        for name in self.source.names:
+            self.source.find(name)  # Refuses duplicates.
+        roles: dict[int, str] = {}
+        for role, names in {
+            "drop": options.drop,
+            "categorical": options.categorical,
+            "numeric": options.numeric,
+            "weight": [options.weight] if options.weight else [],
+            "group": [options.group] if options.group else [],
+        }.items():
+            for name in [names] if isinstance(names, str) else names:
+                if roles.setdefault(column := self.source.require(name, f"for --{role}"), role) != role:
+                    raise DapgcError(f"column {quoted(name)} is given to both --{roles[column]} and --{role}")
+        return roles
+
+    def _target(self) -> tuple[int | None, bool]:
+        """The column, if the labels are in one, and whether it is only a guess."""
+        if self.given.labels is not None:
+            return None, False
+        name = self.options.target or (self.like and self.like.target)
+        taken = {column for column, role in self.roles.items() if role != "categorical"}
+        if name:
+            column = self.source.require(name, "for the target")
+            if column in taken:
+                raise DapgcError(
+                    f"column {quoted(name)} is given to both --target and --{self.roles[column]}"
+                )
+            return column, False
+        named = target.target_by_name(self.source, taken)
+        free = [column for column in range(len(self.source.names)) if column not in taken]
+        if not free:
+            raise DapgcError("no column is left for the target")
+        return (free[-1], True) if named is None else (named, False)
+
+    def _fresh_inputs(self) -> list[_Input]:
+        inputs = []
+        for column, name in enumerate(self.source.names):
+            role = self.roles.get(
+                column, "categorical" if column in self.source.declared_categories else None
+            )
+            kind = Kind.CATEGORY if role == "categorical" else Kind.NUMBER
+            each = _Input(Slot(name, kind), column, settled=role is not None)
+            if role in ("drop", "weight", "group"):
+                each.ignore({"drop": "dropped", "weight": "weights", "group": "groups"}[role])
+            if column != self.target:
+                inputs.append(each)
+        return inputs
+
+    def _inputs_like(self, like: Schema) -> list[_Input]:
+        used = [index for index, slot in enumerate(like.slots) if slot.kind is not Kind.IGNORED]
+        columns = find_slots(self.source, like, used)
+        return [_Input(slot, columns.get(index), settled=True) for index, slot in enumerate(like.slots)]
+
+    def build(self) -> Table:
+        first_chunk, last_chunk = self._gather()
+        columns = {index: gatherer.finish() for index, gatherer in self.gatherers.items()}
+        if self.source.is_file:
+            totals.refuse_total_caption(last_chunk, self.source.names)
+            numbers = ((self.source.names[i], v) for i, v in columns.items() if isinstance(v, np.ndarray))
+            totals.refuse_sums(last_chunk, numbers)
+        name, labels, classes = self._classes(
+            self._texts(columns, self.target) or self.given.labels, first_chunk
+        )
+        weights = self._weights(self.given.weights if self.weight is None else columns[self.weight])
+        groups = self._groups(self._texts(columns, self.group) or self.given.groups)
+        for each in self.inputs:
+            if each.column is not None and each.slot.kind is not Kind.IGNORED:
+                self._settle(each, self.gatherers[each.column], columns.pop(each.column))
+        self._require_an_input()
+        return Table(
+            Schema(tuple(each.slot for each in self.inputs), name, labels),
+            tuple(None if each.slot.kind is Kind.IGNORED else each.values for each in self.inputs),
+            classes,
+            weights,
+            groups,
+            tuple(each.reading for each in self.inputs),
+            tuple(self.notes),
+        )
+
+    @staticmethod
+    def _texts(columns: dict[int, NDArray | Texts], index: int | None) -> Texts | None:
+        found = None if index is None else columns[index]
+        return found if isinstance(found, Texts) else None
+
+    def _gather(self) -> tuple[Chunk, Chunk]:
+        as_text = {
+            each.column: each.slot.kind is Kind.CATEGORY
+            for each in self.inputs
+            if each.slot.kind is not Kind.IGNORED
+        }
+        as_text |= {self.weight: False, self.group: True, self.target: True}
+        self.gatherers = {
+            i: Gatherer(i, self.number_format, text) for i, text in as_text.items() if i is not None
+        }
+        ends = self._read(list(self.gatherers))
+        again = [gatherer for gatherer in self.gatherers.values() if gatherer.must_reread]
+        for gatherer in again:
+            gatherer.must_reread = False
+        if again:
+            self._read([gatherer.index for gatherer in again])
+        return ends
+
+    def _read(self, indices: Sequence[int]) -> tuple[Chunk, Chunk]:
+        """Gives the first chunk and the last."""
+        ends = None
+        for chunk in self.source.chunks({g.index for g in self.gatherers.values() if g.as_text}):
+            ends = (ends[0] if ends else chunk, chunk)
+            for index in [index for index in indices if index in self.gatherers]:
+                try:
+                    self.gatherers[index].add(chunk)
+                except NestedValues:
+                    guessed = [each for each in self.inputs if each.column == index and not each.settled]
+                    if not guessed:
+                        raise
+                    guessed[0].ignore("lists or objects")
+                    del self.gatherers[index]
+        if ends is None:
+            raise DapgcError("there is a header but no rows")
+        return ends
+
+    def _place(self, row: int) -> str:
+        """For a message: reads the source again as far as that row."""
+        for chunk in self.source.chunks(()):
+            if row < chunk.size:
+                break
+            row -= chunk.size
+        return chunk.place(row)
+
+    def _kept(self, values: NDArray) -> NDArray:
+        return values if self.kept_rows is None else values[self.kept_rows]
+
+    def _classes(
+        self, texts: Texts | None, first_chunk: Chunk
+    ) -> tuple[str, tuple[str, ...], NDArray[np.int32]]:
+        assert texts is not None
+        if self.like:
+            name = self.like.target
+        else:
+            name = self.given.target or "class" if self.target is None else self.source.names[self.target]
+        if self.target is not None and self.target_is_guess:
+            if not target.is_plainly_label(texts, self.number_format):
+                raise target.ask_for_target(self.source, self.target, first_chunk, self.number_format)
+        elif not self.like and (self.target is None or self.target not in self.roles):
+            target.refuse_unless_classes(texts, name, self.number_format, trusted=self.target is None)
+        target.refuse_too_many_classes(texts.values.filter(texts.values != ""), name)
+
+        spellings = list(map(label_spelling, texts.values))
+        labels = Vocabulary(
+            texts, spellings, self.like.labels if self.like else (), label_key, self.options.keep_case
+        )
+        labels.refuse_doubtful_case(name)
+        self.notes += labels.notes(name)
+        for label in sorted(set(labels.names) & {f"{label}.0" for label in labels.names})[:1]:
+            self.notes.append(f"the labels {quoted(label[:-2])} and {quoted(label)} are different classes")
+        unlabelled = np.flatnonzero(labels.codes < 0)
+        if len(unlabelled) == len(labels.codes):
+            raise DapgcError(f"the target {quoted(name)} is empty in every row")
+        if len(unlabelled):
+            self.kept_rows = np.flatnonzero(labels.codes >= 0)
+            first = self._place(int(unlabelled[0]))
+            self.notes.append(
+                f"left out {counted(len(unlabelled), 'row')} with an empty label, first at {first}"
+            )
+        if len(labels.names) < 2:
+            raise DapgcError(f"the target {quoted(name)} has only one class, {quoted(labels.names[0])}")
+        return name, labels.names, self._kept(labels.codes).astype(np.int32)
+
+    def _refuse_rows(self, faulty: NDArray[np.bool_], problem: str) -> None:
+        for row in self._kept(np.arange(len(faulty)))[self._kept(faulty)][:1]:
+            raise DapgcError(f"{self._place(int(row))}: {problem}")
+
+    def _weights(self, values: NDArray | Texts | None) -> NDArray[np.float64] | None:
+        if values is None:
+            return None
+        if isinstance(values, Texts):
+            raise self._complaint(self.gatherers[self.weight or 0], "correct it")
+        self._refuse_rows(~np.isfinite(values) | (values < 0), "a weight must be a number, zero or more")
+        if not self._kept(values).any():
+            raise DapgcError("every weight is zero; at least one must be non-zero")
+        return self._kept(values).astype(np.float64)
+
+    def _groups(self, texts: Texts | None) -> NDArray[np.int32] | None:
+        if texts is None:
+            return None
+        spellings = [
+            category_spelling(text, self.source.decimal) or label_spelling(text) for text in texts.values
+        ]
+        codes = Vocabulary(texts, spellings, (), category_key, self.options.keep_case).codes
+        self._refuse_rows(codes < 0, "the group is empty")
+        return self._kept(codes).astype(np.int32)
+
+    def _complaint(self, gatherer: Gatherer, remedy: str) -> DapgcError:
+        assert gatherer.first_word
+        chunk, row = gatherer.first_word
+        name, cell = self.source.names[gatherer.index], chunk.column(gatherer.index)[row]
+        return self.number_format.complaint(chunk.place(row), name, cell, remedy)
+
+    def _settle(self, each: _Input, gatherer: Gatherer, content: NDArray | Texts) -> None:
+        name = each.slot.name
+        if isinstance(content, np.ndarray):
+            each.values = content if self.kept_rows is None else narrowest(content[self.kept_rows])
+            # Row numbers show best with every row in place.
+            if not each.settled and (reason := kinds.why_ignore_numbers(name, content)):
+                each.ignore(reason)
+            return
+        if each.settled and each.slot.kind is Kind.NUMBER:
+            raise self._complaint(gatherer, "correct it")
+        reason = None if each.settled else kinds.why_ignore_texts(name, content)
+        if not each.settled and not reason and kinds.are_faulty_numbers(content, self.number_format):
+            raise self._complaint(gatherer, "correct it, give the column to --categorical or --drop")
+        content = content if self.kept_rows is None else content.take(self.kept_rows)
+        if not each.settled and (reason := reason or kinds.why_ignore_words(name, content)):
+            each.ignore(reason)
+            return
+        if len(content.values) > MAX_CATEGORIES:
+            raise DapgcError(
+                f"column {quoted(name)} has {len(content.values):,} categories, more than the limit of "
+                f"{MAX_CATEGORIES:,}; leave it out with --drop"
+            )
+        spellings = [category_spelling(text, self.source.decimal) for text in content.values]
+        categories = Vocabulary(
+            content, spellings, each.slot.categories, category_key, self.options.keep_case
+        )
+        self.notes += categories.notes(name)
+        each.slot = replace(each.slot, kind=Kind.CATEGORY, categories=categories.names)
+        each.values = categories.codes
+        if not categories.names:
+            each.ignore("empty")
+
+    def _require_an_input(self) -> None:
+        if self.like or any(each.slot.kind is not Kind.IGNORED for each in self.inputs):
+            return
+        if not self.inputs:
+            raise DapgcError("there is only one column, so nothing to learn from; check the --separator")
+        if len(self.inputs) == 1 and self.inputs[0].why_ignored == kinds.ROW_NUMBER and self.target is None:
+            # Whoever passes one column beside its labels means it to be used.
+            self.inputs[0].slot = Slot(self.inputs[0].slot.name, Kind.NUMBER)
+            return
+        reasons = ", ".join(f"{quoted(each.slot.name)} ({each.why_ignored})" for each in self.inputs[:5])
+        raise DapgcError(
+            f"no column is left to learn from: {reasons}; keep one with --numeric or --categorical"
+        )

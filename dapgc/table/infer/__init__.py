@@ -1,0 +1,1 @@
+"""What the file does not state: each column's kind, the target, and rows that are not data."""

@@ -1,0 +1,1 @@
+"""Delimited text: from bytes to a header, cells and numbers."""

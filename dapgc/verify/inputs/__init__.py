@@ -1,0 +1,1 @@
+"""Rows made from a model, on which a fault would show."""

@@ -1,0 +1,109 @@
+"""Rows made from the model alone: one for each edge and threshold, each scaling step, and each odd value."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.encoding import encode
+from dapgc.model import Model
+from dapgc.verify.inputs.probes import as_float32, find_levels, odd_values, scaling_of, step_values
+from dapgc.verify.inputs.witnesses import find_witnesses
+from dapgc.verify.visits import edges_taken, walk
+
+_BATCH_CELLS = 2**22
+_KNOWN_ANSWER_CELLS = 512
+
+
+def batch_rows(model: Model) -> int:
+    """How many rows to hold at once, with their traces and probabilities."""
+    depths = [1] * len(model.graph.nodes)
+    for index, node in enumerate(model.graph.nodes):
+        for successor in node.successors:
+            if isinstance(successor, int):
+                depths[successor] = max(depths[successor], depths[index] + 1)
+    return max(1, _BATCH_CELLS // max(len(model.schema.slots), len(model.schema.labels), 64, *depths))
+
+
+def generated_rows(model: Model) -> Iterator[NDArray[np.float64]]:
+    """Batches of (rows, slots) raw values. The first rows take every edge that could be reached."""
+    used, size = model.used_slots, batch_rows(model)
+    waiting: list[NDArray] = []
+    for block in _blocks(model):
+        for start in range(0, len(block), size):
+            if sum(map(len, waiting)) + len(block[start : start + size]) > size:
+                yield _widen(model, used, np.concatenate(waiting))
+                waiting = []
+            waiting.append(block[start : start + size])
+    yield _widen(model, used, np.concatenate(waiting))
+
+
+def known_answers(model: Model) -> list[tuple[list[float], int]]:
+    """A few raw rows with their classes, for a self-test that must fit beside the model in flash.
+
+    Rows that lie at a threshold are chosen greedily, each for the most edges that no earlier one takes.
+    """
+    levels = find_levels(model)
+    nearest = [levels.raw(rows[0]) for rows in find_witnesses(model.graph, levels).values()]
+    rows = as_float32(_widen(model, model.used_slots, np.array(nearest) if nearest else np.empty((1, 0))))
+    routed = walk(model.graph, encode(model.schema, model.features, rows))
+    owners, edges = routed.visits[:, 0], edges_taken(model.graph, routed.visits)
+    untaken = np.ones(2 * len(model.graph.nodes))
+    chosen: list[int] = []
+    for _ in range(max(4, _KNOWN_ANSWER_CELLS // max(1, len(model.used_slots)))):
+        if chosen and not untaken[edges].any():
+            break
+        chosen.append(int(np.bincount(owners, untaken[edges], len(rows)).argmax()))
+        untaken[edges[owners == chosen[-1]]] = 0
+    return [(rows[row].tolist(), int(routed.classes[row])) for row in chosen]
+
+
+def _widen(model: Model, used: list[int], values: NDArray) -> NDArray[np.float64]:
+    rows = np.full((len(values), len(model.schema.slots)), np.nan)
+    rows[:, used] = values
+    return rows
+
+
+def _blocks(model: Model) -> Iterator[NDArray]:
+    """Rows over the used slots only."""
+    levels = find_levels(model)
+    witnesses = {edge: levels.raw(rows) for edge, rows in find_witnesses(model.graph, levels).items()}
+    yield from (rows[:1] for rows in witnesses.values())
+    yield from (np.unique(rows[1:], axis=0) for rows in witnesses.values())
+    yield np.repeat([[np.nan], [np.inf], [-np.inf], [0.0], [-0.0]], len(levels.counts), axis=1)
+
+    # A value is tested only if a node on the row's path reads it, so it is put in a row that reaches one.
+    readers: dict[int, int] = {}
+    for node in sorted({edge // 2 for edge in witnesses}):
+        for step in model.graph.nodes[node].program:
+            readers.setdefault(step.feature, node)
+    probes = _probes(model, list(readers))
+    first_reader: dict[int, int] = {}
+    # Slots that no earlier node reads cannot divert the row, so they are varied together.
+    groups: dict[tuple[int, int], dict[int, list[NDArray]]] = defaultdict(lambda: defaultdict(list))
+    for feature, node in readers.items():
+        place = levels.position[feature]
+        alone = first_reader.setdefault(place, node) < node
+        groups[node, place if alone else -1][place].append(probes[feature])
+    for (node, _), group in groups.items():
+        columns = {place: np.concatenate(values) for place, values in group.items()}
+        bases = np.concatenate([witnesses[edge] for edge in (2 * node, 2 * node + 1) if edge in witnesses])
+        rows = np.resize(bases, (max(map(len, columns.values())), bases.shape[1])).astype(np.float64)
+        for place, values in columns.items():
+            # Each slot starts at another value, or every row would hold the same oddity throughout.
+            rows[:, place] = np.resize(np.roll(values, place), len(rows))
+        yield rows
+
+
+def _probes(model: Model, features: list[int]) -> dict[int, NDArray[np.float64]]:
+    """Every feature gets the odd values. Features that share a scaling share out its steps."""
+    sharing = defaultdict(list)
+    for feature in features:
+        sharing[scaling_of(model, feature)].append(feature)
+    probes = {}
+    for scaling, members in sharing.items():
+        odd, steps = odd_values(*scaling), step_values(*scaling)
+        for turn, feature in enumerate(members):
+            probes[feature] = np.concatenate([odd, steps if len(steps) < 32 else steps[turn :: len(members)]])
+    return probes

@@ -1,0 +1,1 @@
+"""Running emitted code: on the host, on chips and in this interpreter."""

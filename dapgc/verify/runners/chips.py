@@ -1,0 +1,239 @@
+"""Cross-compiling C and running one of its entry points on an emulated microcontroller."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.verify.runners.tools import RUNTIME, Command, build, run_tool, support_flags
+
+_TOO_LONG = 2**32 - 1
+_HARNESS_STACK = 160
+_OUT_OF_RAM = "the model and one row do not fit the chip's RAM"
+
+
+@dataclass(frozen=True)
+class Chip:
+    """`board` is the emulator's machine and its options. On AVR it follows the `-mmcu` flag instead."""
+
+    name: str
+    triple: str
+    flags: tuple[str, ...]
+    emulator: str
+    packages: str
+    cost_unit: str
+    board: tuple[str, ...] = ()
+    megahertz: int = 16
+    flash_bytes: int = 0
+
+    @property
+    def compiler(self) -> str:
+        return f"{self.triple}-gcc"
+
+    def require_tools(self) -> None:
+        absent = [tool for tool in (self.compiler, self.emulator) if not shutil.which(tool)]
+        if absent:
+            raise DapgcError(
+                f"{self.name} needs {' and '.join(absent)}; on Debian or Ubuntu: apt install {self.packages}"
+            )
+
+
+def _cortex(name: str, flags: str, board: str, megahertz: int, flash_bytes: int) -> Chip:
+    return Chip(
+        name,
+        "arm-none-eabi",
+        ("-mthumb", f"-mcpu={name}", *flags.split()),
+        "qemu-system-arm",
+        "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm",
+        "instructions",
+        tuple(board.split()),
+        megahertz,
+        flash_bytes,
+    )
+
+
+_ROOMY_MICROBIT = f"microbit -global nrf51-soc.flash-size={2**26} -global nrf51-soc.sram-size={2**20}"
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        _cortex("cortex-m0", "", _ROOMY_MICROBIT, 16, 2**26),
+        _cortex("cortex-m4", "-mfloat-abi=hard -mfpu=fpv4-sp-d16", "mps2-an386", 25, 2**22),
+        Chip("avr", "avr", ("-mmcu=atmega1284p",), "simavr", "gcc-avr avr-libc simavr", "cycles"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One entry for each row that finished: fewer than were given if the chip crashed.
+
+    `costs` run from the entry point's first instruction to its return, and are NaN where the chip's clock
+    ran out. `digests` and `notes` come from `chip_note`.
+    """
+
+    classes: NDArray[np.int64]
+    costs: NDArray[np.float64]
+    digests: NDArray[np.uint32]
+    stack: int
+    notes: list[int]
+
+
+class Firmware:
+    """Sources compiled for a chip in `folder`, with `-Os` unless `cflags` say otherwise."""
+
+    def __init__(self, chip: Chip, sources: Sequence[Path], folder: Path, cflags: Sequence[str] = ()) -> None:
+        chip.require_tools()
+        self.chip, self.folder = chip, folder
+        # avr-gcc refuses two -mmcu flags, so a default gives way to the user's value for the same option.
+        given = {flag.partition("=")[0] for flag in cflags}
+        self.flags = [*(flag for flag in chip.flags if flag.partition("=")[0] not in given), "-Os", *cflags]
+        self.objects = [folder / f"{source.stem}.o" for source in sources]
+        for source, target in zip(sources, self.objects, strict=True):
+            self._compile(source, target, "-ffunction-sections", "-fdata-sections")
+
+    def footprint(self, entry: str) -> tuple[int, int]:
+        """Flash and static RAM bytes of `entry` and all that it needs, library routines included."""
+        image = self._link([], "-nostartfiles", f"-Wl,--entry={entry},--undefined={entry}")
+        text, data, bss = self._sizes(image)
+        return text + data, data + bss
+
+    def compile_support(self, name: str, defines: Mapping[str, object], *flags: str) -> Path:
+        """Compile a file of the harness."""
+        target = (self.folder / name).with_suffix(".o")
+        self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
+        return target
+
+    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False) -> Run:
+        """Call `int entry(const T *row)` on each row, where T follows the rows' dtype."""
+        defines = {
+            "CHIP_INPUT": "float" if rows.dtype == np.float32 else f"{rows.dtype}_t",
+            "CHIP_SLOTS": rows.shape[1],
+            "CHIP_ENTRY": entry,
+            "CHIP_LIST": int(list_notes),
+            "CHIP_MHZ": self.chip.megahertz,
+        }
+        harness = self.compile_support("chip_harness.c", defines)
+        text = ""
+        for stream in _streams(rows, self._room_for_rows(harness)):
+            text += (output := self._emulate(harness, stream))
+            if re.search(r"![0-9a-f]", output):
+                raise DapgcError(_OUT_OF_RAM)
+            if not re.search(r"#[0-9a-f]", output):
+                break
+        return _parse(text)
+
+    def _compile(self, source: Path, target: Path, *flags: str) -> None:
+        build([self.chip.compiler, *self.flags, *flags, "-c", source, "-o", target])
+
+    def _link(self, objects: Command, *flags: str) -> Path:
+        image = self.folder / "firmware.elf"
+        if self.chip.board:
+            flags += ("-nostartfiles", f"-Wl,--defsym=CHIP_FLASH={self.chip.flash_bytes}")
+            flags += (f"-T{RUNTIME / 'chip_cortex.ld'}",)
+        inputs = ["-xnone", *objects, *self.objects, "-lm"]
+        build([self.chip.compiler, *self.flags, "-w", "-Wl,--gc-sections", *flags, *inputs, "-o", image])
+        return image
+
+    def _sizes(self, image: Path) -> list[int]:
+        return [int(size) for size in build([f"{self.chip.triple}-size", image]).splitlines()[1].split()[:3]]
+
+    def _link_with_rows(self, harness: Path, stream: bytes) -> Path:
+        """An AVR has no files, so its rows are linked into flash, behind the code."""
+        (self.folder / "rows.bin").write_bytes(stream)
+        source, target = self.folder / "rows.s", self.folder / "rows.o"
+        source.write_text(
+            '.section .fini0, "ax"\n.global chip_rows\nchip_rows: .incbin "rows.bin"\n.balign 2\n'
+        )
+        self._compile(source, target, "-w", f"-Wa,-I{self.folder}", "-xassembler")
+        return self._link([harness, target])
+
+    def _room_for_rows(self, harness: Path) -> int | None:
+        if self.chip.board:
+            return None
+        macros = build(
+            [self.chip.compiler, *self.flags, "-dM", "-E", "-w", "-xc", "-include", "avr/io.h", "-"]
+        )
+        flash_end, ram_start, ram_end = (
+            int(re.findall(rf"define {name} +\(?(\w+)", macros)[0], 0)
+            for name in ("FLASHEND", "RAMSTART", "RAMEND")
+        )
+        text, data, bss = self._sizes(self._link_with_rows(harness, b""))
+        if data + bss + _HARNESS_STACK > ram_end - ram_start:
+            raise DapgcError(_OUT_OF_RAM)
+        return flash_end - text - data - 64
+
+    def _emulate(self, harness: Path, stream: bytes) -> str:
+        if self.chip.board:
+            (self.folder / "rows.bin").write_bytes(stream)
+            quiet = [
+                "-display",
+                "none",
+                "-monitor",
+                "none",
+                "-serial",
+                "none",
+                "-nic",
+                "none",
+                "-semihosting",
+            ]
+            options: Command = ["-M", *self.chip.board, *quiet, "-icount", "shift=8", "-kernel"]
+            image = self._link([harness])
+        else:
+            device = next(flag for flag in self.flags if flag.startswith("-mmcu=")).removeprefix("-mmcu=")
+            options = ["-v", "-m", device, "-f", f"{self.chip.megahertz}000000"]
+            image = self._link_with_rows(harness, stream)
+        # After a crash simavr would wait for a debugger. With -v it says that it crashed.
+        return run_tool([self.chip.emulator, *options, image], self.folder, stop_at="sadly_crashed")[1]
+
+
+def digest_of(notes: NDArray[np.uint32], blank: int) -> NDArray[np.uint32]:
+    """What `chip_note` makes of each row of `notes`, skipping those that are `blank`."""
+    digests = np.zeros(len(notes), np.uint32)
+    for column in notes.T:
+        digests = np.where(column == blank, digests, digests * np.uint32(16777619) + column)
+    return digests
+
+
+def _streams(rows: NDArray, room: int | None) -> Iterator[bytes]:
+    """The rows as the harness reads them, in pieces of at most `room` bytes. Only changes are sent."""
+    count, width = rows.shape
+    cells = np.zeros((count, -(-width // 8) * 8), f"<u{rows.itemsize}")
+    cells[:, :width] = rows.view(cells.dtype)
+    changed = np.diff(cells, axis=0, prepend=cells.dtype.type(0)) != 0
+    ends = np.cumsum(1 + cells.shape[1] // 8 + changed.sum(axis=1) * rows.itemsize)
+    start = 0
+    while start < count:
+        stop = count
+        if room is not None:
+            first_row = 2 + cells.shape[1] // 8 + width * rows.itemsize
+            if room < first_row:
+                raise DapgcError("the model and one row do not fit the chip's flash")
+            stop = int(np.searchsorted(ends, ends[start] + room - first_row, side="right"))
+        changed[start] = cells[start] != 0
+        groups = changed[start:stop].reshape(stop - start, -1, 8)
+        values = cells[start:stop].view(np.uint8).reshape(*groups.shape[:2], -1)
+        packed = np.concatenate([np.packbits(groups, axis=2, bitorder="little"), values], axis=2)
+        sent = np.concatenate([np.ones_like(groups[..., :1]), groups.repeat(rows.itemsize, axis=2)], axis=2)
+        # A 1 comes before each row, and a 0 after the last.
+        packed, sent = (np.insert(array.reshape(stop - start, -1), 0, 1, axis=1) for array in (packed, sent))
+        yield packed[sent].tobytes() + b"\0"
+        start = stop
+
+
+def _parse(text: str) -> Run:
+    def numbers(pattern: str) -> list[int]:
+        return [int(word, 16) for match in re.findall(pattern, text) for word in match.split()]
+
+    results = np.array(numbers(r"=([0-9a-f]+ [0-9a-f]+ [0-9a-f]+)\W"), np.uint32).reshape(-1, 3)
+    return Run(
+        classes=results[:, 0].astype(np.int32).astype(np.int64),
+        costs=np.where(results[:, 1] == _TOO_LONG, np.nan, results[:, 1]),
+        digests=results[:, 2],
+        stack=max(numbers(r"#([0-9a-f]+)"), default=0),
+        notes=numbers(r"\+([0-9a-f]+)"),
+    )

@@ -1,0 +1,136 @@
+"""Checking the C on this machine."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.lowering.probability import CERTAIN
+from dapgc.model import Model
+from dapgc.verify.cases import NO_VISIT, Cases
+from dapgc.verify.comparison import NO_ANSWER, Comparison
+from dapgc.verify.runners.tools import RUNTIME, UNFORCED_INLINING, Command, build, run_tool, support_flags
+from dapgc.verify.subjects import Subject
+
+_CHILD_SECONDS = 60
+# The user's flags may ask for AddressSanitizer, which otherwise refuses to be loaded into a running program.
+_LATE_SANITIZER = {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+
+
+def find_compiler() -> list[str]:
+    """`$CC` if it is set, else the first of the usual names."""
+    chosen = shlex.split(os.environ.get("CC", ""))
+    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(command[0]):
+            return command
+    looked = (
+        f"CC names {chosen[0]}, which was not found" if chosen else "there is no cc, gcc or clang on PATH"
+    )
+    raise DapgcError(f"verify needs a C compiler, but {looked}; install gcc or clang")
+
+
+class _Call(NamedTuple):
+    build: str
+    entry: str
+    rows: NDArray
+    width: int
+
+
+class HostC:
+    def __init__(self, subject: Subject, model: Model, folder: Path, cflags: Sequence[str]) -> None:
+        self.subject, self.model, self.folder = subject, model, folder
+        self._build("shipped", subject.files, ["-O2", *cflags])
+        self._build("traced", subject.traced, ["-O0", *cflags, UNFORCED_INLINING])
+
+    def _build(self, kind: str, files: dict[str, str], cflags: list[str]) -> None:
+        folder = self.folder / kind
+        source = self.subject.place(files, folder)
+        compiler = [*find_compiler(), *cflags, "-fPIC"]
+        build([*compiler, "-c", source, "-o", folder / "model.o"])
+        defines = {
+            "HOST_HEADER": f'"{source.stem}.h"',
+            "HOST_SLOTS": len(self.model.schema.slots),
+            "HOST_CLASSES": len(self.model.schema.labels),
+            "HOST_SELF_TEST": int(kind == "shipped" and self.subject.options.self_test),
+            "NAMED(x)": f"{self.subject.prefix}_##x",
+        }
+        harness = [*support_flags(defines), f"-iquote{folder}"]
+        inputs: Command = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
+        build([*compiler, *harness, *inputs, "-shared", "-o", self.folder / f"{kind}.so"])
+
+    def compare(self, cases: Cases, comparison: Comparison) -> None:
+        integers, narrowed = cases.as_integers(self.subject.options.int_type)
+        labels = [label.encode().partition(b"\0")[0] for label in self.model.schema.labels]
+        calls = [
+            _Call("traced", "predict", cases.rows, 1 + cases.traces.shape[1]),
+            _Call("traced", "predict_int", integers, 1 + narrowed.traces.shape[1]),
+            _Call("shipped", "predict", cases.rows, 1),
+            _Call("shipped", "predict_int", integers, 1),
+            _Call("shipped", "predict_batch", cases.rows, 1),
+            _Call("shipped", "predict_proba", cases.rows, 1 + len(labels)),
+            _Call("shipped", "predict_proba_int", integers, 1 + len(labels)),
+            _Call("shipped", "label", np.zeros(len(labels)), 1 + max(map(len, labels)) // 4),
+            *([_Call("shipped", "self_test", cases.rows[:1], 1)] if self.subject.options.self_test else []),
+        ]
+        results, crash = self._run(calls)
+        for call, words in zip(calls, results, strict=True):
+            entry = f"{self.subject.prefix}_{call.entry}"
+            expected, shown = (narrowed, integers) if call.rows is integers else (cases, None)
+            classes, rest = words[:, 0].view(np.int32), words[:, 1:]
+            if call.entry == "label":
+                if [row.tobytes().partition(b"\0")[0] for row in words] != labels:
+                    raise DapgcError(crash or f"{entry} does not give the model's labels")
+            elif call.entry == "self_test":
+                if classes[0]:
+                    raise DapgcError(crash or f"{entry} fails")
+            elif (classes == NO_ANSWER).any():
+                # Only the row that crashed is known to be wrong.
+                stopped = np.arange(len(classes)) == (classes == NO_ANSWER).argmax()
+                comparison.classes(entry, expected, np.where(stopped, NO_ANSWER, expected.classes), shown)
+                break
+            else:
+                if call.build == "traced":
+                    comparison.traces(entry, expected, rest, shown)
+                comparison.classes(entry, expected, classes, shown)
+                if "proba" in call.entry:
+                    shares = rest.view(np.float32) if shown is None else rest / CERTAIN
+                    comparison.probabilities(entry, expected, shares, shown)
+        if crash:
+            raise DapgcError(crash)
+
+    def _run(self, calls: list[_Call]) -> tuple[list[NDArray[np.uint32]], str]:
+        """The words of each call, and why the child stopped if it did not finish."""
+        requests, written = [], {}
+        for index, call in enumerate(calls):
+            if id(call.rows) not in written:
+                written[id(call.rows)] = f"rows{index}"
+                call.rows.tofile(self.folder / f"rows{index}")
+            blank = np.full((len(call.rows), call.width), NO_VISIT, np.uint32)
+            blank[:, 0] = NO_ANSWER % 2**32
+            blank.tofile(self.folder / f"out{index}")
+            library, function = f"./{call.build}.so", f"check_{call.entry}"
+            requests.append(
+                [library, function, written[id(call.rows)], len(call.rows), f"out{index}", call.width]
+            )
+        child = [sys.executable, "-P", str(Path(__file__).with_name("child.py")), json.dumps(requests)]
+        status, output = run_tool(child, self.folder, seconds=_CHILD_SECONDS, variables=_LATE_SANITIZER)
+        results = [
+            np.fromfile(self.folder / f"out{index}", np.uint32).reshape(-1, call.width)
+            for index, call in enumerate(calls)
+        ]
+        # UndefinedBehaviorSanitizer reports a fault and carries on.
+        said = [line for line in output.splitlines() if "error" in line.lower()]
+        if said or status:
+            return (
+                results,
+                f"the compiled code failed: {said[0].strip() if said else f'exit status {status}'}",
+            )
+        return results, ""

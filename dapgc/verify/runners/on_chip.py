@@ -1,0 +1,94 @@
+"""Checking the C on an emulated chip, and measuring what it takes there."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.lowering.probability import CERTAIN
+from dapgc.model import Model
+from dapgc.verify.cases import NO_VISIT, Cases
+from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
+from dapgc.verify.runners.chips import Chip, Firmware, Run, digest_of
+from dapgc.verify.runners.tools import UNFORCED_INLINING
+from dapgc.verify.subjects import Subject
+from dapgc.verify.verdict import Usage
+
+
+class ChipC:
+    def __init__(
+        self, subject: Subject, model: Model, folder: Path, cflags: Sequence[str], chip: Chip
+    ) -> None:
+        self.subject, self.chip = subject, chip
+        source = subject.place(subject.files, folder / "shipped")
+        self.shipped = Firmware(chip, [source], source.parent, cflags)
+        source = subject.place(subject.traced, folder / "traced")
+        self.traced = Firmware(chip, [source], source.parent, [*cflags, UNFORCED_INLINING])
+        defines = {
+            "CHIP_MODEL_HEADER": f'"{source.stem}.h"',
+            "CHIP_CLASSES": len(model.schema.labels),
+            "NAMED(x)": f"{subject.prefix}_##x",
+        }
+        self.traced.objects.append(
+            self.traced.compile_support("chip_traced.c", defines, f"-iquote{source.parent}")
+        )
+        self.runs: dict[str, list[tuple[str, Run]]] = defaultdict(list)
+
+    def compare(self, cases: Cases, comparison: Comparison) -> None:
+        integers, narrowed = cases.as_integers(self.subject.options.int_type)
+        for suffix, expected, shown in (("_int", narrowed, integers), ("", cases, None)):
+            self._compare_traces(suffix, expected, shown, comparison)
+            entry = f"{self.subject.prefix}_predict{suffix}"
+            run = self.shipped.run(entry, expected.rows if shown is None else shown)
+            self._compare_classes(entry, expected, shown, run, comparison)
+            self.runs[entry].append((cases.source, run))
+            comparison.check.usage = [self._usage(entry) for entry in self.runs]
+        if self.subject.options.self_test:
+            entry = f"{self.subject.prefix}_self_test"
+            if self.shipped.run(entry, integers[:1, :1]).classes.tolist() != [0]:
+                raise DapgcError(f"{entry} fails")
+
+    def _compare_traces(
+        self, suffix: str, cases: Cases, integers: NDArray | None, comparison: Comparison
+    ) -> None:
+        """The chip sends a digest of each row's visits and probabilities, and lists them if one differs."""
+        rows = cases.rows if integers is None else integers
+        shares = cases.probabilities.view(np.uint32) if integers is None else cases.probabilities * CERTAIN
+        notes = np.hstack([cases.traces, shares.astype(np.uint32)])
+        entry, wrapper = f"{self.subject.prefix}_predict_proba{suffix}", f"traced_predict_proba{suffix}"
+        run = self.traced.run(wrapper, rows)
+        wrong = np.zeros(len(rows), bool)
+        wrong[: len(run.digests)] = run.digests != digest_of(notes, NO_VISIT)[: len(run.digests)]
+
+        def describe(row: int) -> Finding:
+            listed = self.traced.run(wrapper, rows[row : row + 1], list_notes=True).notes
+            width = cases.traces.shape[1]
+            visits = np.array([*listed[: -shares.shape[1]], *[NO_VISIT] * width][:width])
+            if (visits == cases.traces[row]).all():
+                return "gave other probabilities than the model's", None
+            return describe_trace(cases, row, visits)
+
+        comparison.add(entry, cases, wrong, describe, integers)
+        self._compare_classes(entry, cases, integers, run, comparison)
+
+    def _compare_classes(
+        self, entry: str, cases: Cases, integers: NDArray | None, run: Run, comparison: Comparison
+    ) -> None:
+        done = len(run.classes)
+        classes = np.concatenate([run.classes, [NO_ANSWER], cases.classes[done + 1 :]])[: len(cases)]
+        comparison.classes(entry, cases, classes, integers)
+        if done < len(cases):
+            raise DapgcError(f"{entry} stopped the {self.chip.name}")
+
+    def _usage(self, entry: str) -> Usage:
+        runs = self.runs[entry]
+        costs = np.concatenate([run.costs for _, run in runs])
+        typical = np.concatenate([run.costs for source, run in runs if source == "given"] or [costs])
+        mean, worst = (
+            (None, None) if np.isnan(costs).any() else (round(float(typical.mean()), 1), int(costs.max()))
+        )
+        stack = max(run.stack for _, run in runs)
+        return Usage(entry, *self.shipped.footprint(entry), stack, self.chip.cost_unit, mean, worst)
