@@ -1,13 +1,15 @@
 """Seeded random models and rows, for property tests."""
 
+from itertools import permutations
+
 import numpy as np
 
 from dapgc.model import Model, Point
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step, accumulator_bounds
 from dapgc.model.interpreter import run_program, to_code, to_integer
 from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, Op
-from dapgc.model.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, Schema, Slot
 from dapgc.model.validity import check_model
 
 
@@ -20,7 +22,14 @@ def random_window(rng, slot):
     return Window(slot, low, high, multiplier, shift, int(rng.integers(0, 256)))
 
 
-def random_inputs(rng, count):
+def random_difference(rng, slot, other):
+    while True:
+        window = random_window(rng, slot)
+        if max(-window.low, window.high) <= EXACT_IN_FLOAT:
+            return Difference(slot, *window.scaling, other, -100, 100)
+
+
+def random_inputs(rng, count, differences=False):
     slots, features = [], []
     for index in range(count):
         kind = Kind.NUMBER if index == 0 else rng.choice(list(Kind), p=[0.65, 0.25, 0.1])
@@ -34,6 +43,10 @@ def random_inputs(rng, count):
             features += [Equals(index, value) for value in (0, 1, 2, MISSING)]
         else:
             slots.append(Slot(f"x{index}", kind))
+    numbers = [index for index, slot in enumerate(slots) if slot.kind is Kind.NUMBER]
+    for pair in permutations(numbers, 2) if differences else ():
+        if slots[pair[0]].exponent == slots[pair[1]].exponent and rng.random() < 0.7:
+            features.append(random_difference(rng, *pair))
     return tuple(slots), tuple(features)
 
 
@@ -44,7 +57,11 @@ def random_rows(rng, slots, features, count):
         if isinstance(feature, Window):
             chosen = rng.random(count) < 0.8
             units = rng.uniform(feature.low - 2, feature.high + 2, chosen.sum())
-            rows[chosen, feature.slot] = units * 2.0 ** slots[feature.slot].exponent
+            unit = slots[feature.slot].unit
+            if isinstance(feature, Difference):
+                chosen[chosen] = moved = rng.random(len(units)) < 0.3
+                units = units[moved] + rows[chosen, feature.other] / unit
+            rows[chosen, feature.slot] = units * unit
     rows[rng.random(rows.shape) < 0.05] = np.nan
     return rows.astype(np.float32)
 
@@ -64,12 +81,12 @@ def random_leaf(rng, classes):
     return Leaf(int(rng.integers(classes)), tuple(float(count) for count in rng.integers(0, 30, classes)))
 
 
-def random_model(seed, nodes=12, inputs=8, classes=4, length=8):
+def random_model(seed, nodes=12, inputs=8, classes=4, length=8, differences=False):
     """A valid model whose thresholds lie where random rows fall on both sides."""
     rng = np.random.default_rng(seed)
-    slots, features = random_inputs(rng, inputs)
+    slots, features = random_inputs(rng, inputs, differences)
     codes = [
-        [to_code(feature, to_integer(slots[feature.slot], row[feature.slot])) for feature in features]
+        [to_code(each, *(to_integer(slots[slot], row[slot]) for slot in each.slots)) for each in features]
         for row in random_rows(rng, slots, features, 5).tolist()
     ]
     built = []

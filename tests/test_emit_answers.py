@@ -98,7 +98,7 @@ def test_every_scaling_step_and_its_neighbours_at_extreme_scales(tmp_path):
     model = code_reader(slots, [window for _, window in windows])
     rows = []
     for exponent, window in windows:
-        steps = window.low - (-np.arange(window.top + 2) * 2**window.shift // window.multiplier)
+        steps = window.low - (-np.arange(window.scaling.top + 2) * 2**window.shift // window.multiplier)
         with np.errstate(over="ignore"):
             values = (steps * 2.0**exponent).astype(np.float32)
             values = [*values, *np.nextafter(values, -np.inf), *np.nextafter(values, np.inf), *ODD_VALUES]
@@ -113,7 +113,7 @@ def test_one_step_nodes_split_where_their_codes_do(seed, tmp_path):
     slots = [Slot(f"x{i}", Kind.NUMBER, exponent=int(rng.choice([0, -20, 100]))) for i in range(24)]
     nodes, rows = [], []
     for i, window in enumerate(windows):
-        code, minus = int(rng.integers(1, window.top + 1)), rng.random() < 0.5
+        code, minus = int(rng.integers(1, window.scaling.top + 1)), rng.random() < 0.5
         ends = leaf(0), leaf(1)
         nodes += [
             Node((Step(Op.ADD, 24 + i),), 1, 2 * i + 2 if i < 23 else leaf(0), 2 * i + 1),

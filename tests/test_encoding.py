@@ -28,11 +28,12 @@ def coded(fit, table):
 @pytest.mark.parametrize("seed", range(10))
 def test_columns_get_the_interpreters_codes(seed):
     rng = np.random.default_rng(seed)
-    slots, features = random_inputs(rng, 8)
+    slots, features = random_inputs(rng, 8, differences=True)
     rows = random_rows(rng, slots, features, 60)
     rows[:6] = np.array([np.inf, -np.inf, -0.0, 1.5, 3e38, 1e-42], np.float32)[:, None]
     expected = [
-        [to_code(f, to_integer(slots[f.slot], row[f.slot])) for row in rows.tolist()] for f in features
+        [to_code(f, *(to_integer(slots[at], row[at]) for at in f.slots)) for row in rows.tolist()]
+        for f in features
     ]
     assert encode(Schema(slots, "class", ("a",)), features, rows).tolist() == expected
 

@@ -24,9 +24,9 @@ def node(file, index):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda file: file.update(version=2), "newer"),
+        (lambda file: file.update(version=3), "newer"),
         (lambda file: file.update(format="other"), "not a dapgc model"),
-        (lambda file: file.update(fraction_bits=10), "number format"),
+        (lambda file: file.update(version=1, fraction_bits=10, accumulator_bits=16), "fraction_bits"),
         (lambda file: node(file, 3).update(below=1), "cycle"),
         (lambda file: node(file, 3).update(below=99), "does not exist"),
         (lambda file: node(file, 0).update(program=[["ADD", 0, 15]] * 200), "overflow"),

@@ -13,8 +13,8 @@ from dapgc.lowering import size_in_bytes
 from dapgc.model.validity import check_model
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
-from dapgc.search import folds
 from dapgc.table import rows_from_arrays, table_from_arrays
+from dapgc.training import splits as folds
 from dapgc.training import train_model
 
 PAPER = TrainOptions(method="paper", iterations=6, steps=1500, length=8)

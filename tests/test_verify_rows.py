@@ -10,9 +10,9 @@ from dapgc.encoding import encode
 from dapgc.model import Model, Point
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
-from dapgc.model.interpreter import to_code, to_float32, to_integer, trace, trace_integers
+from dapgc.model.interpreter import to_code, to_integer, trace, trace_integers
 from dapgc.model.ops import Op
-from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot
+from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot, to_float32
 from dapgc.options import TrainOptions
 from dapgc.table import table_from_arrays
 from dapgc.training import train_model
@@ -68,7 +68,7 @@ def test_integer_rows_take_the_same_path_as_their_floats(seed):
     values = all_generated(model)[::17]
     for row, integers in zip(values.tolist(), integer_rows(model, values).tolist(), strict=True):
         as_floats = trace(model.graph, model.features, model.schema, row)
-        assert trace_integers(model.graph, model.features, integers) == as_floats
+        assert trace_integers(model.graph, model.features, integers.item) == as_floats
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_both_sides_of_every_scaling_step_are_tried(exponent, low, high, multipl
         (a, b) for a, b in pairwise(floats) if len({to_code(window, to_integer(slot, x)) for x in (a, b)}) > 1
     ]
     integer_steps = [(a, b) for a, b in pairwise(integers) if to_code(window, a) != to_code(window, b)]
-    assert len(float_steps) == len(integer_steps) >= min(high - low, window.top)
+    assert len(float_steps) == len(integer_steps) >= min(high - low, window.scaling.top)
     assert all(np.nextafter(a, np.float32(np.inf)) == b for a, b in float_steps)
     assert all(a + 1 == b for a, b in integer_steps)
 

@@ -7,12 +7,12 @@ from dapgc.emit.c.sources import render_c
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.known import KnownAnswer
 from dapgc.emit.names import c_prefix
-from dapgc.emit.outline import outline
 from dapgc.emit.python.module_parts import script_rows
 from dapgc.emit.python.numpy_module import render_numpy
 from dapgc.emit.python.plain_module import render_python
 from dapgc.emit.stamp import Stamp, read_stamp, stamped, write_files
 from dapgc.errors import DapgcError
+from dapgc.lowering import lower
 from dapgc.model import Model
 
 __all__ = ["EmitOptions", "Stamp", "c_prefix", "read_stamp", "render", "script_rows", "write_files"]
@@ -35,5 +35,5 @@ def render(
     if options.self_test and not answers:
         raise DapgcError("a self-test needs rows with known answers")
     options = replace(options, name=c_prefix(options.name))
-    files = _BACK_ENDS[lang](outline(model), options, traced, answers)
+    files = _BACK_ENDS[lang](lower(model), options, traced, answers)
     return {name: stamped(text, model, lang, options) for name, text in files.items()}

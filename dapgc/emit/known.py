@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from dapgc.emit.outline import Outline
+from dapgc.lowering.plan import Plan
 from dapgc.model.interpreter import Trace
 
 # A raw value for each slot, and the class that the row must get.
 KnownAnswer = tuple[Sequence[float], int]
 
 
-def slots_read(outline: Outline, *traces: Trace) -> list[int]:
+def slots_read(plan: Plan, *traces: Trace) -> list[int]:
     """The slots on these paths through the plan. A self-test need store no others."""
-    nodes, features = outline.plan.graph.nodes, outline.model.features
+    nodes, features = plan.graph.nodes, plan.model.features
     programs = (nodes[visit.node].program for trace in traces for visit in trace.visits)
     return sorted({features[step.feature].slot for program in programs for step in program})

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.model.features import Equals, Feature
-from dapgc.model.ops import ONE
+from dapgc.model.arrays import Arrays
+from dapgc.model.features import Feature
 from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot
 from dapgc.table.types import Table
 
+_MATH: Any = Arrays(np.int32)
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)
 
 
@@ -28,14 +30,9 @@ def to_integers(slot: Slot, values: NDArray) -> NDArray[np.int32]:
     return integers
 
 
-def to_codes(feature: Feature, integers: NDArray[np.int32]) -> NDArray[np.uint8]:
-    """`integers` come from raw values, so float32 has already rounded them."""
-    if isinstance(feature, Equals):
-        return (integers == feature.value).view(np.uint8) * np.uint8(ONE)
-    offsets = (integers.clip(feature.low, feature.high) - np.int32(feature.low)).view(np.uint32)
-    codes = (offsets * np.uint32(feature.multiplier) >> np.uint32(feature.shift)).astype(np.uint8)
-    codes[integers == MISSING] = feature.missing
-    return codes
+def to_codes(feature: Feature, *integers: NDArray[np.int32]) -> NDArray[np.uint8]:
+    """From integers for each input. They come from raw values, so float32 has already rounded them."""
+    return feature.code(_MATH, feature.quantity(_MATH, *integers)).astype(np.uint8)
 
 
 def encode(schema: Schema, features: Sequence[Feature], rows: NDArray[np.float32]) -> NDArray[np.uint8]:
@@ -61,12 +58,15 @@ def _encode(
     schema: Schema, features: Sequence[Feature], count: int, raw_values: Callable[[int], NDArray]
 ) -> NDArray[np.uint8]:
     codes = np.empty((len(features), count), np.uint8)
-    for slot, indices in groupby(range(len(features)), lambda index: features[index].slot):
-        values = raw_values(slot)
-        by_lookup = values.dtype == np.uint8
-        integers = to_integers(schema.slots[slot], _EVERY_BYTE if by_lookup else values)
+    for slots, indices in groupby(range(len(features)), lambda index: features[index].slots):
+        values, *others = columns = list(map(raw_values, slots))
+        by_lookup = values.dtype == np.uint8 and not others
+        integers = [
+            to_integers(schema.slots[slot], _EVERY_BYTE if by_lookup else column)
+            for slot, column in zip(slots, columns, strict=True)
+        ]
         for index in indices:
-            coded = to_codes(features[index], integers)
+            coded = to_codes(features[index], *integers)
             # bytes.translate is the fastest table lookup within reach.
             codes[index] = (
                 np.frombuffer(values.tobytes().translate(coded.data), np.uint8) if by_lookup else coded

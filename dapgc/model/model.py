@@ -16,11 +16,13 @@ class Point(Struct, frozen=True, forbid_unknown_fields=True):
 
     `score` is the weighted accuracy that the choice among points went by. `confusion` holds
     (true class, predicted class, rows) for the rows behind the estimate, and is empty if there were none.
+    `rows_digest` recognises the training rows from the columns that the graph reads, and holds none of them.
     """
 
     graph: Graph
     score: float = 0.0
     confusion: tuple[tuple[int, int, int], ...] = ()
+    rows_digest: str = ""
 
 
 class Round(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -39,6 +41,7 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
     rows: int = 0
     estimate: str = ""
     curve: tuple[Round, ...] = ()
+    ran_out_of_time: bool = False
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,7 +63,7 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def used_slots(self) -> list[int]:
-        return sorted({self.features[feature].slot for feature in self.graph.used_features})
+        return sorted({slot for index in self.graph.used_features for slot in self.features[index].slots})
 
     @property
     def hash(self) -> str:

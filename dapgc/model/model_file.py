@@ -1,7 +1,7 @@
 """The model as one versioned JSON file."""
 
 import os
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -10,11 +10,10 @@ from dapgc.errors import DapgcError
 from dapgc.files import write_atomically
 from dapgc.limits import MAX_MODEL_FILE_BYTES
 from dapgc.model import Model
-from dapgc.model.ops import ACCUMULATOR_BITS, FRACTION_BITS
 from dapgc.model.validity import check_model
 
 FORMAT = "dapgc-model"
-VERSION = 1
+VERSION = 2
 
 
 class _Header(Struct):
@@ -23,14 +22,19 @@ class _Header(Struct):
 
 
 class _File(_Header, forbid_unknown_fields=True):
-    fraction_bits: int
-    accumulator_bits: int
     model: Model
+
+
+class _Format1(_File, forbid_unknown_fields=True):
+    """Format 1 also stated its number format. Each key added since defaults to what that format meant."""
+
+    fraction_bits: Literal[7]
+    accumulator_bits: Literal[16]
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     check_model(model)
-    content = msgspec.json.encode(_File(FORMAT, VERSION, FRACTION_BITS, ACCUMULATOR_BITS, model)) + b"\n"
+    content = msgspec.json.encode(_File(FORMAT, VERSION, model)) + b"\n"
     _check_size(content, path)
     write_atomically(path, content)
 
@@ -47,9 +51,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise DapgcError(f"{path} is not a dapgc model")
     if header.version > VERSION:
         raise DapgcError(f"{path} has model format {header.version}, newer than {VERSION}: upgrade dapgc")
-    file: _File = _decode(content, _File, path)
-    if (file.fraction_bits, file.accumulator_bits) != (FRACTION_BITS, ACCUMULATOR_BITS):
-        raise DapgcError(f"{path} uses a number format that this dapgc does not have")
+    file: _File = _decode(content, _Format1 if header.version == 1 else _File, path)
     try:
         check_model(file.model)
     except DapgcError as error:

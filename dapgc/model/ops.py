@@ -7,6 +7,8 @@ An operator is written once, over six primitives. Whatever runs, bounds or print
 from enum import Enum
 from typing import Protocol, TypeVar
 
+from dapgc.model.schema import MAX_INTEGER
+
 FRACTION_BITS = 7
 ONE = 1 << FRACTION_BITS
 MAX_CODE = 255
@@ -59,7 +61,7 @@ def apply(op: Op, math: Arithmetic[Value, Truth], a: Value, b: Value) -> Value:
 
 
 class Integers:
-    """The primitives on Python integers."""
+    """The primitives of operators and of features, on Python integers."""
 
     def add(self, a: int, b: int) -> int:
         return a + b
@@ -78,6 +80,18 @@ class Integers:
 
     def select(self, condition: bool, if_true: int, if_false: int) -> int:
         return if_true if condition else if_false
+
+    def equal(self, a: int, b: int) -> bool:
+        return a == b
+
+    def clamp(self, a: int, low: int, high: int) -> int:
+        return low if a < low else high if a > high else a
+
+    def rescale(self, a: int, low: int, multiplier: int, shift: int) -> int:
+        return (a - low) * multiplier >> shift
+
+    def saturating_subtract(self, a: int, b: int) -> int:
+        return self.clamp(a - b, -MAX_INTEGER, MAX_INTEGER)
 
 
 Interval = tuple[int, int]

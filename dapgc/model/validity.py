@@ -1,14 +1,11 @@
 """The conditions that every later stage may assume of a model."""
 
-import struct
-
 from dapgc import limits
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.model.features import Equals, Feature
 from dapgc.model.graph import Graph, Leaf, Node, accumulator_bounds
-from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, MAX_CODE, MAX_WEIGHT
-from dapgc.model.schema import MAX_EXPONENT, MAX_INTEGER, MISSING, Kind, Schema
+from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, MAX_WEIGHT
+from dapgc.model.schema import MAX_EXPONENT, Kind, Schema
 
 _MAX_COUNT = 2**53
 
@@ -17,7 +14,8 @@ def check_model(model: Model) -> None:
     """Raise DapgcError, naming the first fault."""
     _check_schema(model.schema)
     for index, feature in enumerate(model.features):
-        _require(_is_valid_feature(feature, model.schema), f"feature {index} is out of range")
+        has_inputs = all(0 <= slot < len(model.schema.slots) for slot in feature.slots)
+        _require(has_inputs and feature.is_valid(model.schema), f"feature {index} is out of range")
     _require(0 <= model.chosen < len(model.front), "the chosen point is not on the front")
     classes = range(len(model.schema.labels))
     for point in model.front:
@@ -48,33 +46,19 @@ def _check_names(names: tuple[str, ...], least: int, most: int, what: str) -> No
 
 def _check_schema(schema: Schema) -> None:
     _check_names(schema.labels, 1, limits.MAX_CLASSES, "labels")
+    try:
+        values = set(schema.label_values)
+    except ValueError:
+        values = set()
+    _require(
+        len(values) == len(schema.labels), f"the labels are not distinct values of type {schema.label_type}"
+    )
     _check_names(tuple(slot.name for slot in schema.slots), 1, limits.MAX_COLUMNS, "columns")
     for slot in schema.slots:
         _check_names(slot.categories, 0, limits.MAX_CATEGORIES, f"categories of {slot.name!r}")
         if slot.kind is Kind.NUMBER:
             has_unit = slot.exponent is not None and abs(slot.exponent) <= MAX_EXPONENT
             _require(has_unit, f"column {slot.name!r} has no valid unit")
-
-
-def _is_valid_feature(feature: Feature, schema: Schema) -> bool:
-    if not 0 <= feature.slot < len(schema.slots):
-        return False
-    slot = schema.slots[feature.slot]
-    if isinstance(feature, Equals):
-        if slot.kind is Kind.CATEGORY:
-            return feature.value == MISSING or 0 <= feature.value < len(slot.categories)
-        return slot.kind is Kind.NUMBER and (feature.value == MISSING or abs(feature.value) < 2**15)
-    ends = feature.low, feature.high
-    return (
-        slot.kind is Kind.NUMBER
-        and -MAX_INTEGER <= feature.low < feature.high <= MAX_INTEGER
-        and struct.unpack("2f", struct.pack("2f", *ends)) == ends
-        and 0 < feature.multiplier < 2**16
-        and (feature.high - feature.low) * feature.multiplier < 2**32
-        and 0 <= feature.shift < 32
-        and feature.top <= MAX_CODE
-        and 0 <= feature.missing <= MAX_CODE
-    )
 
 
 def _check_graph(graph: Graph, model: Model) -> None:

@@ -29,6 +29,7 @@ class Control:
     report: Callable[[Progress], None] = lambda progress: None
 
     def __post_init__(self) -> None:
+        self.ran_out_of_time = False
         self._pool = ThreadPoolExecutor(max(1, self.threads - 1))
 
     def close(self) -> None:
@@ -39,7 +40,8 @@ class Control:
         return float("inf") if self.deadline is None else self.deadline - time.monotonic()
 
     def check(self) -> None:
-        if self.stop.is_set() or self.seconds_left <= 0:
+        self.ran_out_of_time = self.seconds_left <= 0
+        if self.stop.is_set() or self.ran_out_of_time:
             raise Stopped
 
     def interleave(

@@ -118,7 +118,7 @@ class Folder:
 
 def median_at_end(window: Window) -> bool:
     """Training gives a missing value the code of the median."""
-    return window.missing in (0, window.top)
+    return window.missing in (0, window.scaling.top)
 
 
 def window_ends(slot: Slot, window: Window) -> tuple[str, str]:
@@ -144,7 +144,7 @@ def _window_term(slot: Slot, window: Window, bare: bool) -> Term:
         error = _SLACK
     if median_at_end(window):
         # Be right for the many rows that are held there instead.
-        loss_at_end = (window.high - window.low) * per_unit - window.top if window.missing else _ZERO
+        loss_at_end = (window.high - window.low) * per_unit - window.scaling.top if window.missing else _ZERO
         error, loss = error + abs(loss - loss_at_end), loss_at_end
     slope = per_unit / Decimal(2) ** (slot.exponent or 0)
     name = column_name(slot.name)

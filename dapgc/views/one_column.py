@@ -7,8 +7,8 @@ from itertools import groupby
 
 from dapgc.model.features import Equals, Feature
 from dapgc.model.graph import Node
-from dapgc.model.interpreter import run_program, to_code, to_float32
-from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Slot
+from dapgc.model.interpreter import run_program, to_code
+from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Slot, to_float32
 from dapgc.views.text import column_name, value_name
 
 _FLOAT32_BITS = 24
@@ -42,7 +42,7 @@ def stretch_starts(slot: Slot, features: Iterable[Feature]) -> list[int]:
     starts = {-MAX_INTEGER}
     for feature in features:
         if not isinstance(feature, Equals):
-            offsets = (-(-code << feature.shift) for code in range(1, feature.top + 1))
+            offsets = (-(-code << feature.shift) for code in range(1, feature.scaling.top + 1))
             starts.update(_round_up(feature.low - -offset // feature.multiplier) for offset in offsets)
         elif feature.value != MISSING:
             starts.update((feature.value, feature.value + 1))

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from dapgc.emit.c.float_bits import beyond_bits
-from dapgc.emit.outline import OutlineNode
+from dapgc.lowering.plan import PlanNode
 from dapgc.lowering.runs import as_program, features_read
 from dapgc.model import Model
 from dapgc.model.features import Window
@@ -22,7 +22,7 @@ class Split(NamedTuple):
     missing_goes_high: bool
 
 
-def split_of(node: OutlineNode, model: Model) -> Split | None:
+def split_of(node: PlanNode, model: Model) -> Split | None:
     index, *others = features_read(node.runs)
     window = model.features[index]
     if others or node.runs[0].then or not isinstance(window, Window):

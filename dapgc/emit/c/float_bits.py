@@ -5,10 +5,7 @@ import struct
 from typing import NamedTuple
 
 from dapgc.model.features import Equals, Window
-from dapgc.model.interpreter import to_float32
-from dapgc.model.schema import MISSING, Kind, Slot
-
-EXACT_IN_FLOAT = 2**24
+from dapgc.model.schema import MISSING, Kind, Slot, to_float32
 
 
 class BitRange(NamedTuple):

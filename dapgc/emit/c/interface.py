@@ -5,19 +5,19 @@ from typing import Any
 
 from dapgc.emit.emit_options import INT_TYPES
 from dapgc.emit.names import c_comment, constant_word, distinct
-from dapgc.emit.outline import Outline
 from dapgc.errors import DapgcError
+from dapgc.lowering.plan import Plan
 from dapgc.model.features import Window
 from dapgc.model.schema import MISSING, Kind, Slot
 
 
-def check_int_type(outline: Outline, int_type: str) -> None:
+def check_int_type(plan: Plan, int_type: str) -> None:
     """Refuse a type that cannot hold every value that the model tells apart."""
     lowest, highest = INT_TYPES[int_type]
     lowest += lowest < 0  # which stands for a missing value
-    for index in outline.reads:
-        feature = outline.model.features[index]
-        slot = outline.model.schema.slots[feature.slot]
+    for index in plan.values:
+        feature = plan.model.features[index]
+        slot = plan.model.schema.slots[feature.slot]
         if isinstance(feature, Window):
             low, high = feature.low, feature.high
         elif slot.kind is Kind.CATEGORY:
@@ -31,10 +31,10 @@ def check_int_type(outline: Outline, int_type: str) -> None:
             )
 
 
-def interface(outline: Outline) -> dict[str, Any]:
+def interface(plan: Plan) -> dict[str, Any]:
     """Each constant is its name without the prefix, its value and a comment."""
-    schema = outline.model.schema
-    used = set(outline.used_slots)
+    schema = plan.model.schema
+    used = set(plan.used_slots)
     words = distinct(constant_word(slot.name, index) for index, slot in enumerate(schema.slots))
     category_names = iter(
         distinct(

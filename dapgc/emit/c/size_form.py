@@ -3,10 +3,10 @@
 from itertools import accumulate
 from typing import Any
 
-from dapgc.emit.outline import Outline
 from dapgc.emit.printers import C
 from dapgc.lowering.input_table import Field
 from dapgc.lowering.layout import TOKEN_OPS, Layout
+from dapgc.lowering.plan import Plan
 from dapgc.model.ops import Op, apply
 from dapgc.model.schema import MAX_EXPONENT, Kind
 
@@ -14,9 +14,9 @@ from dapgc.model.schema import MAX_EXPONENT, Kind
 _CATEGORY = MAX_EXPONENT + 1
 
 
-def size_form(outline: Outline, layout: Layout, prefix: str) -> dict[str, Any]:
-    model, inputs, math = outline.model, layout.inputs, C(prefix)
-    ops = {run.then.op for node in outline.nodes for run in node.runs if run.then}
+def size_form(plan: Plan, layout: Layout, prefix: str) -> dict[str, Any]:
+    model, inputs, math = plan.model, layout.inputs, C(prefix)
+    ops = {run.then.op for node in plan.nodes for run in node.runs if run.then}
     starts = list(accumulate(map(len, layout.nodes), initial=len(inputs.data)))
 
     slots = {position: model.schema.slots[model.features[i].slot] for i, position in inputs.positions.items()}
@@ -41,7 +41,7 @@ def size_form(outline: Outline, layout: Layout, prefix: str) -> dict[str, Any]:
         "starts": starts,
         "exits": [
             2 * starts[node.place + 1] + side
-            for node in outline.nodes
+            for node in plan.nodes
             for side, edge in enumerate((node.below, node.above))
             if edge.is_leaf
         ],

@@ -4,21 +4,20 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from dapgc.emit.c.float_bits import EXACT_IN_FLOAT
 from dapgc.emit.c.interface import check_int_type, interface
 from dapgc.emit.c.size_form import size_form
 from dapgc.emit.c.speed_form import speed_form
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.known import KnownAnswer, slots_read
-from dapgc.emit.outline import Outline
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.layout import lay_out
+from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import CERTAIN, PROBABILITY_BITS, probability_parts
 from dapgc.model.features import Window
-from dapgc.model.interpreter import to_float32, to_integer, trace, trace_integers
+from dapgc.model.interpreter import to_integer, trace, trace_integers
 from dapgc.model.ops import FRACTION_BITS, ONE, Op
-from dapgc.model.schema import MAX_INTEGER, MISSING, Kind
+from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, to_float32
 
 # A header of one of these names would hide the C library's from every file on the same include path.
 _STANDARD_HEADERS = (
@@ -28,31 +27,31 @@ _STANDARD_HEADERS = (
 
 
 def render_c(
-    outline: Outline, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
+    plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    name, model = options.name, outline.model
+    name, model = options.name, plan.model
     if name.lower() in _STANDARD_HEADERS.split():
         raise DapgcError(f"{name}.h would hide the C library's header of that name: choose another --name")
-    check_int_type(outline, options.int_type)
-    layout = lay_out(outline.plan.decisions, model.features) if outline.nodes else None
-    windows = [feature for index in outline.reads if isinstance(feature := model.features[index], Window)]
+    check_int_type(plan, options.int_type)
+    layout = lay_out(plan.decisions, model.features) if plan.nodes else None
+    windows = [feature for index in plan.values if isinstance(feature := model.features[index], Window)]
     values: dict[str, Any] = {
         "p": name,
         "P": name.upper(),
         "options": options,
         "traced": traced,
         "model": model,
-        "nodes": outline.nodes,
-        "used": outline.used_slots,
-        "leaves": outline.leaves,
-        "graph": outline.plan.graph,
+        "nodes": plan.nodes,
+        "used": plan.used_slots,
+        "leaves": plan.leaves,
+        "graph": plan.graph,
         "bytes": layout.size if layout else 0,
         "signed": INT_TYPES[options.int_type][0] < 0,
-        "parts": [probability_parts(leaf) for leaf in outline.leaves],
-        "multiplies": any(step.op is Op.MUL for node in outline.plan.graph.nodes for step in node.program),
+        "parts": [probability_parts(leaf) for leaf in plan.leaves],
+        "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
         "rounds": any(max(-window.low, window.high) > EXACT_IN_FLOAT for window in windows),
         "label_bytes": 1 + max(len(label.encode()) for label in model.schema.labels),
-        "known": [_known_bytes(outline, options.int_type, *answer) for answer in answers],
+        "known": [_known_bytes(plan, options.int_type, *answer) for answer in answers],
         "ONE": ONE,
         "FRACTION_BITS": FRACTION_BITS,
         "CERTAIN": CERTAIN,
@@ -63,28 +62,28 @@ def render_c(
     if layout is None:
         values["form"] = "c/constant.j2"
     elif options.optimize == "size":
-        values |= size_form(outline, layout, name)
+        values |= size_form(plan, layout, name)
     else:
-        values |= speed_form(outline, options)
+        values |= speed_form(plan, options)
     return {
-        f"{name}.h": fill_in("c/header.j2", **values, **interface(outline)),
+        f"{name}.h": fill_in("c/header.j2", **values, **interface(plan)),
         f"{name}.c": fill_in("c/source.j2", **values),
     }
 
 
-def _known_bytes(outline: Outline, int_type: str, row: Sequence[float], label: int) -> bytes:
+def _known_bytes(plan: Plan, int_type: str, row: Sequence[float], label: int) -> bytes:
     """The classes of the row as floats and as integers, a count, and so many (slot, float, integer)."""
-    model, graph = outline.model, outline.plan.graph
+    model, graph = plan.model, plan.graph
     lowest, highest = INT_TYPES[int_type]
     exact, held = [MISSING] * len(row), [lowest] * len(row)
-    for index in outline.used_slots:
+    for index in plan.used_slots:
         slot = model.schema.slots[index]
         integer = to_integer(slot, float(row[index]))
         if integer == MISSING and lowest < 0:
             continue
         unseen = slot.kind is Kind.CATEGORY and integer < 0 and lowest == 0
         exact[index] = held[index] = highest if unseen else min(max(integer, lowest + (lowest < 0)), highest)
-    as_integers = trace_integers(graph, model.features, exact)
-    slots = slots_read(outline, trace(graph, model.features, model.schema, row), as_integers)
+    as_integers = trace_integers(graph, model.features, exact.__getitem__)
+    slots = slots_read(plan, trace(graph, model.features, model.schema, row), as_integers)
     cells = (struct.pack("<HfI", slot, to_float32(row[slot]), held[slot] % 2**32) for slot in slots)
     return struct.pack("<3H", label, as_integers.leaf.label, len(slots)) + b"".join(cells)

@@ -5,16 +5,16 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from dapgc.emit.c.comparisons import float_condition, integer_condition, split_of
-from dapgc.emit.c.float_bits import EXACT_IN_FLOAT, equal_bits, window_bits
+from dapgc.emit.c.float_bits import equal_bits, window_bits
 from dapgc.emit.c.vector_batch import vector_batch
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
-from dapgc.emit.outline import Outline, OutlineNode
 from dapgc.emit.printers import C, statements, weighted_sum
 from dapgc.lowering.input_table import Scaling, scaling_of
+from dapgc.lowering.plan import Plan, PlanNode
 from dapgc.lowering.runs import Term, features_read
 from dapgc.model.features import Equals, Window
 from dapgc.model.ops import MAX_ACCUMULATOR, MAX_CODE, ONE
-from dapgc.model.schema import MISSING
+from dapgc.model.schema import EXACT_IN_FLOAT, MISSING
 
 # Storing a code pays if a row reads it this often on average. The count is of Cortex-M0 instructions.
 _READS_TO_STORE = 1.25
@@ -74,19 +74,19 @@ class NodeCode(NamedTuple):
     condition: str | None = None
 
 
-def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
-    form = _Form(outline, options)
-    reads_inputs = len(form.positions) < len(outline.reads)
+def speed_form(plan: Plan, options: EmitOptions) -> dict[str, Any]:
+    form = _Form(plan, options)
+    reads_inputs = len(form.positions) < len(plan.values)
     programs = {
         # Where nodes read only stored codes, both entry points share them.
-        kind: [form.program(node, kind) for node in outline.nodes]
+        kind: [form.program(node, kind) for node in plan.nodes]
         for kind in (("_int", "_float") if reads_inputs else ("",))
     }
     lanes = form.lanes()
     unit = _VECTOR if lanes else _LANES
     code_count = -(-len(form.positions) // unit) * unit
-    unstored_steps = sum(i not in form.positions for node in outline.nodes for i in features_read(node.runs))
-    jumps = {edge for node in outline.nodes for edge in node.jumps}
+    unstored_steps = sum(i not in form.positions for node in plan.nodes for i in features_read(node.runs))
+    jumps = {edge for node in plan.nodes for edge in node.jumps}
     return {
         "form": "c/speed.j2",
         "scalings": list(form.scalings),
@@ -102,22 +102,22 @@ def speed_form(outline: Outline, options: EmitOptions) -> dict[str, Any]:
         "inline_nodes": unstored_steps <= _MOST_INLINE_SCALINGS,
         "packs": form.packs,
         "labelled": {edge.to for edge in jumps if not edge.is_leaf},
-        "batch": vector_batch(outline, options.name),
+        "batch": vector_batch(plan, options.name),
     }
 
 
 class _Form:
     """Decides which codes are stored before the walk, and spells each read of a feature."""
 
-    def __init__(self, outline: Outline, options: EmitOptions) -> None:
-        self.model = outline.model
+    def __init__(self, plan: Plan, options: EmitOptions) -> None:
+        self.model = plan.model
         self.prefix, self.math = options.name, C(options.name)
         self.can_be_missing = INT_TYPES[options.int_type][0] < 0
-        self.features, self.slots = outline.model.features, outline.model.schema.slots
+        self.features, self.slots = plan.model.features, plan.model.schema.slots
         self.scalings: dict[Scaling, int] = {}
         self.float_windows: dict[FloatWindow, int] = {}
         self.packs = False
-        windows = {i: feature for i in outline.reads if isinstance(feature := self.features[i], Window)}
+        windows = {i: feature for i in plan.values if isinstance(feature := self.features[i], Window)}
         self.readers = {index: self._register(window) for index, window in windows.items()}
 
         # A window that covers only part of its column has many values outside it.
@@ -126,10 +126,12 @@ class _Form:
             widest[window.slot] = max(widest.get(window.slot, 0), window.high - window.low)
         self.partial = {self.readers[i][0] for i, w in windows.items() if w.high - w.low < widest[w.slot]}
 
-        self.splits = [split_of(node, outline.model) for node in outline.nodes]
-        reads = {index: outline.reads[index] for index in windows}
+        self.splits = [split_of(node, plan.model) for node in plan.nodes]
+        reads = {index: plan.values[index].reads for index in windows}
         summed = set()
-        for node, split, reach in zip(outline.nodes, self.splits, outline.reach, strict=True):
+        for node, split, reach in zip(
+            plan.nodes, self.splits, [node.reach for node in plan.nodes], strict=True
+        ):
             if split:
                 reads[split.feature] -= reach
             else:
@@ -181,7 +183,7 @@ class _Form:
             lanes.append(Lane(window.slot, *unsigned, *signed, scale, window.low, factor, window.missing))
         return lanes if len(self.fills()) >= _VECTOR else []
 
-    def program(self, node: OutlineNode, kind: str) -> NodeCode:
+    def program(self, node: PlanNode, kind: str) -> NodeCode:
         runs, split = node.runs, self.splits[node.place]
         stored = all(index in self.positions for index in features_read(runs))
         if stored and not runs[0].then and (dots := self._dots(runs[0].terms, fewest=1)):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dapgc.emit.c.float_bits import equal_bits, window_bits
-from dapgc.emit.outline import Outline
 from dapgc.emit.printers import Vectors, statements, weighted_sum
+from dapgc.lowering.plan import Plan
 from dapgc.lowering.runs import Term
 from dapgc.model.features import Equals
 
@@ -17,15 +17,15 @@ _PER_FEATURE, _PER_STEP, _PER_NODE = 4, 2, 8
 _ALONE_PER_STEP, _ALONE_PER_NODE = 2, 30
 
 
-def vector_batch(outline: Outline, prefix: str) -> dict[str, Any] | None:
+def vector_batch(plan: Plan, prefix: str) -> dict[str, Any] | None:
     """None if rows are quicker one at a time."""
-    if not _pays(outline):
+    if not _pays(plan):
         return None
-    codes = {index: f"c[{position}]" for position, index in enumerate(outline.reads)}
+    codes = {index: f"c[{position}]" for position, index in enumerate(plan.values)}
     columns: dict[int, list[tuple[str, str, str]]] = {}
     for index, code in codes.items():
-        feature = outline.model.features[index]
-        slot = outline.model.schema.slots[feature.slot]
+        feature = plan.model.features[index]
+        slot = plan.model.schema.slots[feature.slot]
         if isinstance(feature, Equals):
             function, arguments = "test", "{}, {:#x}u, {:#x}u".format(*equal_bits(feature, slot))
         elif ends := window_bits(feature, slot):
@@ -45,15 +45,15 @@ def vector_batch(outline: Outline, prefix: str) -> dict[str, Any] | None:
     return {
         "columns": columns,
         "features": len(codes),
-        "programs": [statements(node.runs, math, codes.__getitem__, add_terms) for node in outline.nodes],
-        "seldom": [reach < _SELDOM for reach in outline.reach],
+        "programs": [statements(node.runs, math, codes.__getitem__, add_terms) for node in plan.nodes],
+        "seldom": [reach < _SELDOM for reach in [node.reach for node in plan.nodes]],
     }
 
 
-def _pays(outline: Outline) -> bool:
-    alone = _PER_FEATURE * sum(min(reads, 1) for reads in outline.reads.values())
-    together: float = _PER_FEATURE * len(outline.reads)
-    for node, reach in zip(outline.plan.graph.nodes, outline.reach, strict=True):
+def _pays(plan: Plan) -> bool:
+    alone = _PER_FEATURE * sum(min(value.reads, 1) for value in plan.values.values())
+    together: float = _PER_FEATURE * len(plan.values)
+    for node, reach in zip(plan.graph.nodes, [node.reach for node in plan.nodes], strict=True):
         alone += reach * (_ALONE_PER_NODE + _ALONE_PER_STEP * len(node.program))
         visited = reach * _TYPICAL_LANES if reach < _SELDOM else 1
         together += (_PER_NODE + visited * _PER_STEP * len(node.program)) / _TYPICAL_LANES

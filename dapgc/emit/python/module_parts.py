@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from dapgc.emit.known import KnownAnswer, slots_read
-from dapgc.emit.outline import Outline
 from dapgc.errors import DapgcError
+from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import CERTAIN, probability_parts
-from dapgc.model.interpreter import to_float32, to_integer, trace
+from dapgc.model.interpreter import to_integer, trace
 from dapgc.model.ops import ONE
-from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot
+from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot, to_float32
 from dapgc.table.spelling import MISSING_MARKS, MISSING_NUMBER_MARKS, PLAIN_NUMBER
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def module_file(name: str) -> str:
     return f"{name}.py"
 
 
-def script_values(outline: Outline, traced: bool, answers: Sequence[KnownAnswer]) -> dict[str, Any]:
-    model = outline.model
+def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> dict[str, Any]:
+    model = plan.model
     slots = model.schema.slots
 
     def spelled(slot: Slot, raw: float) -> object:
@@ -56,20 +56,20 @@ def script_values(outline: Outline, traced: bool, answers: Sequence[KnownAnswer]
 
     known = []
     for row, label in answers:
-        path = trace(outline.plan.graph, model.features, model.schema, row)
-        known.append(({i: spelled(slots[i], float(row[i])) for i in slots_read(outline, path)}, label))
+        path = trace(plan.graph, model.features, model.schema, row)
+        known.append(({i: spelled(slots[i], float(row[i])) for i in slots_read(plan, path)}, label))
     return {
         "model": model,
-        "graph": outline.plan.graph,
-        "nodes": outline.nodes,
-        "leaves": outline.leaves,
-        "used": outline.used_slots,
+        "graph": plan.graph,
+        "nodes": plan.nodes,
+        "leaves": plan.leaves,
+        "used": plan.used_slots,
         "categories": {
             i: (slots[i].categories, is_numbered(slots[i]))
-            for i in outline.used_slots
+            for i in plan.used_slots
             if slots[i].kind is Kind.CATEGORY
         },
-        "parts": [probability_parts(leaf) for leaf in outline.leaves],
+        "parts": [probability_parts(leaf) for leaf in plan.leaves],
         "traced": traced,
         "known": known,
         "missing_marks": tuple(sorted(MISSING_MARKS)),

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.known import KnownAnswer
-from dapgc.emit.outline import Outline
 from dapgc.emit.printers import Python, statements, weighted_sum
 from dapgc.emit.python.module_parts import module_file, script_values
 from dapgc.emit.templates import fill_in
+from dapgc.lowering.plan import Plan
 from dapgc.lowering.runs import Term
 from dapgc.model.features import Equals
 from dapgc.model.ops import ONE
@@ -17,16 +17,16 @@ _LONGEST_LOOKUP = 64
 
 
 def render_python(
-    outline: Outline, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
+    plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    reader = _Reader(outline)
+    reader = _Reader(plan)
     text = fill_in(
         "python/module.j2",
-        **script_values(outline, traced, answers),
+        **script_values(plan, traced, answers),
         windows=list(reader.windows),
         choices=reader.choices(),
         stored=reader.stored,
-        programs=[statements(node.runs, Python(), reader.code, reader.add_terms) for node in outline.nodes],
+        programs=[statements(node.runs, Python(), reader.code, reader.add_terms) for node in plan.nodes],
     )
     return {module_file(options.name): text}
 
@@ -34,14 +34,13 @@ def render_python(
 class _Reader:
     """Spells reads of features. All the tests on one column share a look-up that says which of them holds."""
 
-    def __init__(self, outline: Outline) -> None:
-        self.features, self.slots = outline.model.features, outline.model.schema.slots
+    def __init__(self, plan: Plan) -> None:
+        self.features, self.slots = plan.model.features, plan.model.schema.slots
         self.windows: dict[tuple[int, ...], int] = {}
         self.tested: dict[int, dict[int, int]] = {}
         self.stored: dict[str, str] = {}
         self.codes: dict[int, str] = {}
-        for index, reads in outline.reads.items():
-            feature = self.features[index]
+        for index, (feature, reads) in plan.values.items():
             if isinstance(feature, Equals):
                 values = self.tested.setdefault(feature.slot, {})
                 values.setdefault(feature.value, len(values))

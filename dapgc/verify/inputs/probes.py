@@ -31,7 +31,7 @@ def _steps(feature: Feature) -> NDArray[np.float64]:
     """The integers at which the code changes."""
     if isinstance(feature, Equals):
         return np.array([] if feature.value == MISSING else [feature.value, feature.value + 1], np.float64)
-    codes = np.arange(feature.top + 1, dtype=np.int64)
+    codes = np.arange(feature.scaling.top + 1, dtype=np.int64)
     firsts = feature.low - (-(codes << feature.shift) // feature.multiplier)
     return np.unique([*firsts, feature.high]).astype(np.float64)
 
