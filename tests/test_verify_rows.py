@@ -68,7 +68,7 @@ def test_integer_rows_take_the_same_path_as_their_floats(seed):
     values = all_generated(model)[::17]
     for row, integers in zip(values.tolist(), integer_rows(model, values).tolist(), strict=True):
         as_floats = trace(model.graph, model.features, model.schema, row)
-        assert trace_integers(model.graph, model.features, integers.item) == as_floats
+        assert trace_integers(model.graph, model.features, integers.__getitem__) == as_floats
 
 
 @pytest.mark.parametrize(

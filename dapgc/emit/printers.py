@@ -33,27 +33,6 @@ class NumPy(Python):
         return f"np.where({condition}, {if_true}, {if_false})"
 
 
-class C(Python):
-    def __init__(self, prefix: str) -> None:
-        self.prefix = prefix
-
-    def multiply(self, a: str, b: str) -> str:
-        return f"{self.prefix}_multiply({a}, {b})"
-
-    def select(self, condition: str, if_true: str, if_false: str) -> str:
-        return f"{condition} ? {if_true} : {if_false}"
-
-
-class Vectors(C):
-    """GNU C vectors, in which a comparison gives a mask."""
-
-    def multiply(self, a: str, b: str) -> str:
-        return f"{self.prefix}_multiply_lanes({a}, {b})"
-
-    def select(self, condition: str, if_true: str, if_false: str) -> str:
-        return f"(({condition}) & {if_true}) | (~({condition}) & {if_false})"
-
-
 def weighted_sum(math: Python, start: str, terms: Iterable[tuple[str, int]]) -> str:
     """`start`, which may be empty, plus each operand times its weight. Equal weights share one product."""
     groups: dict[int, list[tuple[str, int]]] = {}

@@ -1,7 +1,7 @@
 """Files, frames and arrays in; typed columns out."""
 
-from dapgc.table.reader import read_batches, read_table, rows_from_arrays, table_from_arrays
-from dapgc.table.types import Batch, ReadOptions, Table
+from dapgc.table.reader import Batch, read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.table.types import ReadOptions, Table
 
 __all__ = [
     "Batch",

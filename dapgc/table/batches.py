@@ -10,9 +10,10 @@ from dapgc.model.schema import UNSEEN, Kind, Schema
 from dapgc.table.columns import Texts
 from dapgc.table.infer.totals import refuse_total_caption
 from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.reader import Batch
 from dapgc.table.source import Cells, Chunk, Source
 from dapgc.table.text.numbers import NumberFormat
-from dapgc.table.types import Batch, ReadOptions
+from dapgc.table.types import ReadOptions
 from dapgc.table.vocabulary import category_key, category_spelling, label_key, label_spelling, lookup
 
 # A file may hold only the few columns that are needed, while a batch has every slot.

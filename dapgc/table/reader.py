@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,21 @@ from numpy.typing import NDArray
 
 from dapgc.model.schema import Kind, Schema
 from dapgc.table.spelling import are_words
-from dapgc.table.types import Batch, ReadOptions, Table
+from dapgc.table.types import ReadOptions, Table
 
 DEFAULTS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows to predict, as raw values: float32, (rows, slots), row-major.
+
+    A category is its index or UNSEEN, and a missing value or a slot that was not asked for is NaN.
+    `labels` holds the target as spelled, None where it is empty, if it was asked for.
+    """
+
+    rows: NDArray[np.float32]
+    labels: list[str | None] | None = None
 
 
 def read_table(

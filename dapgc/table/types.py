@@ -75,15 +75,3 @@ class Table:
             if slot.kind is Kind.CATEGORY:
                 rows[column < 0, index] = np.nan
         return rows
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Rows to predict, as raw values: float32, (rows, slots), row-major.
-
-    A category is its index or UNSEEN, and a missing value or a slot that was not asked for is NaN.
-    `labels` holds the target as spelled, None where it is empty, if it was asked for.
-    """
-
-    rows: NDArray[np.float32]
-    labels: list[str | None] | None = None

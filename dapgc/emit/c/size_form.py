@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import Any
 
-from dapgc.emit.printers import C
+from dapgc.emit.c.c_printers import C
 from dapgc.lowering.input_table import Field
 from dapgc.lowering.layout import TOKEN_OPS, Layout
 from dapgc.lowering.plan import Plan

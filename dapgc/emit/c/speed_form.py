@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from dapgc.emit.c.c_printers import C
 from dapgc.emit.c.comparisons import float_condition, integer_condition, split_of
 from dapgc.emit.c.float_bits import equal_bits, window_bits
 from dapgc.emit.c.vector_batch import vector_batch
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
-from dapgc.emit.printers import C, statements, weighted_sum
+from dapgc.emit.printers import statements, weighted_sum
 from dapgc.lowering.input_table import Scaling, scaling_of
 from dapgc.lowering.plan import Plan, PlanNode
 from dapgc.lowering.runs import Term, features_read

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from dapgc.emit.c.c_printers import CVectors
 from dapgc.emit.c.float_bits import equal_bits, window_bits
-from dapgc.emit.printers import Vectors, statements, weighted_sum
+from dapgc.emit.printers import statements, weighted_sum
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.runs import Term
 from dapgc.model.features import Equals
@@ -37,7 +38,7 @@ def vector_batch(plan: Plan, prefix: str) -> dict[str, Any] | None:
         else:
             return None
         columns.setdefault(feature.slot, []).append((code, function, arguments))
-    math = Vectors(prefix)
+    math = CVectors(prefix)
 
     def add_terms(start: str, terms: Sequence[Term]) -> str:
         return weighted_sum(math, start, [(codes[index], weight) for index, weight in terms])
