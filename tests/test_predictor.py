@@ -4,7 +4,7 @@ import pytest
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.interpreter import trace
 from dapgc.model.ops import Op
@@ -35,10 +35,10 @@ def with_neighbours(values):
     return np.concatenate([values, np.nextafter(values, np.inf), np.nextafter(values, -np.inf), EXTREMES])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_graphs_match_the_interpreter(seed):
     rng = np.random.default_rng(seed)
-    model = random_model(seed, nodes=seed % 20)
+    model = random_model(seed, nodes=seed % 20, differences=seed >= 40)
     rows = random_rows(rng, model.schema.slots, model.features, int(rng.integers(1, 300)))
     odd = rng.random(rows.shape) < 0.1
     rows[odd] = rng.choice(EXTREMES, odd.sum())
@@ -71,6 +71,16 @@ def test_a_window_as_wide_as_the_integers(threshold):
     end = 2**31 - 128
     model = one_node(Slot("x", Kind.NUMBER, exponent=0), Window(0, -end, end, 1, 24, 100), threshold)
     assert_matches_interpreter(model, with_neighbours(np.arange(-128, 129) * 2.0**24 + 128)[:, None])
+
+
+@pytest.mark.parametrize("threshold", [1, 100, 101, 200])
+def test_a_difference_that_is_missing_or_overflows(threshold):
+    slots = tuple(Slot(name, Kind.NUMBER, exponent=0) for name in "ab")
+    node = Node((Step(Op.ADD, 0),), threshold, Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0)))
+    difference = Difference(0, -100, 100, 1, 0, 77, 1, 0, 1)
+    model = Model(Schema(slots, "y", ("no", "yes")), (difference,), (Point(Graph(0, (node,))),))
+    values = with_neighbours([-(2**31), -(2**30), -99, 0, 1, 2**24, 2**30, 2**31])
+    assert_matches_interpreter(model, np.array([(a, b) for a in values for b in values]))
 
 
 def test_no_rows_and_strided_rows():
