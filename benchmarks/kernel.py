@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from benchmarks.common import CACHE, Result, best_seconds, table_path
 from dapgc.encoding import encode_table, fit_min_max
 from dapgc.model.ops import ONE
-from dapgc.search.kernel import accumulators, pad
-from dapgc.search.walk import Walk, random_steps
+from dapgc.search.kernel.accumulate import accumulators, pad
+from dapgc.search.paper.neutral_walk import NeutralWalk, random_steps
 from dapgc.table import read_table
 
 _PEER_STEP_ROWS = 100_000_000
-# Operon has no GREATER, so it gets the cheaper MAX in its place.
+# Operon has no GREATER, so it gets the cheaper MAX in its vertex.
 _OPERON_OPS = ("Add", "Sub", "Mul", "Fmin", "Fmax", "Fmax")
 
 
@@ -43,30 +43,30 @@ def _compare(
     table = read_table(path)
     chosen = np.random.default_rng(0).permutation(len(table))[:rows]
     codes = encode_table(*fit_min_max(table), table, chosen)
-    wishes = table.classes[chosen] % 2 == 1
+    targets = table.classes[chosen] % 2 == 1
     rng = np.random.default_rng(0)
-    count = max(20, _PEER_STEP_ROWS // (length * len(wishes)))
+    count = max(20, _PEER_STEP_ROWS // (length * len(targets)))
     programs = np.stack([random_steps(rng, len(codes), length) for _ in range(count)])
     values = codes.astype(np.float32) / ONE
 
     blocks = pad(codes)
     accumulators(blocks, programs[0])
-    Walk(blocks, wishes, programs[0], 1, mutate_every, 0).advance()
+    NeutralWalk(blocks, targets, programs[0], 1, mutate_every, 0).advance()
     walked, start = 0, time.perf_counter()
     for seed in range(3):
-        walk = Walk(blocks, wishes, programs[seed], mutants, mutate_every, seed)
+        walk = NeutralWalk(blocks, targets, programs[seed], mutants, mutate_every, seed)
         while not walk.finished:
             walk.advance()
         walked += mutants - walk.mutants_left
     ours = walked / (time.perf_counter() - start)
 
-    yield Result(f"{name}: walk", ours * length * len(wishes) / 1e9, "G instruction-rows/s")
-    peers = {"C loop": _c_seconds(values, wishes, programs), "Operon": _operon_seconds(values, programs)}
+    yield Result(f"{name}: walk", ours * length * len(targets) / 1e9, "G instruction-rows/s")
+    peers = {"C loop": _c_seconds(values, targets, programs), "Operon": _operon_seconds(values, programs)}
     for (peer, seconds), target in zip(peers.items(), targets, strict=True):
         yield Result(f"{name}: walk against {peer}", ours / (count / seconds), "x", at_least=target)
 
 
-def _c_seconds(values: NDArray, wishes: NDArray, programs: NDArray) -> float:
+def _c_seconds(values: NDArray, targets: NDArray, programs: NDArray) -> float:
     CACHE.mkdir(parents=True, exist_ok=True)
     built = CACHE / "row_loop.so"
     source = Path(__file__).with_name("row_loop.c")
@@ -75,7 +75,7 @@ def _c_seconds(values: NDArray, wishes: NDArray, programs: NDArray) -> float:
     ffi.cdef("long score_programs(void *, size_t, size_t, void *, void *, size_t, size_t);")
     library: Any = ffi.dlopen(str(built))
     rows = np.ascontiguousarray(values.T)
-    buffers = [ffi.from_buffer(array) for array in (rows, wishes, programs)]
+    buffers = [ffi.from_buffer(array) for array in (rows, targets, programs)]
     return best_seconds(
         lambda: library.score_programs(buffers[0], *rows.shape, *buffers[1:], *programs.shape[:2]), 3
     )

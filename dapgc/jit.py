@@ -15,9 +15,9 @@ _INLINED = (
     "model/features.py",
     "model/schema.py",
     "vectors.py",
-    "search/lanes.py",
-    "search/kernel.py",
-    "search/routing.py",
+    "search/kernel/lanes.py",
+    "search/kernel/accumulate.py",
+    "search/loss/soft_routing.py",
 )
 
 

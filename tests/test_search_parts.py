@@ -9,19 +9,19 @@ from msgspec.structs import replace
 from dapgc.encoding import encode
 from dapgc.model.interpreter import run_program, trace
 from dapgc.search.control import Control
-from dapgc.search.detours import detours
-from dapgc.search.kernel import accumulators, pad, to_program
-from dapgc.search.lanes import OPS
-from dapgc.search.lattice import whole_weights
-from dapgc.search.routing import REACH, route
-from dapgc.search.rows import Rows, thin_out
-from dapgc.search.sketch import Draft, Sketch, freeze, predict, tidy
-from dapgc.search.stakes import stakes
-from dapgc.search.walk import THRESHOLD, Walk, random_steps
-from dapgc.search.wiring import Wiring
+from dapgc.search.fit.integer_weights import integer_weights
+from dapgc.search.kernel.accumulate import accumulators, pad, to_program
+from dapgc.search.kernel.lanes import OPS
+from dapgc.search.kernel.rows import Rows, thin_out
+from dapgc.search.loss.edge_gains import edge_gains
+from dapgc.search.loss.node_gradients import node_loss
+from dapgc.search.loss.soft_routing import REACH, route
+from dapgc.search.moves.wiring import Wiring
+from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps
+from dapgc.search.soft_graph import SoftGraph, SoftNode, freeze, predict, tidy
 from tests.random_models import random_model, random_rows
 
-BEND = 2.0
+CONVEXITY = 2.0
 
 
 def random_case(seed, count=150):
@@ -29,8 +29,8 @@ def random_case(seed, count=150):
     model = random_model(seed, nodes=8)
     raw = random_rows(rng, model.schema.slots, model.features, count)
     classes = len(model.schema.labels)
-    drafts = [
-        Draft(
+    nodes = [
+        SoftNode(
             np.array([(OPS.index(step.op), step.feature, step.weight) for step in node.program], np.int32),
             node.threshold - 0.5,
             0.01,
@@ -40,34 +40,34 @@ def random_case(seed, count=150):
     ]
     codes = pad(encode(model.schema, model.features, raw))
     rows = Rows(codes, rng.integers(classes, size=count, dtype=np.int32), rng.random(count, np.float32))
-    return model, raw, Sketch(classes, classes, tuple(drafts)), rows
+    return model, raw, SoftGraph(classes, classes, tuple(nodes)), rows
 
 
-def slow_losses(sketch, rows):
-    values = [(rows.classes == label) * 1.0 for label in range(sketch.classes)] + [None] * len(sketch.nodes)
-    for place, node in reversed(list(enumerate(sketch.nodes, sketch.classes))):
+def slow_losses(graph, rows):
+    values = [(rows.classes == label) * 1.0 for label in range(graph.classes)] + [None] * len(graph.nodes)
+    for vertex, node in reversed(list(enumerate(graph.nodes, graph.classes))):
         z = (accumulators(rows.codes, node.steps)[: len(rows)] - node.threshold) * node.sharpness / REACH
         above, below = (1 + z.clip(-1, 1)) ** 4, (1 - z.clip(-1, 1)) ** 4
-        values[place] = (above * values[node.above] + below * values[node.below]) / (above + below)
-    return rows.weights * (1 - values[sketch.root]) / (1 + BEND * values[sketch.root])
+        values[vertex] = (above * values[node.above] + below * values[node.below]) / (above + below)
+    return rows.weights * (1 - values[graph.root]) / (1 + CONVEXITY * values[graph.root])
 
 
-def with_node(sketch, position, **changes):
-    nodes = list(sketch.nodes)
+def with_node(graph, position, **changes):
+    nodes = list(graph.nodes)
     nodes[position] = replace(nodes[position], **changes)
-    return replace(sketch, nodes=tuple(nodes))
+    return replace(graph, nodes=tuple(nodes))
 
 
 @pytest.mark.parametrize("seed", range(15))
 def test_the_kernel_agrees_with_the_interpreter(seed):
-    model, raw, sketch, rows = random_case(seed)
+    model, raw, graph, rows = random_case(seed)
     traces = [trace(model.graph, model.features, model.schema, row) for row in raw]
-    computed = [accumulators(rows.codes, node.steps) for node in sketch.nodes]
+    computed = [accumulators(rows.codes, node.steps) for node in graph.nodes]
     for row, each in enumerate(traces):
         assert [computed[visit.node][row] for visit in each.visits] == [v.accumulator for v in each.visits]
-    assert predict(sketch, rows).tolist() == [each.leaf.label for each in traces]
+    assert predict(graph, rows).tolist() == [each.leaf.label for each in traces]
     edges = [(visit.node, visit.went_above) for each in traces for visit in each.visits]
-    for index, node in enumerate(freeze(sketch, rows).nodes):
+    for index, node in enumerate(freeze(graph, rows).nodes):
         assert node.traffic == (edges.count((index, False)), edges.count((index, True)))
 
 
@@ -76,15 +76,15 @@ def test_the_kernel_agrees_with_the_interpreter(seed):
 def test_the_walk_never_worsens_and_knows_its_cost(mutate_every, count):
     rng = np.random.default_rng(count)
     codes = rng.integers(129, size=(6, count), dtype=np.uint8)
-    wishes = codes[0] > codes[3]
+    targets = codes[0] > codes[3]
     steps, costs = random_steps(rng, 6, 5), []
     for seed, mutants in enumerate([0, 30, 3000]):
-        walk = Walk(pad(codes), wishes, steps, mutants, mutate_every, seed)
+        walk = NeutralWalk(pad(codes), targets, steps, mutants, mutate_every, seed)
         while not walk.finished:
             walk.advance()
         steps = walk.steps
         reached = np.array([run_program(to_program(steps), row.__getitem__) for row in codes.T.tolist()])
-        assert walk.cost == ((reached >= THRESHOLD) != (wishes ^ walk.inverted)).sum()
+        assert walk.cost == ((reached >= THRESHOLD) != (targets ^ walk.inverted)).sum()
         costs.append(walk.cost)
     assert costs == sorted(costs, reverse=True)
     assert costs[-1] <= 0.2 * count
@@ -92,23 +92,23 @@ def test_the_walk_never_worsens_and_knows_its_cost(mutate_every, count):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_stakes_and_detours_foretell_the_loss(seed):
-    _, _, sketch, rows = random_case(seed, 1024)
-    routing, losses = route(sketch, rows, BEND, Control()), slow_losses(sketch, rows)
-    for position, node in enumerate(sketch.nodes[:3]):
-        at_stake = stakes(routing, 2 * position + 1, 2 * position + 2, node.below, node.above)
-        pulls = at_stake.pulls(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
-        all_below = slow_losses(with_node(sketch, position, above=node.below), rows)
-        assert pulls.saving == pytest.approx((all_below - losses)[at_stake.rows].sum(), abs=0.3)
-        # Stakes leave out only the rows whose success the node barely sways.
-        assert (np.abs(np.delete(all_below - losses, at_stake.rows)) < 0.025 * (1 + BEND)).all()
-        nudged = slow_losses(with_node(sketch, position, threshold=node.threshold - 1), rows)
-        assert pulls.slopes.sum() == pytest.approx(
-            (losses - nudged)[at_stake.rows].sum() / node.sharpness, abs=0.3
+    _, _, graph, rows = random_case(seed, 1024)
+    routing, losses = route(graph, rows, CONVEXITY, Control()), slow_losses(graph, rows)
+    for position, node in enumerate(graph.nodes[:3]):
+        loss = node_loss(routing, 2 * position + 1, 2 * position + 2, node.below, node.above)
+        derivatives = loss.derivatives(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
+        all_below = slow_losses(with_node(graph, position, above=node.below), rows)
+        assert derivatives.saving == pytest.approx((all_below - losses)[loss.rows].sum(), abs=0.3)
+        # NodeLoss leave out only the rows whose success the node barely sways.
+        assert (np.abs(np.delete(all_below - losses, loss.rows)) < 0.025 * (1 + CONVEXITY)).all()
+        nudged = slow_losses(with_node(graph, position, threshold=node.threshold - 1), rows)
+        assert derivatives.slopes.sum() == pytest.approx(
+            (losses - nudged)[loss.rows].sum() / node.sharpness, abs=0.3
         )
-    table = detours(sketch, routing, Control())
-    for place in range(len(routing.value)):
-        changed = losses.sum() - slow_losses(replace(sketch, root=place), rows).sum()
-        assert table.helps[0, place] - table.hurts[0, place] == pytest.approx(changed, abs=0.5)
+    table = edge_gains(graph, routing, Control())
+    for vertex in range(len(routing.value)):
+        changed = losses.sum() - slow_losses(replace(graph, root=vertex), rows).sum()
+        assert table.helps[0, vertex] - table.hurts[0, vertex] == pytest.approx(changed, abs=0.5)
 
 
 def test_whole_weights_are_mostly_the_best_by_exhaustion():
@@ -123,10 +123,10 @@ def test_whole_weights_are_mostly_the_best_by_exhaustion():
             energy = ((weights @ hessian) * weights).sum(axis=-1)
             return (weights @ pull).clip(min=0) ** 2 / (2 * energy) - (weights != 0) @ prices
 
-        weights, scale = whole_weights(hessian, pull, prices, np.zeros(4), 3, 4)
+        weights, scale = integer_weights(hessian, pull, prices, np.zeros(4), 3, 4)
         assert scale == pytest.approx(weights @ pull / (weights @ hessian @ weights))
         assert np.abs(weights).max() <= 3
-        assert np.count_nonzero(whole_weights(hessian, pull, prices, np.zeros(4), 3, 2)[0]) <= 2
+        assert np.count_nonzero(integer_weights(hessian, pull, prices, np.zeros(4), 3, 2)[0]) <= 2
         ratios.append(profit(weights) / profit(lattice).max())
     assert np.median(ratios) == pytest.approx(1)
     assert min(ratios) > 0.9
@@ -134,16 +134,16 @@ def test_whole_weights_are_mostly_the_best_by_exhaustion():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_random_rewiring_makes_no_cycle_and_keeps_the_path_limit(seed):
-    _, _, sketch, _ = random_case(seed)
-    sketch = tidy(sketch.classes, sketch.root, sketch.nodes)
-    longest, rng = freeze(sketch).longest_path, np.random.default_rng(seed)
-    wiring = Wiring(sketch, longest)
-    edges, places = len(sketch.edge_targets), sketch.classes + len(sketch.nodes)
-    done = [wiring.redirect({int(rng.integers(1, edges)): int(rng.integers(places))}) for _ in range(20)]
+    _, _, graph, _ = random_case(seed)
+    graph = tidy(graph.classes, graph.root, graph.nodes)
+    max_instructions, rng = freeze(graph).longest_path, np.random.default_rng(seed)
+    wiring = Wiring(graph, max_instructions)
+    edges, vertices = len(graph.edge_targets), graph.classes + len(graph.nodes)
+    done = [wiring.redirect({int(rng.integers(1, edges)): int(rng.integers(vertices))}) for _ in range(20)]
     assert any(done)
-    graph = freeze(wiring.sketch())
-    assert graph.longest_path <= longest
-    for index, node in enumerate(graph.nodes):
+    frozen = freeze(wiring.graph())
+    assert frozen.longest_path <= max_instructions
+    for index, node in enumerate(frozen.nodes):
         assert all(each > index for each in node.successors if isinstance(each, int))
 
 

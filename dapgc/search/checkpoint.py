@@ -16,7 +16,7 @@ State = TypeVar("State")
 _SECONDS_BETWEEN_WRITES = 20
 
 
-class _File(msgspec.Struct):
+class _CheckpointFile(msgspec.Struct):
     run: str
     checksum: int
     state: bytes
@@ -36,7 +36,7 @@ class Checkpoint:
             self.record(start)
             return start
         try:
-            file = msgspec.msgpack.decode(self._path.read_bytes(), type=_File)
+            file = msgspec.msgpack.decode(self._path.read_bytes(), type=_CheckpointFile)
             if file.run != self._run:
                 raise DapgcError(f"{self._path} belongs to other data or options: delete it to start again")
             if file.checksum != zlib.crc32(file.state):
@@ -54,7 +54,9 @@ class Checkpoint:
     def write(self) -> None:
         if self._path is not None and self._state is not None:
             state = msgspec.msgpack.encode(self._state, enc_hook=np.ndarray.tolist)
-            write_atomically(self._path, msgspec.msgpack.encode(_File(self._run, zlib.crc32(state), state)))
+            write_atomically(
+                self._path, msgspec.msgpack.encode(_CheckpointFile(self._run, zlib.crc32(state), state))
+            )
         self._written = time.monotonic()
 
     def discard(self) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dapgc.search.rows import Rows
+from dapgc.search.kernel.rows import Rows
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 
 from dapgc.model.features import Equals
-from dapgc.search.climb import Climb, first_foothold
 from dapgc.search.control import Control
-from dapgc.search.kernel import accumulators, pad
-from dapgc.search.rows import Rows
+from dapgc.search.kernel.accumulate import accumulators, pad
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.local_search import LocalSearch, constant_solution
+from dapgc.search.paper.neutral_walk import NeutralWalk, random_steps
 from dapgc.search.scales import Scales
-from dapgc.search.walk import Walk, random_steps
 
 _SIZE = 64
 
@@ -22,10 +22,10 @@ def warm_up(method: str) -> None:
     codes = pad(rng.integers(2, size=(_SIZE, _SIZE), dtype=np.uint8))
     rows = Rows(codes, codes[0].astype(np.int32), np.ones(_SIZE, np.float32))
     if method == "paper":
-        walk = Walk(codes, rows.classes > 0, random_steps(rng, _SIZE, 1), 1, False, 0)
+        walk = NeutralWalk(codes, rows.classes > 0, random_steps(rng, _SIZE, 1), 1, False, 0)
         walk.advance()
         accumulators(codes, walk.steps)
     else:
         scales = Scales.of([Equals(slot, 0) for slot in range(_SIZE)], rows)
-        climb = Climb(rows, rows, scales, 0.0, lambda graph: 1, None, Control(), rng)
-        climb.towards(first_foothold(rows, 2, climb.measure), 1)
+        climb = LocalSearch(rows, rows, scales, 0.0, lambda graph: 1, None, Control(), rng)
+        climb.grow_to(constant_solution(rows, 2, climb.measure), 1)

@@ -8,13 +8,13 @@ import numpy as np
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
+from dapgc.search.budgets import BudgetSearch, SearchResult
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
 from dapgc.search.folds import Split
-from dapgc.search.ladder import Ladder, Outcome
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
-from dapgc.search.sketch import freeze, predict
+from dapgc.search.soft_graph import freeze, predict
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import Confusion, confusion, share
 from dapgc.training.splits import split_rows
@@ -26,36 +26,36 @@ def train_default(
     options: TrainOptions,
     restart: int,
     control: Control,
-    journal: Checkpoint,
+    checkpoint: Checkpoint,
 ) -> Model:
     features, classes = source.features, len(source.schema.labels)
     split, estimate = split_rows(source, validation, np.random.default_rng(options.seed))
     measure = partial(size_in_bytes, features=features)
     scales = Scales.of(features, split.final)
     problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control)
-    outcome = Ladder(problem, split, (options.seed, restart), journal).run()
+    result = BudgetSearch(problem, split, (options.seed, restart), checkpoint).run()
 
-    candidates, held_out = outcome.candidates, outcome.held_out
+    candidates, held_out = result.candidates, result.held_out
     scores = [share(held_out.score(each.predicted)) for each in candidates]
-    front = held_out.front(candidates, outcome.chosen)
+    front = held_out.front(candidates, result.chosen)
 
     def point(index: int) -> Point:
-        graph = freeze(candidates[index].sketch, split.final)
-        return Point(graph, scores[index], _judge(index, outcome, split, options))
+        graph = freeze(candidates[index].graph, split.final)
+        return Point(graph, scores[index], _judge(index, result, split, options))
 
     curve = tuple(
         Round(each.bytes, share(each.fitted), score) for each, score in zip(candidates, scores, strict=True)
     )
     training = Training("default", options.seed, len(source.table), estimate, curve)
-    return Model(source.schema, features, tuple(map(point, front)), front.index(outcome.chosen), training)
+    return Model(source.schema, features, tuple(map(point, front)), front.index(result.chosen), training)
 
 
-def _judge(index: int, outcome: Outcome, split: Split, options: TrainOptions) -> Confusion:
-    candidates, held_out = outcome.candidates, outcome.held_out
+def _judge(index: int, result: SearchResult, split: Split, options: TrainOptions) -> Confusion:
+    candidates, held_out = result.candidates, result.held_out
     if split.judge is not None:
-        return confusion(split.judge.classes, predict(candidates[index].sketch, split.judge))
+        return confusion(split.judge.classes, predict(candidates[index].graph, split.judge))
     predicted = candidates[index].predicted.copy()
-    if index == outcome.chosen:
+    if index == result.chosen:
         # Each fold is judged at the size that the other folds would have chosen.
         ends = np.cumsum([len(fold.choose) for fold in split.folds])
         for own in np.split(np.arange(len(predicted)), ends[:-1]):

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from dapgc.encoding import encode_table
 from dapgc.model.features import Feature
 from dapgc.model.schema import Schema
-from dapgc.search.kernel import pad
-from dapgc.search.rows import Rows
+from dapgc.search.kernel.accumulate import pad
+from dapgc.search.kernel.rows import Rows
 from dapgc.table.types import Table
 
 

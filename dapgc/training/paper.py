@@ -5,8 +5,8 @@ from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
-from dapgc.search.paper import evolve
-from dapgc.search.sketch import accuracy, freeze, predict
+from dapgc.search.paper.evolve import evolve
+from dapgc.search.soft_graph import accuracy, freeze, predict
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import confusion, share
 
@@ -17,22 +17,25 @@ def train_paper(
     options: TrainOptions,
     restart: int,
     control: Control,
-    journal: Checkpoint,
+    checkpoint: Checkpoint,
 ) -> Model:
     rows = source.rows()
     judge = None if validation is None else validation.rows()
-    leaders = evolve(rows, len(source.schema.labels), options, (options.seed, restart), control, journal)
+    elites = evolve(rows, len(source.schema.labels), options, (options.seed, restart), control, checkpoint)
     front: list[tuple[int, Point]] = []
     curve = []
-    for sketch, fitted in leaders:
+    for graph, fitted in elites:
         if front and share(fitted) <= front[-1][1].score:
             continue
-        graph = freeze(sketch, rows)
-        size = size_in_bytes(graph, source.features)
-        curve.append(Round(size, share(fitted), None if judge is None else share(accuracy(sketch, judge))))
-        if size <= (options.max_bytes or size) and graph.longest_path <= (options.max_instructions or 2**31):
-            judged = () if judge is None else confusion(judge.classes, predict(sketch, judge))
-            front = [*(each for each in front if each[0] < size), (size, Point(graph, share(fitted), judged))]
+        frozen = freeze(graph, rows)
+        size = size_in_bytes(frozen, source.features)
+        curve.append(Round(size, share(fitted), None if judge is None else share(accuracy(graph, judge))))
+        if size <= (options.max_bytes or size) and frozen.longest_path <= (options.max_instructions or 2**31):
+            judged = () if judge is None else confusion(judge.classes, predict(graph, judge))
+            front = [
+                *(each for each in front if each[0] < size),
+                (size, Point(frozen, share(fitted), judged)),
+            ]
     estimate = "" if judge is None else "the validation table, which neither fitted nor chose the model"
     training = Training("paper", options.seed, len(rows), estimate, tuple(curve))
     return Model(source.schema, source.features, tuple(point for _, point in front), len(front) - 1, training)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.search.folds import Fold, Split
-from dapgc.search.rows import Rows, thin_out
+from dapgc.search.kernel.rows import Rows, thin_out
 from dapgc.search.scales import Scales
 from dapgc.training.encoded import EncodedTable
 

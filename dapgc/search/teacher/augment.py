@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dapgc.search.kernel import Codes
+from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.scales import Scales
 
 NEIGHBOURS = 128
@@ -11,7 +11,7 @@ _JITTER = 0.1
 _JITTER_ROWS = 64
 
 
-def blend(own: Codes, pool: Codes, scales: Scales, rng: np.random.Generator) -> Codes:
+def interpolate(own: Codes, pool: Codes, scales: Scales, rng: np.random.Generator) -> Codes:
     """Move each row part of the way to the nearest in `pool`, and jitter it. All are by (row, feature).
 
     A column with several features is taken whole from one row or the other, so that they stay consistent.
@@ -30,6 +30,6 @@ def blend(own: Codes, pool: Codes, scales: Scales, rng: np.random.Generator) -> 
     mixed += other
     # Drawing normal numbers would cost more than all the rest, so rows share a few patterns.
     jitter = rng.standard_normal((_JITTER_ROWS, scales.column_count), np.float32)[:, scales.columns]
-    jitter *= (_JITTER * np.sqrt(scales.spreads) * ~whole).astype(np.float32)
+    jitter *= (_JITTER * np.sqrt(scales.variances) * ~whole).astype(np.float32)
     mixed += (jitter + np.float32(0.5))[rng.integers(_JITTER_ROWS, size=len(own))]
     return mixed.clip(0, tops, out=mixed).astype(np.uint8)

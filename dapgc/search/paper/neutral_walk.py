@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.model.ops import ONE
-from dapgc.search import lanes
-from dapgc.search.kernel import FEATURE, OP, TILE, WEIGHT, Codes, Steps, aligned_zeros, pad
-from dapgc.search.lanes import BLOCK, OPS
+from dapgc.search.kernel import lanes
+from dapgc.search.kernel.accumulate import FEATURE, OP, TILE, WEIGHT, Codes, Steps, aligned_zeros, pad
+from dapgc.search.kernel.lanes import BLOCK, OPS
 
 THRESHOLD = ONE // 2
 
@@ -28,17 +28,17 @@ def random_steps(rng: np.random.Generator, features: int, length: int) -> Steps:
     return steps
 
 
-class Walk:
+class NeutralWalk:
     """Improves a program by mutation, a slice at a time.
 
-    A row wishes to reach THRESHOLD or not, and `cost` counts the wishes denied, after inverting the decision
-    if that helps. The program's weights must be 1, and it must not be able to overflow.
+    `targets` marks the rows that should reach THRESHOLD, and `cost` counts the errors, after inverting the
+    decision if that helps. The program's weights must be 1, and it must not be able to overflow.
     """
 
     def __init__(
         self,
         codes: Codes,
-        wishes: NDArray[np.bool_],
+        targets: NDArray[np.bool_],
         start: Steps,
         mutants: int,
         mutate_every: bool,
@@ -50,9 +50,9 @@ class Walk:
         self.cost = -1
         self.inverted = False
         self._codes = codes
-        self._rows = len(wishes)
-        self._signs = pad(wishes.astype(np.int16) * 2 - 1)
-        self._wishing_before = np.append(0, np.cumsum((self._signs > 0).reshape(-1, BLOCK).sum(axis=1)))
+        self._rows = len(targets)
+        self._signs = pad(targets.astype(np.int16) * 2 - 1)
+        self._positives_before = np.append(0, np.cumsum((self._signs > 0).reshape(-1, BLOCK).sum(axis=1)))
         self._mutate_every = mutate_every
         self._state = np.array([seed], np.uint64)
         self._prefixes = aligned_zeros((1 if mutate_every else len(start), codes.shape[1]), np.int16)
@@ -70,7 +70,7 @@ class Walk:
             self._codes,
             self._rows,
             self._signs,
-            self._wishing_before,
+            self._positives_before,
             self.steps,
             self.steps.copy(),
             self._prefixes,
@@ -86,7 +86,7 @@ def _walk(
     codes: Codes,
     rows: int,
     signs: NDArray[np.int16],
-    wishing_before: NDArray[np.int64],
+    positives_before: NDArray[np.int64],
     steps: Steps,
     mutant: Steps,
     prefixes: NDArray[np.int16],
@@ -134,7 +134,7 @@ def _walk(
 
         # Most mutants lose. The first tile is just enough to refute one that does no better than chance.
         size = (best * 9 // 4 + _SMALLEST_TILE) // BLOCK * BLOCK
-        row, granted, denied, cost = 0, 0, 0, 0
+        row, net_hits, errors, cost = 0, 0, 0, 0
         while row < stride and cost <= best:
             size = TILE if size > TILE else size
             size = stride - row if row + size > stride else size
@@ -143,14 +143,14 @@ def _walk(
             for index in range(first + 1, count):
                 op, at = mutant[index, OP], mutant[index, FEATURE] * stride + row
                 lanes.run_step(op, None, size, codes, at, tile, 0, tile, 0)
-            granted += lanes.sum_reaching(THRESHOLD, size, tile, signs, row)
+            net_hits += lanes.sum_reaching(THRESHOLD, size, tile, signs, row)
             row += size
             size = 2 * row
-            denied, seen = wishing_before[row // BLOCK] - granted, rows if row > rows else row
-            cost = denied if 2 * denied < seen else seen - denied
+            errors, seen = positives_before[row // BLOCK] - net_hits, rows if row > rows else row
+            cost = errors if 2 * errors < seen else seen - errors
 
         if cost <= best:
-            best, inverted, cached = cost, cost != denied, first
+            best, inverted, cached = cost, cost != errors, first
         for index in range(first, last):
             if cost <= best:
                 steps[index, OP], steps[index, FEATURE] = mutant[index, OP], mutant[index, FEATURE]

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from dapgc.search.kernel import Codes
-from dapgc.search.routing import Floats
-from dapgc.search.rows import Rows
+from dapgc.search.kernel.accumulate import Codes
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.loss.soft_routing import Floats
 from dapgc.search.scales import Scales
 
 _HIDDEN = (192, 128)
@@ -26,7 +26,7 @@ class Network:
 
     def __init__(self, scales: Scales, classes: int) -> None:
         self._centre = scales.means.astype(np.float32)
-        typical = np.mean(scales.spreads / scales.tops**2) + 1e-6
+        typical = np.mean(scales.variances / scales.tops**2) + 1e-6
         self._scale = (1 / (scales.tops * np.sqrt(typical))).astype(np.float32)
         widths = list(pairwise((len(self._centre), *_HIDDEN, classes)))
         self._ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in widths])
@@ -50,7 +50,7 @@ class Network:
         odds = np.exp((signals[-1] - signals[-1].max(axis=1, keepdims=True)).clip(min=-20))
         return [*signals[:-1], odds / odds.sum(axis=1, keepdims=True)]
 
-    def chances(self, by_row: Codes) -> Floats:
+    def probabilities(self, by_row: Codes) -> Floats:
         return self._forward((by_row - self._centre) * self._scale)[-1]
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Iterator[None]:

@@ -11,16 +11,16 @@ from msgspec import Struct
 
 from dapgc.options import Progress
 from dapgc.search.checkpoint import Checkpoint
-from dapgc.search.choice import Candidate, HeldOut
-from dapgc.search.climb import Foothold, first_foothold
 from dapgc.search.control import Stopped
-from dapgc.search.faculty import hire
 from dapgc.search.folds import Split
+from dapgc.search.local_search import Solution, constant_solution
 from dapgc.search.problem import Problem
-from dapgc.search.sketch import accuracy, predict
-from dapgc.search.teacher import Teacher
+from dapgc.search.selection import Candidate, HeldOut
+from dapgc.search.soft_graph import accuracy, predict
+from dapgc.search.teacher.choice import choose_teachers
+from dapgc.search.teacher.ensemble import Teacher
 
-Rung = tuple[Foothold, ...]
+Solutions = tuple[Solution, ...]
 
 _FIRST_BYTES_PER_CLASS = 8
 _TOP_BYTES_WITHOUT_A_LIMIT = 16_384
@@ -36,37 +36,37 @@ _MOST_FEATURES_TO_SCREEN_AGAIN = 512
 _HIRING, _TAUGHT, _FINISHING = 0.15, 0.25, 0.5
 
 
-class Trail(Struct, frozen=True):
+class History(Struct, frozen=True):
     """The rungs so far: a foothold for each fold and, if there are several, one for the final rows."""
 
-    rungs: tuple[Rung, ...] = ()
+    rungs: tuple[Solutions, ...] = ()
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     candidates: list[Candidate]
     chosen: int
     held_out: HeldOut
 
 
-class Ladder:
-    """Every step draws from its own seed and is replayed from the journal, so a resumed run ends the same."""
+class BudgetSearch:
+    """Each step has its own seed and is replayed from the checkpoint, so a resumed run ends the same."""
 
-    def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], journal: Checkpoint) -> None:
-        self._problem, self._split, self._seed, self._journal = problem, split, seed, journal
+    def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], checkpoint: Checkpoint) -> None:
+        self._problem, self._split, self._seed, self._checkpoint = problem, split, seed, checkpoint
         self._rows = [fold.fit for fold in split.folds] + ([split.final] if len(split.folds) > 1 else [])
         self._held_out = HeldOut.of(split.folds)
         self._limited = problem.max_bytes is not None
         self._top = problem.max_bytes or _TOP_BYTES_WITHOUT_A_LIMIT
-        self._replay = journal.resume(Trail()).rungs
-        self._steps: list[Rung] = []
+        self._replay = checkpoint.resume(History()).rungs
+        self._steps: list[Solutions] = []
         self._candidates: list[Candidate] = []
-        self._rungs: list[Rung] = []
+        self._rungs: list[Solutions] = []
 
-    def run(self) -> Outcome:
+    def run(self) -> SearchResult:
         problem = self._problem
         self._admit(
-            tuple(first_foothold(rows, problem.classes, problem.measure) for rows in self._rows), False
+            tuple(constant_solution(rows, problem.classes, problem.measure) for rows in self._rows), False
         )
         finished = None
         with suppress(Stopped):
@@ -74,28 +74,28 @@ class Ladder:
         chosen = self._choose()
         if finished:
             self._candidates[chosen] = replace(
-                self._candidates[chosen], sketch=finished.sketch, bytes=finished.bytes
+                self._candidates[chosen], graph=finished.graph, bytes=finished.bytes
             )
-        return Outcome(self._candidates, chosen, self._held_out)
+        return SearchResult(self._candidates, chosen, self._held_out)
 
-    def _search(self) -> Foothold | None:
+    def _search(self) -> Solution | None:
         problem, candidates = self._problem, self._candidates
         self._ascend(self._rungs[0], 0, None)
         self._report("training a teacher", _HIRING)
         best, enough = (candidates[self._held_out.choose(candidates, flag)] for flag in (True, False))
-        teachers = hire(
+        teachers = choose_teachers(
             self._split, problem.scales, problem.classes, best.predicted, problem.control, self._rng()
         )
         if teachers:
             smaller = [rung for rung in self._rungs if rung[-1].bytes <= enough.bytes / _GROWTH]
             self._ascend(smaller[-1], enough.bytes, teachers)
         chosen = self._choose()
-        if not candidates[chosen].sketch.nodes:
+        if not candidates[chosen].graph.nodes:
             return None
-        teacher = teachers[-1] if teachers and candidates[chosen].taught else None
+        teacher = teachers[-1] if teachers and candidates[chosen].distilled else None
         return self._step(partial(self._finish, self._rungs[chosen][-1], teacher))[0]
 
-    def _ascend(self, rung: Rung, first_budget: int, teachers: list[Teacher] | None) -> None:
+    def _ascend(self, rung: Solutions, first_budget: int, teachers: list[Teacher] | None) -> None:
         first = min(max(first_budget, _FIRST_BYTES_PER_CLASS * self._problem.classes), self._top)
         patience = _PATIENCE_UNDER_A_LIMIT if self._limited else _PATIENCE
         start, end = (_TAUGHT, _FINISHING) if teachers else (0, _HIRING)
@@ -115,14 +115,14 @@ class Ladder:
             if stalled or rung[-1].is_full(budget) or (not teachers and (overfit or candidate.fitted == 1)):
                 return
 
-    def _step(self, climb: Callable[[], Rung]) -> Rung:
+    def _step(self, climb: Callable[[], Solutions]) -> Solutions:
         known = self._replay[len(self._steps) :]
         self._steps.append(known[0] if known else climb())
         if not known:
-            self._journal.record(Trail(tuple(self._steps)))
+            self._checkpoint.record(History(tuple(self._steps)))
         return self._steps[-1]
 
-    def _climb(self, rung: Rung, budget: float, teachers: list[Teacher] | None) -> Rung:
+    def _climb(self, rung: Solutions, budget: float, teachers: list[Teacher] | None) -> Solutions:
         narrow = len(self._problem.scales.tops) <= _MOST_FEATURES_TO_SCREEN_AGAIN
         screen = not self._steps or (narrow and not teachers)
         reached = []
@@ -130,11 +130,11 @@ class Ladder:
             teacher = teachers[index] if teachers else None
             climb = self._problem.climb(rows, budget, teacher, self._least_error(), self._rng(index + 1))
             reached.append(
-                climb.settle(climb.towards(at, budget, screen), min(self._top, round(budget * _LEEWAY)))
+                climb.prune_to(climb.grow_to(at, budget, screen), min(self._top, round(budget * _LEEWAY)))
             )
         return tuple(reached)
 
-    def _finish(self, at: Foothold, teacher: Teacher | None) -> Rung:
+    def _finish(self, at: Solution, teacher: Teacher | None) -> Solutions:
         """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
         self._report("finishing", _FINISHING)
         limit = self._top if teacher and self._limited and at.bytes > self._top / 2 else at.bytes
@@ -142,18 +142,18 @@ class Ladder:
             self._split.final, limit * _GROWTH, teacher, self._least_error(), self._rng(1)
         )
         return (
-            climb.perfect(
+            climb.refine(
                 at, limit, lambda done: self._report("finishing", _FINISHING + (1 - _FINISHING) * done)
             ),
         )
 
-    def _admit(self, rung: Rung, taught: bool) -> Candidate:
+    def _admit(self, rung: Solutions, distilled: bool) -> Candidate:
         folds, shipped = self._split.folds, rung[-1]
         predicted = np.concatenate(
-            [predict(at.sketch, fold.choose) for at, fold in zip(rung, folds, strict=False)]
+            [predict(at.graph, fold.choose) for at, fold in zip(rung, folds, strict=False)]
         )
-        fitted = accuracy(shipped.sketch, self._rows[-1])
-        self._candidates.append(Candidate(shipped.sketch, shipped.bytes, taught, fitted, predicted))
+        fitted = accuracy(shipped.graph, self._rows[-1])
+        self._candidates.append(Candidate(shipped.graph, shipped.bytes, distilled, fitted, predicted))
         self._rungs.append(rung)
         return self._candidates[-1]
 
@@ -168,5 +168,5 @@ class Ladder:
 
     def _report(self, stage: str, done: float) -> None:
         best = self._candidates[self._choose()]
-        found = (self._held_out.score(best.predicted), best.bytes) if best.sketch.nodes else ()
+        found = (self._held_out.score(best.predicted), best.bytes) if best.graph.nodes else ()
         self._problem.control.report(Progress(stage, done, *found))

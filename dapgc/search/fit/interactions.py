@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from dapgc.search.control import Control
-from dapgc.search.kernel import FEATURE, pad
-from dapgc.search.rows import Rows
-from dapgc.search.sketch import Draft
-from dapgc.search.stakes import Stakes
-from dapgc.search.walk import THRESHOLD, Walk, random_steps
+from dapgc.search.kernel.accumulate import FEATURE, pad
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.loss.node_gradients import NodeLoss
+from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps
+from dapgc.search.soft_graph import SoftNode
 
 _MOST_ROWS = 2048
 _MOST_FEATURES = 4096
@@ -21,39 +21,39 @@ _FIRST_SHARPNESS = 1 / 32
 
 
 def interaction(
-    empty: Draft, rows: Rows, stakes: Stakes, most_steps: int, control: Control, rng: np.random.Generator
-) -> Iterator[Draft]:
+    empty: SoftNode, rows: Rows, loss: NodeLoss, most_steps: int, control: Control, rng: np.random.Generator
+) -> Iterator[SoftNode]:
     """Short programs of any operators, walked on the pairs whose product follows the gains beyond chance."""
-    sides = [np.flatnonzero(side) for side in (stakes.gains > 0, stakes.gains < 0)]
+    sides = [np.flatnonzero(side) for side in (loss.gains > 0, loss.gains < 0)]
     each = min(_MOST_ROWS // 2, *map(len, sides))
     if each < 2 or len(rows.codes) < 2:
         return
-    # The heaviest rows are likeliest, and both sides get as many.
-    keys = np.abs(stakes.gains) / rng.exponential(size=len(stakes.gains))
-    sample = stakes.rows[np.concatenate([side[np.argsort(-keys[side])[:each]] for side in sides])]
-    wishes = np.arange(2 * each) < each
+    # The max_weight rows are likeliest, and both sides get as many.
+    keys = np.abs(loss.gains) / rng.exponential(size=len(loss.gains))
+    sample = loss.rows[np.concatenate([side[np.argsort(-keys[side])[:each]] for side in sides])]
+    targets = np.arange(2 * each) < each
     features = rng.permutation(len(rows.codes))[:_MOST_FEATURES]
     values = rows.by_row[sample][:, features]
-    chosen = _strongest_pairs(values, wishes, control)
+    chosen = _strongest_pairs(values, targets, control)
     if not len(chosen):
         return
     codes = pad(values[:, chosen].T)
     for length in (length for length in _LENGTHS if length < most_steps):
-        walk = Walk(
-            codes, wishes, random_steps(rng, len(chosen), length), _MUTANTS, True, int(rng.integers(2**63))
+        walk = NeutralWalk(
+            codes, targets, random_steps(rng, len(chosen), length), _MUTANTS, True, int(rng.integers(2**63))
         )
         while not walk.finished:
             walk.advance()
         walk.steps[:, FEATURE] = features[chosen][walk.steps[:, FEATURE]]
         below, above = (empty.above, empty.below) if walk.inverted else (empty.below, empty.above)
-        yield Draft(walk.steps, THRESHOLD - 0.5, _FIRST_SHARPNESS, below, above)
+        yield SoftNode(walk.steps, THRESHOLD - 0.5, _FIRST_SHARPNESS, below, above)
 
 
-def _strongest_pairs(values: np.ndarray, wishes: np.ndarray, control: Control) -> np.ndarray:
+def _strongest_pairs(values: np.ndarray, targets: np.ndarray, control: Control) -> np.ndarray:
     centred = values - values.mean(axis=0, dtype=np.float32)
     # Dividing by the fourth moment's root as well keeps rare features from winning on a few rows.
     centred /= np.sqrt(np.sqrt(np.square(np.square(centred)).mean(axis=0))) + np.float32(1e-6)
-    signed = centred * np.where(wishes, np.float32(1), np.float32(-1))[:, None]
+    signed = centred * np.where(targets, np.float32(1), np.float32(-1))[:, None]
     count = values.shape[1]
     candidates = []
     for start in range(0, count - 1, _FEATURES_PER_PRODUCT):

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from dapgc.jit import jit
 from dapgc.model.graph import Program, Step
-from dapgc.search import lanes
-from dapgc.search.lanes import BLOCK, OPS
+from dapgc.search.kernel import lanes
+from dapgc.search.kernel.lanes import BLOCK, OPS
 
 OP, FEATURE, WEIGHT = range(3)
 # Rows whose accumulators stay in the first-level cache from one step to the next.

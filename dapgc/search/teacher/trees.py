@@ -6,9 +6,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from dapgc.model.ops import MAX_CODE
-from dapgc.search.kernel import Codes
-from dapgc.search.routing import Floats
-from dapgc.search.rows import Rows
+from dapgc.search.kernel.accumulate import Codes
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.loss.soft_routing import Floats
 from dapgc.search.scales import Scales
 
 _ROUNDS = 80
@@ -64,9 +64,9 @@ class Trees:
         firsts = np.flatnonzero(np.diff(self._scales.columns, prepend=-1))
         return np.add.reduceat(by_row * self._factors, firsts, axis=1)
 
-    def chances(self, by_row: Codes) -> Floats:
-        chances = np.zeros((len(by_row), self._classes), np.float32)
+    def probabilities(self, by_row: Codes) -> Floats:
+        probabilities = np.zeros((len(by_row), self._classes), np.float32)
         with self._openmp.limit(limits=1):
             known = self._model.classes_
-            chances[:, known] = self._model.predict_proba(self._columns(by_row))[:, : len(known)]
-        return chances
+            probabilities[:, known] = self._model.predict_proba(self._columns(by_row))[:, : len(known)]
+        return probabilities

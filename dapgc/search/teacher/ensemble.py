@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dapgc.search.blends import NEIGHBOURS, blend
 from dapgc.search.control import Control
-from dapgc.search.kernel import Codes, aligned_zeros, padded
-from dapgc.search.network import Network
-from dapgc.search.routing import Floats
-from dapgc.search.rows import Rows
+from dapgc.search.kernel.accumulate import Codes, aligned_zeros, padded
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.loss.soft_routing import Floats
 from dapgc.search.scales import Scales
-from dapgc.search.trees import Trees
+from dapgc.search.teacher.augment import NEIGHBOURS, interpolate
+from dapgc.search.teacher.network import Network
+from dapgc.search.teacher.trees import Trees
 
 _ROWS_PER_POOL = 256
 _LEAST_WEIGHT = 1e-3
@@ -26,13 +26,13 @@ class Teacher:
 
     members: Sequence[Network | Trees]
 
-    def opinions(self, rows: Rows) -> list[Floats]:
-        return [member.chances(rows.by_row[: len(rows)]) for member in self.members]
+    def member_probabilities(self, rows: Rows) -> list[Floats]:
+        return [member.probabilities(rows.by_row[: len(rows)]) for member in self.members]
 
-    def chances(self, by_row: Codes) -> Floats:
-        return np.mean([member.chances(by_row) for member in self.members], axis=0)
+    def probabilities(self, by_row: Codes) -> Floats:
+        return np.mean([member.probabilities(by_row) for member in self.members], axis=0)
 
-    def lesson(
+    def transfer_set(
         self, rows: Rows, count: int, scales: Scales, control: Control, rng: np.random.Generator
     ) -> Rows:
         """`count` rows, real ones first, each weighted by the teacher's lead over its second choice."""
@@ -51,11 +51,11 @@ class Teacher:
             made, kept = by_row[sources[span]], max(0, real - start)
             for first in range(kept, len(made), _ROWS_PER_POOL):
                 some = made[first : first + _ROWS_PER_POOL]
-                some[:] = blend(some, by_row[pools[(start + first) // _ROWS_PER_POOL]], scales, own_rng)
-            chances = self.chances(made)
-            codes[:, span], classes[span] = made.T, chances.argmax(axis=1)
-            chances.sort(axis=1)
-            weights[span] = chances[:, -1] - chances[:, -2] + _LEAST_WEIGHT
+                some[:] = interpolate(some, by_row[pools[(start + first) // _ROWS_PER_POOL]], scales, own_rng)
+            probabilities = self.probabilities(made)
+            codes[:, span], classes[span] = made.T, probabilities.argmax(axis=1)
+            probabilities.sort(axis=1)
+            weights[span] = probabilities[:, -1] - probabilities[:, -2] + _LEAST_WEIGHT
 
         starts = range(0, count, size)
         control.map(job, list(zip(starts, rng.spawn(len(starts)), strict=True)))

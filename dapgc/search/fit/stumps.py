@@ -5,21 +5,21 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.model.ops import MAX_CODE, Op
-from dapgc.search.kernel import Codes
-from dapgc.search.lanes import OPS
-from dapgc.search.routing import REACH, Floats
-from dapgc.search.rows import Rows
-from dapgc.search.sketch import Draft
-from dapgc.search.stakes import Indices, Stakes
+from dapgc.search.kernel.accumulate import Codes
+from dapgc.search.kernel.lanes import OPS
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.loss.node_gradients import Indices, NodeLoss
+from dapgc.search.loss.soft_routing import REACH, Floats
+from dapgc.search.soft_graph import SoftNode
 
 # The gate's soft zone, as a share of the feature's range, from nearly hard to wide.
 _SOFTNESSES = (0.01, 0.05, 0.25)
 
 
-def stumps(below: int, above: int, rows: Rows, stakes: Stakes, tops: NDArray) -> list[Draft]:
+def stumps(below: int, above: int, rows: Rows, loss: NodeLoss, tops: NDArray) -> list[SoftNode]:
     """One split at several sharpnesses."""
     gains = np.zeros((len(tops), MAX_CODE + 1), np.float32)
-    _histogram(rows.by_row, stakes.rows, stakes.gains, gains)
+    _histogram(rows.by_row, loss.rows, loss.gains, gains)
     up_to = gains.cumsum(axis=1)
     # A split that sends every row one way is no split.
     splits = (up_to != 0) & (up_to != up_to[:, -1:])
@@ -30,7 +30,7 @@ def stumps(below: int, above: int, rows: Rows, stakes: Stakes, tops: NDArray) ->
     middle = (code + following) / 2
     widths = {max((following - code) / 2, softness * tops[feature]) for softness in _SOFTNESSES}
     return [
-        Draft(steps, -middle if flipped else middle, float(REACH / width), below, above)
+        SoftNode(steps, -middle if flipped else middle, float(REACH / width), below, above)
         for width in sorted(widths)
     ]
 

@@ -1,46 +1,46 @@
-"""A first sketch for many classes: a tree that halves them, so that paths start short."""
+"""A first graph for many classes: a tree that halves them, so that paths start short."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.search.grow import fit_linear
-from dapgc.search.moves import Setting
-from dapgc.search.sketch import Draft, Sketch, tidy
-from dapgc.search.stakes import Stakes
-from dapgc.search.wiring import path_lengths
+from dapgc.search.loss.node_gradients import NodeLoss
+from dapgc.search.moves.context import MoveContext
+from dapgc.search.moves.grow import fit_linear
+from dapgc.search.moves.wiring import path_lengths
+from dapgc.search.soft_graph import SoftGraph, SoftNode, tidy
 
 
-def outline(start: Sketch, setting: Setting, rng: np.random.Generator) -> Sketch:
+def class_tree(start: SoftGraph, context: MoveContext, rng: np.random.Generator) -> SoftGraph:
     """One leaf for each class, with alike classes close together, or `start` if that is too deep."""
-    rows, classes = setting.rows, start.classes
+    rows, classes = context.rows, start.classes
     totals = np.bincount(rows.classes, rows.weights, classes)
     present = np.flatnonzero(totals)
     means = np.zeros((classes, len(rows.codes)))
     for label in present:
-        means[label] = rows.by_row[: len(rows)][rows.classes == label].mean(axis=0) / setting.costs.tops
-    nodes: list[Draft] = []
+        means[label] = rows.by_row[: len(rows)][rows.classes == label].mean(axis=0) / context.costs.tops
+    nodes: list[SoftNode] = []
 
     def build(labels: NDArray[np.intp]) -> int:
         if len(labels) == 1:
             return int(labels[0])
-        setting.control.check()
+        context.control.check()
         low, high = _halve(labels, means[labels])
         below, above = build(low), build(high)
         members = np.flatnonzero(np.isin(rows.classes, labels)).astype(np.uint32)
         gains = (
             np.where(np.isin(rows.classes[members], high), 1, -1).astype(np.float32) * rows.weights[members]
         )
-        tilts = ((1 + setting.bend) ** np.sign(gains)).astype(np.float32)
+        odds_ratios = ((1 + context.convexity) ** np.sign(gains)).astype(np.float32)
         node = fit_linear(
-            below, above, Stakes(members, gains, tilts), setting, setting.most_steps(0, classes), rng
+            below, above, NodeLoss(members, gains, odds_ratios), context, context.most_steps(0, classes), rng
         ).node
         if not len(node.steps):
             return below if totals[low].sum() >= totals[high].sum() else above
         nodes.append(node)
         return classes + len(nodes) - 1
 
-    sketch = tidy(classes, build(present), nodes)
-    return sketch if path_lengths(sketch)[1][sketch.root] <= (setting.longest or np.inf) else start
+    graph = tidy(classes, build(present), nodes)
+    return graph if path_lengths(graph)[1][graph.root] <= (context.max_instructions or np.inf) else start
 
 
 def _halve(labels: NDArray[np.intp], means: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.search.kernel import Codes, aligned_zeros, padded
+from dapgc.search.kernel.accumulate import Codes, aligned_zeros, padded
 
 _ROWS_PER_TRANSPOSE = 256
 
@@ -56,11 +56,11 @@ def thin_out(
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """A sample that favours rare classes, and the factor on each weight that undoes the favour."""
     counts = np.bincount(classes)
-    chances = (most * np.sqrt(counts) / np.sqrt(counts).sum() / counts.clip(min=1)).clip(
+    probabilities = (most * np.sqrt(counts) / np.sqrt(counts).sum() / counts.clip(min=1)).clip(
         most / len(classes) / 2, 1
     )
-    chosen = np.flatnonzero(rng.random(len(classes)) < chances[classes])
-    return chosen, (1 / chances[classes[chosen]]).astype(np.float32)
+    chosen = np.flatnonzero(rng.random(len(classes)) < probabilities[classes])
+    return chosen, (1 / probabilities[classes[chosen]]).astype(np.float32)
 
 
 def take_codes(codes: Codes, chosen: NDArray[np.intp]) -> Codes:

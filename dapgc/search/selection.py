@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.search.folds import Fold
-from dapgc.search.sketch import Sketch
+from dapgc.search.soft_graph import SoftGraph
 
 NEARLY_PERFECT = 0.997
 
@@ -17,9 +17,9 @@ NEARLY_PERFECT = 0.997
 class Candidate:
     """A graph to ship, with the classes that it or its rehearsals gave the held-out rows."""
 
-    sketch: Sketch
+    graph: SoftGraph
     bytes: int
-    taught: bool
+    distilled: bool
     fitted: float
     predicted: NDArray[np.int32]
 
@@ -51,7 +51,7 @@ class HeldOut:
             tied = [
                 index
                 for index, (each, score) in enumerate(zip(candidates, scores, strict=True))
-                if score >= best - error and (each.taught or score > NEARLY_PERFECT)
+                if score >= best - error and (each.distilled or score > NEARLY_PERFECT)
             ]
             if tied:
                 return max(tied, key=lambda index: candidates[index].bytes)
@@ -59,7 +59,7 @@ class HeldOut:
             index for index, score in enumerate(scores) if score >= best - (0 if most_accurate else error / 2)
         ]
         # With rare classes a constant is always close, and never what is wanted.
-        return min(close, key=lambda index: (not candidates[index].sketch.nodes, candidates[index].bytes))
+        return min(close, key=lambda index: (not candidates[index].graph.nodes, candidates[index].bytes))
 
     def front(self, candidates: Sequence[Candidate], chosen: int) -> list[int]:
         """By size: the chosen one, and those that beat every smaller one."""

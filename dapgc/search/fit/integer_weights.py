@@ -15,17 +15,17 @@ Reals = NDArray[np.float64]
 _STRETCHES = np.array([0.15, 0.3, 0.45, 0.6, 0.72, 0.84, 0.95, 1.05, 1.2, 1.4, 1.7])
 
 
-def whole_weights(
-    hessian: Reals, pull: Reals, prices: Reals, current: Reals, heaviest: int, most: int
+def integer_weights(
+    hessian: Reals, pull: Reals, prices: Reals, current: Reals, max_weight: int, most: int
 ) -> tuple[Reals, float]:
-    """At most `most` weights, none past `heaviest`, and their scale. `current` is one starting point."""
+    """At most `most` weights, none past `max_weight`, and their scale. `current` is one starting point."""
     size = len(pull)
     table = np.zeros((size + 1, size + 1))
     table[:size, :size], table[size, :size], table[:size, size] = hessian, pull, pull
     trials = np.zeros((len(_STRETCHES) + 1, size))
     trials[-1] = current
-    _select_and_round(table, prices, current, heaviest, most, _STRETCHES, trials, np.empty(size + 1))
-    best, scale = _descend(hessian, pull, prices, heaviest, most, trials, np.empty(size))
+    _select_and_round(table, prices, current, max_weight, most, _STRETCHES, trials, np.empty(size + 1))
+    best, scale = _descend(hessian, pull, prices, max_weight, most, trials, np.empty(size))
     return trials[best], scale
 
 
@@ -34,7 +34,7 @@ def _select_and_round(
     table: Reals,
     prices: Reals,
     current: Reals,
-    heaviest: int,
+    max_weight: int,
     most: int,
     stretches: Reals,
     trials: Reals,
@@ -71,10 +71,10 @@ def _select_and_round(
             for trial in range(stretches.shape[0]):
                 if largest == 0:
                     for index in range(size):
-                        scaled = table[size, index] / top * stretches[trial] * heaviest
+                        scaled = table[size, index] / top * stretches[trial] * max_weight
                         trials[trial, index] = scaled if table[index, index] < 0 else 0.0
                 whole = np.rint(trials[trial, column])
-                whole = heaviest if whole > heaviest else -heaviest if whole < -heaviest else whole
+                whole = max_weight if whole > max_weight else -max_weight if whole < -max_weight else whole
                 error = (trials[trial, column] - whole) / table[column, column]
                 for index in range(size):
                     trials[trial, index] -= error * table[column, index] if table[index, index] < 0 else 0.0
@@ -96,7 +96,7 @@ def _select_and_round(
 
 @jit(fastmath=True)
 def _descend(
-    hessian: Reals, pull: Reals, prices: Reals, heaviest: int, most: int, trials: Reals, image: Reals
+    hessian: Reals, pull: Reals, prices: Reals, max_weight: int, most: int, trials: Reals, image: Reals
 ) -> tuple[int, float]:
     """Move each trial's weights by one while that pays, at the best scale for it. Returns the winner."""
     size = prices.shape[0]
@@ -122,7 +122,7 @@ def _descend(
             new_along = along + move * pull[column]
             new_energy = energy + 2 * move * image[column] + hessian[column, column]
             new_profit = new_along * new_along / (2 * new_energy) - cost - change * prices[column]
-            allowed = abs(weight + move) <= heaviest and 0 < chosen + change <= most
+            allowed = abs(weight + move) <= max_weight and 0 < chosen + change <= most
             idle += 1
             if allowed and new_along > 0 and new_profit > profit + 1e-7:
                 along, energy, profit, idle = new_along, new_energy, new_profit, 0

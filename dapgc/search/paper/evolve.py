@@ -14,24 +14,24 @@ from numpy.typing import NDArray
 from dapgc.options import Progress, TrainOptions
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control, Stopped
-from dapgc.search.kernel import Steps, accumulators
-from dapgc.search.rows import Rows, take_codes
-from dapgc.search.sketch import Draft, Sketch, tidy
-from dapgc.search.walk import THRESHOLD, Walk, random_steps
+from dapgc.search.kernel.accumulate import Steps, accumulators
+from dapgc.search.kernel.rows import Rows, take_codes
+from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps
+from dapgc.search.soft_graph import SoftGraph, SoftNode, tidy
 
 Bits = NDArray[np.uint64]
 
 
 class Evolution(Struct, frozen=True):
-    """`archive` holds every node ever walked, and `leaders` the most accurate place after each iteration."""
+    """`archive` holds every node ever walked, and `elites` the most accurate vertex after each iteration."""
 
     population: tuple[int, ...]
-    leaders: tuple[int, ...]
-    archive: tuple[Draft, ...] = ()
+    elites: tuple[int, ...]
+    archive: tuple[SoftNode, ...] = ()
 
 
 class _Child(NamedTuple):
-    node: Draft
+    node: SoftNode
     accuracy: float
     done: float
 
@@ -42,25 +42,25 @@ def evolve(
     options: TrainOptions,
     seed: tuple[int, ...],
     control: Control,
-    journal: Checkpoint,
-) -> list[tuple[Sketch, float]]:
+    checkpoint: Checkpoint,
+) -> list[tuple[SoftGraph, float]]:
     """The leading graph and its accuracy, before the first iteration and after each one."""
     majority = int(np.bincount(rows.classes).argmax())
-    state = journal.resume(Evolution(tuple(range(classes)), (majority,)))
+    state = checkpoint.resume(Evolution(tuple(range(classes)), (majority,)))
     breeder = _Breeder(rows, classes, options, state.archive)
     walked: dict[int, _Child] = {}
 
     def report() -> None:
-        children, done = list(walked.values()), len(state.leaders) - 1
-        score = max([breeder.accuracy(state.leaders[-1]), *(child.accuracy for child in children)])
+        children, done = list(walked.values()), len(state.elites) - 1
+        score = max([breeder.accuracy(state.elites[-1]), *(child.accuracy for child in children)])
         progress = (done + sum(child.done for child in children) / len(pairs)) / options.iterations
         control.report(Progress("evolving", progress, score))
 
     with suppress(Stopped):
-        for iteration in range(len(state.leaders) - 1, options.iterations if len(rows.codes) else 0):
+        for iteration in range(len(state.elites) - 1, options.iterations if len(rows.codes) else 0):
             rng = np.random.default_rng([*seed, iteration])
             pairs = breeder.draw_pairs(state.population, rng)
-            if not pairs or breeder.accuracy(state.leaders[-1]) == 1:
+            if not pairs or breeder.accuracy(state.elites[-1]) == 1:
                 break
             walked.clear()
             try:
@@ -68,10 +68,10 @@ def evolve(
                     map(partial(breeder.cross, walked), count(), pairs, rng.spawn(len(pairs))), report
                 )
             finally:
-                # Walks that a stop cut short still count towards the result, but not the checkpoint.
+                # Walks that a stop cut short still count grow_to the result, but not the checkpoint.
                 state = breeder.admit(state, [walked[index].node for index in sorted(walked)])
-            journal.record(state)
-    return [(tidy(classes, leader, state.archive), breeder.accuracy(leader)) for leader in state.leaders]
+            checkpoint.record(state)
+    return [(tidy(classes, elite, state.archive), breeder.accuracy(elite)) for elite in state.elites]
 
 
 def _pack(flags: NDArray[np.bool_]) -> Bits:
@@ -83,9 +83,11 @@ def _count(bits: Bits) -> NDArray[np.int64]:
 
 
 class _Breeder:
-    """Keeps, as bit sets over the rows, each node's decisions and the rows that each place gets right."""
+    """Keeps, as bit sets over the rows, each node's decisions and the rows that each vertex gets right."""
 
-    def __init__(self, rows: Rows, classes: int, options: TrainOptions, archive: tuple[Draft, ...]) -> None:
+    def __init__(
+        self, rows: Rows, classes: int, options: TrainOptions, archive: tuple[SoftNode, ...]
+    ) -> None:
         self._rows, self._options = rows, options
         self._right = [_pack(rows.classes == label) for label in range(classes)]
         self._decisions: list[Bits] = []
@@ -99,20 +101,20 @@ class _Breeder:
     def _unpack(self, bits: Bits) -> NDArray[np.bool_]:
         return np.unpackbits(bits.view(np.uint8), count=len(self._rows)).view(bool)
 
-    def _remember(self, node: Draft) -> int:
+    def _remember(self, node: SoftNode) -> int:
         above = self._decide(node.steps)
         self._decisions.append(above)
         self._programs.append(node.steps)
         self._right.append((above & self._right[node.above]) | (~above & self._right[node.below]))
         return len(self._right) - 1
 
-    def accuracy(self, place: int) -> float:
-        return int(_count(self._right[place])) / len(self._rows)
+    def accuracy(self, vertex: int) -> float:
+        return int(_count(self._right[vertex])) / len(self._rows)
 
     def draw_pairs(self, population: tuple[int, ...], rng: np.random.Generator) -> list[tuple[int, int]]:
         first, second = np.triu_indices(len(population), 1)
         drawn = rng.permutation(len(first))[: math.ceil(self._options.pair_share * len(first))]
-        right = np.stack([self._right[place] for place in population])
+        right = np.stack([self._right[vertex] for vertex in population])
         covered = np.concatenate(
             [
                 _count(right[first[some]] | right[second[some]])
@@ -125,38 +127,38 @@ class _Breeder:
     def cross(
         self, walked: dict[int, _Child], index: int, pair: tuple[int, int], rng: np.random.Generator
     ) -> Iterator[None]:
-        """Walk a program that picks between the pair, keeping its node so far in `walked[index]`."""
+        """NeutralWalk a program that picks between the pair, keeping its node so far in `walked[index]`."""
         options, second_right = self._options, self._right[pair[1]]
         contested = self._right[pair[0]] ^ second_right
         covered = int(_count(contested | second_right))
         chosen = np.flatnonzero(self._unpack(contested))
         if self._programs:
-            denied = _count((np.stack(self._decisions) ^ second_right) & contested)
-            start = self._programs[int(np.minimum(denied, len(chosen) - denied).argmin())]
+            errors = _count((np.stack(self._decisions) ^ second_right) & contested)
+            start = self._programs[int(np.minimum(errors, len(chosen) - errors).argmin())]
         else:
             start = random_steps(rng, len(self._rows.codes), options.length)
-        codes, wishes = take_codes(self._rows.codes, chosen), self._unpack(second_right)[chosen]
-        walk = Walk(
-            codes, wishes, start, options.steps, options.mutation == "every", int(rng.integers(2**63))
+        codes, targets = take_codes(self._rows.codes, chosen), self._unpack(second_right)[chosen]
+        walk = NeutralWalk(
+            codes, targets, start, options.steps, options.mutation == "every", int(rng.integers(2**63))
         )
         while not walk.finished:
             walk.advance()
             below, above = reversed(pair) if walk.inverted else pair
-            node = Draft(walk.steps.copy(), THRESHOLD, 1.0, below, above)
+            node = SoftNode(walk.steps.copy(), THRESHOLD, 1.0, below, above)
             done = 1 - walk.mutants_left / max(1, options.steps)
             walked[index] = _Child(node, (covered - walk.cost) / len(self._rows), done)
             yield
 
-    def admit(self, state: Evolution, pool: list[Draft]) -> Evolution:
+    def admit(self, state: Evolution, pool: list[SoftNode]) -> Evolution:
         """Compare the whole pool with the old members, by dominance."""
-        places = [self._remember(node) for node in pool]
-        old = np.stack([self._right[place] for place in state.population])
+        vertices = [self._remember(node) for node in pool]
+        old = np.stack([self._right[vertex] for vertex in state.population])
         dominated = np.zeros(len(old), bool)
         admitted = []
-        for place in places:
-            if (self._right[place] & ~old).any(axis=1).all():
-                admitted.append(place)
-                dominated |= ~(old & ~self._right[place]).any(axis=1)
-        survivors = [place for place, gone in zip(state.population, dominated, strict=True) if not gone]
-        leader = max([state.leaders[-1], *admitted], key=self.accuracy)
-        return Evolution((*survivors, *admitted), (*state.leaders, leader), (*state.archive, *pool))
+        for vertex in vertices:
+            if (self._right[vertex] & ~old).any(axis=1).all():
+                admitted.append(vertex)
+                dominated |= ~(old & ~self._right[vertex]).any(axis=1)
+        survivors = [vertex for vertex, gone in zip(state.population, dominated, strict=True) if not gone]
+        elite = max([state.elites[-1], *admitted], key=self.accuracy)
+        return Evolution((*survivors, *admitted), (*state.elites, elite), (*state.archive, *pool))

@@ -1,4 +1,4 @@
-"""Improving one node's program by Newton steps on its stakes."""
+"""Improving one node's program by Newton steps on its loss."""
 
 from dataclasses import dataclass
 
@@ -8,14 +8,14 @@ from numba import float32
 
 from dapgc.jit import jit
 from dapgc.model.ops import MAX_ACCUMULATOR, Op
-from dapgc.search.costs import Costs
-from dapgc.search.kernel import FEATURE, OP, WEIGHT, Codes, Steps, accumulators
-from dapgc.search.lanes import OPS
-from dapgc.search.lattice import Reals, whole_weights
-from dapgc.search.routing import Floats
-from dapgc.search.rows import Rows
-from dapgc.search.sketch import Draft
-from dapgc.search.stakes import Indices, Pulls, Stakes
+from dapgc.search.fit.integer_weights import Reals, integer_weights
+from dapgc.search.kernel.accumulate import FEATURE, OP, WEIGHT, Codes, Steps, accumulators
+from dapgc.search.kernel.lanes import OPS
+from dapgc.search.kernel.rows import Rows
+from dapgc.search.loss.costs import Costs
+from dapgc.search.loss.node_gradients import Derivatives, Indices, NodeLoss
+from dapgc.search.loss.soft_routing import Floats
+from dapgc.search.soft_graph import SoftNode
 
 _ADD, _MINUS = OPS.index(Op.ADD), OPS.index(Op.MINUS)
 _NEW_FEATURES = 24
@@ -24,9 +24,9 @@ _DAMPINGS = (1.0, 3.0)
 
 
 @dataclass(frozen=True)
-class Fit:
-    node: Draft
-    pulls: Pulls
+class NodeFit:
+    node: SoftNode
+    derivatives: Derivatives
     profit: float
 
 
@@ -35,17 +35,17 @@ def is_linear(steps: Steps) -> bool:
     return bool((steps[:, OP] <= _MINUS).all()) and len(set(steps[:, FEATURE].tolist())) == len(steps)
 
 
-def assess(node: Draft, rows: Rows, stakes: Stakes, costs: Costs) -> Fit:
-    pulls = stakes.pulls(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
-    return Fit(node, pulls, pulls.saving - costs.of(node))
+def assess(node: SoftNode, rows: Rows, loss: NodeLoss, costs: Costs) -> NodeFit:
+    derivatives = loss.derivatives(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
+    return NodeFit(node, derivatives, derivatives.saving - costs.of(node))
 
 
 def improve(
-    fit: Fit, rows: Rows, stakes: Stakes, costs: Costs, most_steps: int, rng: np.random.Generator
-) -> Fit:
+    fit: NodeFit, rows: Rows, loss: NodeLoss, costs: Costs, most_steps: int, rng: np.random.Generator
+) -> NodeFit:
     """One Newton step, kept only if it profits on all the rows at stake. An empty program takes any step."""
     node = fit.node
-    sample, slopes, curvatures = stakes.sample(fit.pulls, _MOST_ROWS, rng.random())
+    sample, slopes, curvatures = loss.sample(fit.derivatives, _MOST_ROWS, rng.random())
     if not len(sample):
         return fit
     linear = is_linear(node.steps)
@@ -74,9 +74,9 @@ def improve(
     held = scatter @ weights * node.sharpness
 
     for damping in _DAMPINGS:
-        heaviest = costs.heaviest if linear else 1
-        new, sharpness = whole_weights(
-            scatter * damping + diagonal, held * damping + gradient, prices, weights, heaviest, most_steps
+        max_weight = costs.max_weight if linear else 1
+        new, sharpness = integer_weights(
+            scatter * damping + diagonal, held * damping + gradient, prices, weights, max_weight, most_steps
         )
         if sharpness <= 0 or not new.any() or not (linear or new[0] == 1):
             continue
@@ -85,7 +85,7 @@ def improve(
             continue
         threshold = float(new @ centre - (level + drift / mass / damping) / sharpness)
         trial = assess(
-            replace(node, steps=steps, threshold=threshold, sharpness=sharpness), rows, stakes, costs
+            replace(node, steps=steps, threshold=threshold, sharpness=sharpness), rows, loss, costs
         )
         if trial.profit > fit.profit or not 0 < len(node.steps) <= most_steps:
             return trial
@@ -123,9 +123,9 @@ def _working_set(
     mass = curvatures.sum()
     gradient = np.zeros(count, np.float32)
     _correlate(rows.by_row, sample, slopes - curvatures * (slopes.sum() / mass), gradient)
-    promise = gradient**2 / (costs.spreads * mass + costs.ridges) * rng.uniform(0.3, 1.3, count)
-    promise[steps[:, FEATURE]] = np.inf
-    features = np.sort(np.argpartition(-promise, wanted)[:wanted])
+    scores = gradient**2 / (costs.variances * mass + costs.ridges) * rng.uniform(0.3, 1.3, count)
+    scores[steps[:, FEATURE]] = np.inf
+    features = np.sort(np.argpartition(-scores, wanted)[:wanted])
     return features.astype(np.uint32), weights[features]
 
 

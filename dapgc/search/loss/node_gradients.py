@@ -7,7 +7,7 @@ from numba import float32, uint64
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
-from dapgc.search.routing import CERTAIN, REACH, Chances, Floats, Routing
+from dapgc.search.loss.soft_routing import CERTAIN, REACH, ByteProbabilities, Floats, Routing
 
 Indices = NDArray[np.uint32]
 
@@ -19,7 +19,7 @@ _LIGHT_PULL = 0.2
 
 
 @dataclass(frozen=True)
-class Pulls:
+class Derivatives:
     """The loss saved against sending every row below, in all and by row, and its first two derivatives."""
 
     saving: float
@@ -29,7 +29,7 @@ class Pulls:
 
 
 @dataclass(frozen=True)
-class Stakes:
+class NodeLoss:
     """The rows that care which way a node sends them.
 
     Sending one above with odds `o` saves `gain * tilt * o / (tilt * o + 1)` of loss.
@@ -37,53 +37,57 @@ class Stakes:
 
     rows: Indices
     gains: Floats
-    tilts: Floats
+    odds_ratios: Floats
 
-    def swapped(self) -> "Stakes":
-        """The stakes of the same node with its successors exchanged."""
-        return Stakes(self.rows, -self.gains, np.reciprocal(self.tilts))
+    def swapped(self) -> "NodeLoss":
+        """The loss of the same node with its successors exchanged."""
+        return NodeLoss(self.rows, -self.gains, np.reciprocal(self.odds_ratios))
 
-    def pulls(self, accumulators: NDArray[np.int16], threshold: float, sharpness: float) -> Pulls:
+    def derivatives(self, accumulators: NDArray[np.int16], threshold: float, sharpness: float) -> Derivatives:
         savings, slopes, curvatures = np.empty((3, len(self.rows)), np.float32)
         gate = np.float32(threshold), np.float32(sharpness / REACH)
-        saving = _pulls(
-            accumulators.take(self.rows), *gate, self.gains, self.tilts, savings, slopes, curvatures
+        saving = _differentiate(
+            accumulators.take(self.rows), *gate, self.gains, self.odds_ratios, savings, slopes, curvatures
         )
-        return Pulls(saving, savings, slopes, curvatures)
+        return Derivatives(saving, savings, slopes, curvatures)
 
-    def sample(self, pulls: Pulls, most: int, phase: float) -> tuple[Indices, Floats, Floats]:
+    def sample(self, derivatives: Derivatives, most: int, phase: float) -> tuple[Indices, Floats, Floats]:
         """Rows, slopes and curvatures. Lightly pulled rows are thinned, and the rest stand in for them."""
-        rows, slopes, curvatures = np.empty_like(self.rows), pulls.slopes.copy(), pulls.curvatures.copy()
+        rows, slopes, curvatures = (
+            np.empty_like(self.rows),
+            derivatives.slopes.copy(),
+            derivatives.curvatures.copy(),
+        )
         count = _sample(self.rows, most, phase, rows, slopes, curvatures)
         return rows[:count], slopes[:count], curvatures[:count]
 
 
-def stakes(routing: Routing, below_edge: int, above_edge: int | None, below: int, above: int) -> Stakes:
+def node_loss(routing: Routing, below_edge: int, above_edge: int | None, below: int, above: int) -> NodeLoss:
     """For a node by its two edges, or for a new one on `below_edge`, whose rows all go below so far."""
     stride = len(routing.success)
-    rows, (gains, tilts) = np.empty(stride, np.uint32), np.empty((2, stride), np.float32)
+    rows, (gains, odds_ratios) = np.empty(stride, np.uint32), np.empty((2, stride), np.float32)
     flows = (
         routing.flow[below_edge],
         np.zeros(stride, np.uint8) if above_edge is None else routing.flow[above_edge],
     )
     values = routing.value[below], routing.value[above]
-    bend = np.float32(routing.bend)
-    count = _collect(*flows, *values, routing.success, routing.weights, bend, rows, gains, tilts)
-    return Stakes(rows[:count], gains[:count], tilts[:count])
+    convexity = np.float32(routing.convexity)
+    count = _collect(*flows, *values, routing.success, routing.weights, convexity, rows, gains, odds_ratios)
+    return NodeLoss(rows[:count], gains[:count], odds_ratios[:count])
 
 
 @jit(fastmath=True)
 def _collect(
-    flow_below: Chances,
-    flow_above: Chances,
-    value_below: Chances,
-    value_above: Chances,
+    flow_below: ByteProbabilities,
+    flow_above: ByteProbabilities,
+    value_below: ByteProbabilities,
+    value_above: ByteProbabilities,
     success: Floats,
     weights: Floats,
-    bend: np.float32,
+    convexity: np.float32,
     rows: Indices,
     gains: Floats,
-    tilts: Floats,
+    odds_ratios: Floats,
 ) -> int:
     count = 0
     for row in range(success.shape[0]):
@@ -98,19 +102,19 @@ def _collect(
         rise = (float32(value_above[at]) - float32(value_below[at])) * float32(1 / CERTAIN**2)
         low = success[at] - float32(flow_above[at]) * rise
         high = success[at] + float32(flow_below[at]) * rise
-        bent_low, bent_high = one + bend * low, one + bend * high
-        gains[index] = weights[at] * (one + bend) * (high - low) / (bent_low * bent_high)
-        tilts[index] = bent_high / bent_low
+        divisor_low, divisor_high = one + convexity * low, one + convexity * high
+        gains[index] = weights[at] * (one + convexity) * (high - low) / (divisor_low * divisor_high)
+        odds_ratios[index] = divisor_high / divisor_low
     return count
 
 
 @jit(fastmath=True)
-def _pulls(
+def _differentiate(
     accumulators: NDArray[np.int16],
     threshold: np.float32,
     slope: np.float32,
     gains: Floats,
-    tilts: Floats,
+    odds_ratios: Floats,
     savings: Floats,
     slopes: Floats,
     curvatures: Floats,
@@ -121,11 +125,11 @@ def _pulls(
         z = (float32(accumulators[index]) - threshold) * slope
         z = one if z > one else -one if z < -one else z
         p, q, pq = (one + z) * (one + z), (one - z) * (one - z), (one + z) * (one - z)
-        inverse = one / (tilts[index] * p * p + q * q)
-        share = tilts[index] * p * p * inverse
+        inverse = one / (odds_ratios[index] * p * p + q * q)
+        share = odds_ratios[index] * p * p * inverse
         savings[index] = gains[index] * share
         saving += gains[index] * share
-        pull = gains[index] * tilts[index] * pq * pq * pq * inverse * inverse
+        pull = gains[index] * odds_ratios[index] * pq * pq * pq * inverse * inverse
         slopes[index] = pull
         exact, floor = pull * (share + share - one), least * (pull if pull > 0 else -pull)
         curvatures[index] = exact if exact > floor else floor

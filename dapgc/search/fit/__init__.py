@@ -1,0 +1,1 @@
+"""Fitting one node's program."""

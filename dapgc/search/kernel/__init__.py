@@ -1,0 +1,1 @@
+"""Running programs over many rows, for both methods."""

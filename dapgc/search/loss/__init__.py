@@ -1,0 +1,1 @@
+"""The smooth loss of a graph, its derivatives, and the cost of bytes."""

@@ -1,0 +1,1 @@
+"""The default search's moves on a whole graph."""
