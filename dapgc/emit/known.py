@@ -13,4 +13,4 @@ def slots_read(plan: Plan, *traces: Trace) -> list[int]:
     """The slots on these paths through the plan. A self-test need store no others."""
     nodes, features = plan.graph.nodes, plan.model.features
     programs = (nodes[visit.node].program for trace in traces for visit in trace.visits)
-    return sorted({features[step.feature].slot for program in programs for step in program})
+    return sorted({slot for program in programs for step in program for slot in features[step.feature].slots})

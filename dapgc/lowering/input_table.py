@@ -5,28 +5,39 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from dapgc.model.features import Equals, Feature, Window
+from dapgc.errors import DapgcError
+from dapgc.model.features import Difference, Equals, Feature, Window
 from dapgc.model.ops import ONE
 from dapgc.model.schema import MISSING
 
 
-class Scaling(NamedTuple):
-    """A window apart from its slot. Its high end is `low + span`."""
+class ScalingRecord(NamedTuple):
+    """A window apart from its slot. Its high end is `low + span`.
+
+    Unless `other` is 0, the input that lies so many slots further on is subtracted first.
+    """
 
     low: int
     span: int
     multiplier: int
     shift: int
     missing: int
+    other: int = 0
 
 
-def scaling_of(feature: Feature) -> Scaling | None:
+def fits_table(feature: Feature) -> bool:
+    """The interpreter knows these kinds of feature, and not what a subclass may make of them."""
+    return type(feature) in (Equals, Window, Difference)
+
+
+def _scaling_record(feature: Feature) -> ScalingRecord | None:
     """None for a test of equality. The test for a missing value is a window with nothing in it."""
-    if isinstance(feature, Window):
-        return Scaling(
-            feature.low, feature.high - feature.low, feature.multiplier, feature.shift, feature.missing
-        )
-    return Scaling(0, 0, 0, 0, ONE) if feature.value == MISSING else None
+    if not fits_table(feature):
+        raise DapgcError(f"the compact table cannot hold a feature of the kind {type(feature).__name__}")
+    if isinstance(feature, Equals):
+        return ScalingRecord(0, 0, 0, 0, ONE) if feature.value == MISSING else None
+    low, high, multiplier, shift, missing = feature.scaling
+    return ScalingRecord(low, high - low, multiplier, shift, missing, feature.slots[-1] - feature.slot)
 
 
 class Field(NamedTuple):
@@ -52,7 +63,7 @@ class InputTable:
     positions: dict[int, int]
     direct: bool
     first_slot: int
-    scalings: list[Scaling]
+    scalings: list[ScalingRecord]
     fields: dict[str, Field]
     stride: int = 0
     step_bits: int = 0
@@ -85,9 +96,9 @@ def bits_to_hold(values: Sequence[int]) -> int:
 
 def direct_inputs(used: Sequence[int], features: Sequence[Feature]) -> InputTable | None:
     """The table for features that are scaled as they are read, if they all share one window."""
-    scalings = {scaling_of(features[index]) for index in used}
+    scalings = {_scaling_record(features[index]) for index in used}
     scaling = scalings.pop()
-    if scalings or scaling is None:
+    if scalings or scaling is None or scaling.other:
         return None
     first = min(features[index].slot for index in used)
     data, fields = _pack_scalings([scaling])
@@ -98,7 +109,7 @@ def buffered_inputs(used: Sequence[int], features: Sequence[Feature]) -> InputTa
     """The table for features that are all scaled into a buffer before the walk."""
     order = sorted(used, key=lambda index: (features[index].slot, index))
     chosen = [features[index] for index in order]
-    own = [scaling_of(feature) for feature in chosen]
+    own = [_scaling_record(feature) for feature in chosen]
     numbers = {scaling: number for number, scaling in enumerate(dict.fromkeys(filter(None, own)))}
     values = [f.value for f in chosen if isinstance(f, Equals) and f.value != MISSING]
     lowest = min([0, *values])
@@ -129,13 +140,13 @@ def buffered_inputs(used: Sequence[int], features: Sequence[Feature]) -> InputTa
     )
 
 
-def _pack_scalings(scalings: list[Scaling]) -> tuple[bytes, dict[str, Field]]:
+def _pack_scalings(scalings: list[ScalingRecord]) -> tuple[bytes, dict[str, Field]]:
     if not scalings:
         return b"", {}
     fields = {}
     common = b""
     records = [b""] * len(scalings)
-    for name, values in zip(Scaling._fields, zip(*scalings, strict=True), strict=True):
+    for name, values in zip(ScalingRecord._fields, zip(*scalings, strict=True), strict=True):
         width, signed, shared = whole_bytes(bits_to_hold(values)), min(values) < 0, len(set(values)) == 1
         fields[name] = Field(len(common if shared else records[0]), width, signed, shared)
         packed = [value.to_bytes(width, "little", signed=signed) for value in values]

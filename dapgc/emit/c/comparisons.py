@@ -4,10 +4,10 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from dapgc.emit.c.float_bits import beyond_bits
+from dapgc.emit.c.tuned_features import window_of
 from dapgc.lowering.plan import PlanNode
 from dapgc.lowering.runs import as_program, features_read
 from dapgc.model import Model
-from dapgc.model.features import Window
 from dapgc.model.interpreter import run_program, to_code
 from dapgc.model.schema import MISSING
 
@@ -24,12 +24,12 @@ class Split(NamedTuple):
 
 def split_of(node: PlanNode, model: Model) -> Split | None:
     index, *others = features_read(node.runs)
-    window = model.features[index]
-    if others or node.runs[0].then or not isinstance(window, Window):
+    feature = model.features[index]
+    if others or node.runs[0].then or not (window := window_of(feature)):
         return None
 
     def goes_above(integer: int) -> bool:
-        return run_program(as_program(node.runs), lambda _: to_code(window, integer)) >= node.threshold
+        return run_program(as_program(node.runs), lambda _: to_code(feature, integer)) >= node.threshold
 
     rising = goes_above(window.high)
     if goes_above(window.low) == rising:
@@ -37,7 +37,7 @@ def split_of(node: PlanNode, model: Model) -> Split | None:
     integers = range(window.low, window.high + 1)
     cut = integers[bisect_left(integers, True, key=lambda integer: goes_above(integer) == rising)]
     return Split(
-        index, window.slot, cut, rising == (node.jumps[0] == node.above), goes_above(MISSING) == rising
+        index, feature.slots[0], cut, rising == (node.jumps[0] == node.above), goes_above(MISSING) == rising
     )
 
 

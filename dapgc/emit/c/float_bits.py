@@ -4,7 +4,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Scaling
 from dapgc.model.schema import MISSING, Kind, Slot, to_float32
 
 
@@ -23,8 +23,7 @@ def _bits(value: float) -> int:
 _INFINITY = _bits(math.inf)
 
 
-def equal_bits(feature: Equals, slot: Slot) -> BitRange:
-    value = feature.value
+def equal_bits(value: int, slot: Slot) -> BitRange:
     if value == MISSING:
         return BitRange(1, 2 * _INFINITY + 1, 2**32 - 2 * _INFINITY - 1)
     if slot.kind is Kind.CATEGORY:
@@ -34,7 +33,7 @@ def equal_bits(feature: Equals, slot: Slot) -> BitRange:
     return BitRange(0, start, stop - start) if value else BitRange(1, 0, 2 * stop)
 
 
-def window_bits(window: Window, slot: Slot) -> tuple[int, int] | None:
+def window_bits(window: Scaling, slot: Slot) -> tuple[int, int] | None:
     """The raw values of the window's ends, or None if one is too large for a float."""
     unit = 2.0 ** (slot.exponent or 0)
     ends = _bits(window.low * unit), _bits(window.high * unit)

@@ -7,24 +7,19 @@ from dapgc.emit.emit_options import INT_TYPES
 from dapgc.emit.names import c_comment, constant_word, distinct
 from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
-from dapgc.model.features import Window
-from dapgc.model.schema import MISSING, Kind, Slot
+from dapgc.model.schema import Kind, Slot
 
 
 def check_int_type(plan: Plan, int_type: str) -> None:
     """Refuse a type that cannot hold every value that the model tells apart."""
     lowest, highest = INT_TYPES[int_type]
     lowest += lowest < 0  # which stands for a missing value
-    for index in plan.values:
-        feature = plan.model.features[index]
-        slot = plan.model.schema.slots[feature.slot]
-        if isinstance(feature, Window):
-            low, high = feature.low, feature.high
-        elif slot.kind is Kind.CATEGORY:
+    features = (value.feature for value in plan.values.values())
+    for index, (low, high) in ((index, feature.domain) for feature in features for index in feature.slots):
+        slot = plan.model.schema.slots[index]
+        if slot.kind is Kind.CATEGORY:
             # An unsigned type needs one more value, for an unseen category.
             low, high = 0, len(slot.categories) - (lowest < 0)
-        else:
-            low = high = 0 if feature.value == MISSING else feature.value
         if low < lowest or high > highest:
             raise DapgcError(
                 f"{int_type} cannot hold column {slot.name!r}, whose integers run from {low} to {high}"

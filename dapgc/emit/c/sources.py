@@ -4,20 +4,23 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from dapgc.emit.c.c_printers import CFeatures
 from dapgc.emit.c.interface import check_int_type, interface
 from dapgc.emit.c.size_form import size_form
 from dapgc.emit.c.speed_form import speed_form
+from dapgc.emit.c.tuned_features import tested_value, window_of
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.known import KnownAnswer, slots_read
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
-from dapgc.lowering.layout import lay_out
+from dapgc.lowering.input_table import fits_table
+from dapgc.lowering.layout import lay_out, size_in_bytes
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import CERTAIN, PROBABILITY_BITS, probability_parts
-from dapgc.model.features import Window
+from dapgc.model.features import Feature
 from dapgc.model.interpreter import to_integer, trace, trace_integers
 from dapgc.model.ops import FRACTION_BITS, ONE, Op
-from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, to_float32
+from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, Schema, to_float32
 
 # A header of one of these names would hide the C library's from every file on the same include path.
 _STANDARD_HEADERS = (
@@ -33,8 +36,8 @@ def render_c(
     if name.lower() in _STANDARD_HEADERS.split():
         raise DapgcError(f"{name}.h would hide the C library's header of that name: choose another --name")
     check_int_type(plan, options.int_type)
-    layout = lay_out(plan.decisions, model.features) if plan.nodes else None
-    windows = [feature for index in plan.values if isinstance(feature := model.features[index], Window)]
+    features = {index: value.feature for index, value in plan.values.items()}
+    windows = [window for feature in features.values() if (window := window_of(feature))]
     values: dict[str, Any] = {
         "p": name,
         "P": name.upper(),
@@ -45,7 +48,16 @@ def render_c(
         "used": plan.used_slots,
         "leaves": plan.leaves,
         "graph": plan.graph,
-        "bytes": layout.size if layout else 0,
+        # The speed form can print features that the table has no record for, and then states no size.
+        "bytes": size_in_bytes(model.graph, model.features)
+        if all(map(fits_table, features.values()))
+        else None,
+        "defined": {
+            index: _from_definition(feature, model.schema, name)
+            for index, feature in features.items()
+            if not window_of(feature) and tested_value(feature) is None
+        },
+        "has_categories": False,
         "signed": INT_TYPES[options.int_type][0] < 0,
         "parts": [probability_parts(leaf) for leaf in plan.leaves],
         "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
@@ -59,15 +71,26 @@ def render_c(
         "MAX_INTEGER": MAX_INTEGER,
         "EXACT_IN_FLOAT": EXACT_IN_FLOAT,
     }
-    if layout is None:
+    if not plan.nodes:
         values["form"] = "c/constant.j2"
     elif options.optimize == "size":
-        values |= size_form(plan, layout, name)
+        values |= size_form(plan, lay_out(plan.decisions, model.features), name)
     else:
         values |= speed_form(plan, options)
     return {
         f"{name}.h": fill_in("c/header.j2", **values, **interface(plan)),
         f"{name}.c": fill_in("c/source.j2", **values),
+    }
+
+
+def _from_definition(feature: Feature, schema: Schema, prefix: str) -> dict[str, Any]:
+    math, inputs = CFeatures(prefix), [f"x{position}" for position in range(len(feature.slots))]
+    return {
+        "slots": feature.slots,
+        "inputs": inputs,
+        "description": feature.describe(*(schema.slots[slot].name for slot in feature.slots)),
+        "quantity": feature.quantity(math, *inputs),
+        "code": feature.code(math, "quantity"),
     }
 
 

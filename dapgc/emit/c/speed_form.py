@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from dapgc.emit.c.c_printers import C
 from dapgc.emit.c.comparisons import float_condition, integer_condition, split_of
 from dapgc.emit.c.float_bits import equal_bits, window_bits
+from dapgc.emit.c.tuned_features import tested_value, window_of
 from dapgc.emit.c.vector_batch import vector_batch
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.printers import statements, weighted_sum
-from dapgc.lowering.input_table import Scaling, scaling_of
 from dapgc.lowering.plan import Plan, PlanNode
 from dapgc.lowering.runs import Term, features_read
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Scaling
 from dapgc.model.ops import MAX_ACCUMULATOR, MAX_CODE, ONE
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING
 
@@ -96,6 +96,7 @@ def speed_form(plan: Plan, options: EmitOptions) -> dict[str, Any]:
         "float_windows": list(form.float_windows),
         "fills": form.fills(),
         "lanes": lanes + lanes[-1:] * (code_count - len(lanes)),
+        "positions": form.positions,
         "stored": len(form.positions),
         "code_count": code_count,
         "reads_inputs": reads_inputs,
@@ -118,17 +119,22 @@ class _Form:
         self.scalings: dict[Scaling, int] = {}
         self.float_windows: dict[FloatWindow, int] = {}
         self.packs = False
-        windows = {i: feature for i in plan.values if isinstance(feature := self.features[i], Window)}
-        self.readers = {index: self._register(window) for index, window in windows.items()}
+        self.slot = [feature.slots[0] for feature in self.features]
+        every_window = {i: w for i, feature in enumerate(self.features) if (w := window_of(feature))}
+        self.windows = windows = {i: every_window[i] for i in plan.values if i in every_window}
+        self.tests = {i: v for i in plan.values if (v := tested_value(self.features[i])) is not None}
+        self.readers = {index: self._register(index) for index in windows}
 
         # A window that covers only part of its column has many values outside it.
         widest: dict[int, int] = {}
-        for window in (feature for feature in self.features if isinstance(feature, Window)):
-            widest[window.slot] = max(widest.get(window.slot, 0), window.high - window.low)
-        self.partial = {self.readers[i][0] for i, w in windows.items() if w.high - w.low < widest[w.slot]}
+        for i, w in every_window.items():
+            widest[self.slot[i]] = max(widest.get(self.slot[i], 0), w.high - w.low)
+        self.partial = {
+            self.readers[i][0] for i, w in windows.items() if w.high - w.low < widest[self.slot[i]]
+        }
 
         self.splits = [split_of(node, plan.model) for node in plan.nodes]
-        reads = {index: plan.values[index].reads for index in windows}
+        reads = {index: plan.values[index].reads for index in plan.values.keys() - self.tests}
         summed = set()
         for node, split, reach in zip(
             plan.nodes, self.splits, [node.reach for node in plan.nodes], strict=True
@@ -136,7 +142,7 @@ class _Form:
             if split:
                 reads[split.feature] -= reach
             else:
-                summed |= windows.keys() & features_read(node.runs)
+                summed |= reads.keys() & features_read(node.runs)
         unscaled = {i for i, w in windows.items() if (w.low, w.multiplier, w.shift) == (0, 1, 0)}
         gains = {
             i: reads[i] - (_READS_TO_STORE_UNSCALED if i in unscaled else _READS_TO_STORE)
@@ -146,25 +152,26 @@ class _Form:
         # If storing them all pays on the whole, whole words of codes can be multiplied at once.
         if sum(gains.values()) < 0:
             stored = [index for index in stored if gains[index] > 0]
-        stored.sort(key=lambda index: (windows[index].slot, index))
+        stored.sort(key=lambda index: (index not in windows, self.slot[index], index))
         self.positions = {index: position for position, index in enumerate(stored)}
         # Scaling in line is quicker, but takes too much flash to repeat at every read.
-        self.called = self.partial | {self.readers[index][0] for index in summed - unscaled - set(stored)}
+        self.called = self.partial | {
+            self.readers[index][0] for index in windows.keys() & summed - unscaled - set(stored)
+        }
 
-    def _register(self, window: Window) -> tuple[int, int]:
-        scaling = scaling_of(window)
-        assert scaling
-        number = self.scalings.setdefault(scaling, len(self.scalings))
-        slot = self.slots[window.slot]
+    def _register(self, index: int) -> tuple[int, int]:
+        window = self.windows[index]
+        number = self.scalings.setdefault(window, len(self.scalings))
+        slot = self.slots[self.slot[index]]
         float_window = FloatWindow(number, slot.exponent or 0, *(window_bits(window, slot) or (None, None)))
         return number, self.float_windows.setdefault(float_window, len(self.float_windows))
 
     def fills(self) -> list[Fill]:
         def kind(index: int) -> tuple[int, tuple[int, int]]:
-            return self.features[index].slot - self.positions[index], self.readers[index]
+            return self.slot[index] - self.positions[index], self.readers[index]
 
         fills = []
-        for (offset, readers), group in groupby(self.positions, kind):
+        for (offset, readers), group in groupby(filter(self.windows.__contains__, self.positions), kind):
             positions = [self.positions[index] for index in group]
             fills.append(Fill(positions[0], positions[0] + offset, len(positions), *readers))
         return fills
@@ -172,16 +179,17 @@ class _Form:
     def lanes(self) -> list[Lane]:
         """The constants with which one vector loop makes all stored codes, if it can and if it pays."""
         lanes = []
-        for window in (self.features[index] for index in self.positions):
-            assert isinstance(window, Window)
-            slot = self.slots[window.slot]
+        for index in filter(self.windows.__contains__, self.positions):
+            window, slot = self.windows[index], self.slots[self.slot[index]]
             ends = window_bits(window, slot)
             if not ends or (window.high - window.low) * window.multiplier > EXACT_IN_FLOAT:
                 return []
             unsigned = ends[1] if window.high < 0 else 0, ends[0] if window.low < 0 else 2**32 - 1
             signed = 2**31 if window.low < 0 else ends[0], 2**31 - 1 if window.high < 0 else ends[1]
             scale, factor = 2.0 ** -(slot.exponent or 0), window.multiplier / 2**window.shift
-            lanes.append(Lane(window.slot, *unsigned, *signed, scale, window.low, factor, window.missing))
+            lanes.append(
+                Lane(self.slot[index], *unsigned, *signed, scale, window.low, factor, window.missing)
+            )
         return lanes if len(self.fills()) >= _VECTOR else []
 
     def program(self, node: PlanNode, kind: str) -> NodeCode:
@@ -200,34 +208,35 @@ class _Form:
         return NodeCode(lines, condition=integer_condition(split, missing))
 
     def _code(self, index: int, kind: str) -> str:
-        feature = self.features[index]
         if index in self.positions:
             return f"c->code[{self.positions[index]}]"
-        if isinstance(feature, Equals):
-            return f"{ONE} * {self._test(feature, kind)}"
+        if index in self.tests:
+            return f"{ONE} * {self._test(index, kind)}"
+        if index not in self.windows:
+            return f"{self.prefix}{kind}_feature_{index}(in)"
         scaling, float_window = self.readers[index]
         if kind == "_int":
-            return f"{self.prefix}_scale_{scaling}(in[{feature.slot}])"
-        return f"{self.prefix}_read_{float_window}(&in[{feature.slot}])"
+            return f"{self.prefix}_scale_{scaling}(in[{self.slot[index]}])"
+        return f"{self.prefix}_read_{float_window}(&in[{self.slot[index]}])"
 
-    def _test(self, feature: Equals, kind: str) -> str:
+    def _test(self, index: int, kind: str) -> str:
         if kind == "_float":
-            shift, start, width = equal_bits(feature, self.slots[feature.slot])
-            bits = f"{self.prefix}_bits(&in[{feature.slot}]){' << 1' * shift}"
+            shift, start, width = equal_bits(self.tests[index], self.slots[self.slot[index]])
+            bits = f"{self.prefix}_bits(&in[{self.slot[index]}]){' << 1' * shift}"
             if width < 2:
                 return f"({bits} == {start:#x}u)" if width else "0"
             return f"({f'({bits})' if shift else bits} - {start:#x}u < {width:#x}u)"
-        if feature.value != MISSING:
-            return f"(in[{feature.slot}] == {feature.value})"
-        return f"(in[{feature.slot}] == {self.prefix.upper()}_MISSING)" if self.can_be_missing else "0"
+        if self.tests[index] != MISSING:
+            return f"(in[{self.slot[index]}] == {self.tests[index]})"
+        return f"(in[{self.slot[index]}] == {self.prefix.upper()}_MISSING)" if self.can_be_missing else "0"
 
     def _sum(self, start: str, terms: Sequence[Term], kind: str) -> str:
         dots = self._dots(terms, fewest=2)
         operands = [(f"{self.prefix.upper()}_TOP({self._spell_dots(dots)})", 1)] if dots else []
         tests = []
         for index, weight in terms:
-            if isinstance(feature := self.features[index], Equals):
-                tests.append((self._test(feature, kind), weight))
+            if index in self.tests:
+                tests.append((self._test(index, kind), weight))
             elif self.positions.get(index, -1) // _LANES not in dots:
                 operands.append((self._code(index, kind), weight))
         if len(tests) == 1:

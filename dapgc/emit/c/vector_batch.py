@@ -5,10 +5,10 @@ from typing import Any
 
 from dapgc.emit.c.c_printers import CVectors
 from dapgc.emit.c.float_bits import equal_bits, window_bits
+from dapgc.emit.c.tuned_features import tested_value, window_of
 from dapgc.emit.printers import statements, weighted_sum
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.runs import Term
-from dapgc.model.features import Equals
 
 _TYPICAL_LANES = 12
 # A node that fewer rows reach is skipped unless the block has one of them.
@@ -26,18 +26,20 @@ def vector_batch(plan: Plan, prefix: str) -> dict[str, Any] | None:
     columns: dict[int, list[tuple[str, str, str]]] = {}
     for index, code in codes.items():
         feature = plan.model.features[index]
-        slot = plan.model.schema.slots[feature.slot]
-        if isinstance(feature, Equals):
-            function, arguments = "test", "{}, {:#x}u, {:#x}u".format(*equal_bits(feature, slot))
-        elif ends := window_bits(feature, slot):
+        slot = plan.model.schema.slots[feature.slots[0]]
+        if (value := tested_value(feature)) is not None:
+            function, arguments = "test", "{}, {:#x}u, {:#x}u".format(*equal_bits(value, slot))
+        elif not (window := window_of(feature)):
+            continue
+        elif ends := window_bits(window, slot):
             function = "window"
             arguments = (
-                f"{ends[0]:#x}u, {ends[1]:#x}u, {2.0 ** -(slot.exponent or 0)}f, {feature.low}, "
-                f"{feature.multiplier}, {feature.shift}, {feature.missing}"
+                f"{ends[0]:#x}u, {ends[1]:#x}u, {2.0 ** -(slot.exponent or 0)}f, {window.low}, "
+                f"{window.multiplier}, {window.shift}, {window.missing}"
             )
         else:
             return None
-        columns.setdefault(feature.slot, []).append((code, function, arguments))
+        columns.setdefault(feature.slots[0], []).append((code, function, arguments))
     math = CVectors(prefix)
 
     def add_terms(start: str, terms: Sequence[Term]) -> str:
@@ -45,7 +47,7 @@ def vector_batch(plan: Plan, prefix: str) -> dict[str, Any] | None:
 
     return {
         "columns": columns,
-        "features": len(codes),
+        "codes": codes,
         "programs": [statements(node.runs, math, codes.__getitem__, add_terms) for node in plan.nodes],
         "seldom": [reach < _SELDOM for reach in [node.reach for node in plan.nodes]],
     }
