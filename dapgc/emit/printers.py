@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from dapgc.lowering.runs import Runs, Term
+from dapgc.lowering.step_runs import Runs, WeightedFeature
 from dapgc.model.ops import FRACTION_BITS, Op, apply
 
 
@@ -51,7 +51,10 @@ def weighted_sum(math: Python, start: str, terms: Iterable[tuple[str, int]]) -> 
 
 
 def statements(
-    runs: Runs, math: Python, code_of: Callable[[int], str], add_terms: Callable[[str, Sequence[Term]], str]
+    runs: Runs,
+    math: Python,
+    code_of: Callable[[int], str],
+    add_terms: Callable[[str, Sequence[WeightedFeature]], str],
 ) -> list[str]:
     """Assignments that leave the program's result in `a`. `add_terms(start, terms)` spells a run's sum."""
     lines = [] if runs[0].terms else ["a = 0"]

@@ -40,7 +40,7 @@ def _scaling_record(feature: Feature) -> ScalingRecord | None:
     return ScalingRecord(low, high - low, multiplier, shift, missing, feature.slots[-1] - feature.slot)
 
 
-class Field(NamedTuple):
+class FieldPlace(NamedTuple):
     """Where a number of a scaling lies, little-endian. One that all scalings share is stored once."""
 
     offset: int
@@ -64,7 +64,7 @@ class InputTable:
     direct: bool
     first_slot: int
     scalings: list[ScalingRecord]
-    fields: dict[str, Field]
+    fields: dict[str, FieldPlace]
     stride: int = 0
     step_bits: int = 0
     choice_bits: int = 0
@@ -140,7 +140,7 @@ def buffered_inputs(used: Sequence[int], features: Sequence[Feature]) -> InputTa
     )
 
 
-def _pack_scalings(scalings: list[ScalingRecord]) -> tuple[bytes, dict[str, Field]]:
+def _pack_scalings(scalings: list[ScalingRecord]) -> tuple[bytes, dict[str, FieldPlace]]:
     if not scalings:
         return b"", {}
     fields = {}
@@ -148,7 +148,7 @@ def _pack_scalings(scalings: list[ScalingRecord]) -> tuple[bytes, dict[str, Fiel
     records = [b""] * len(scalings)
     for name, values in zip(ScalingRecord._fields, zip(*scalings, strict=True), strict=True):
         width, signed, shared = whole_bytes(bits_to_hold(values)), min(values) < 0, len(set(values)) == 1
-        fields[name] = Field(len(common if shared else records[0]), width, signed, shared)
+        fields[name] = FieldPlace(len(common if shared else records[0]), width, signed, shared)
         packed = [value.to_bytes(width, "little", signed=signed) for value in values]
         if shared:
             common += packed[0]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dapgc.lowering.input_table import InputTable, bits_to_hold, buffered_inputs, direct_inputs, whole_bytes
-from dapgc.lowering.passes import Decision, Exit, simplify
-from dapgc.lowering.runs import Runs, features_read
+from dapgc.lowering.passes import Exit, KeptNode, simplify
+from dapgc.lowering.step_runs import Runs, features_read
 from dapgc.model.features import Feature
 from dapgc.model.graph import Graph
 from dapgc.model.ops import Op
@@ -21,7 +21,7 @@ _MAX_DENSE_WEIGHT = 7
 _MAX_SHARED_BUFFER = 48
 
 
-class Header(NamedTuple):
+class HeaderWidths(NamedTuple):
     """The widths in bits of a node header's fields: two edges, dense and length from the bottom up, and the
     threshold at the top."""
 
@@ -41,12 +41,12 @@ class _Body(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class CompactTable:
     """The table is `inputs.data` followed by `nodes`. The rest tells an interpreter how to read it."""
 
     inputs: InputTable
     nodes: list[bytes]
-    header: Header
+    header: HeaderWidths
     threshold_bias: int
     threshold_shift: int
     gap_bits: int
@@ -64,7 +64,7 @@ def size_in_bytes(graph: Graph, features: Sequence[Feature]) -> int:
     return 0 if isinstance(decisions, Exit) else lay_out(decisions, features).size
 
 
-def lay_out(decisions: Sequence[Decision], features: Sequence[Feature]) -> Layout:
+def lay_out(decisions: Sequence[KeptNode], features: Sequence[Feature]) -> CompactTable:
     used = list({feature for decision in decisions for feature in features_read(decision.runs)})
     direct = direct_inputs(used, features)
     choices = [direct] if direct else []
@@ -73,7 +73,7 @@ def lay_out(decisions: Sequence[Decision], features: Sequence[Feature]) -> Layou
     return min((layout for inputs in choices for layout in _layouts(decisions, inputs)), key=lambda x: x.size)
 
 
-def _layouts(decisions: Sequence[Decision], inputs: InputTable) -> list[Layout]:
+def _layouts(decisions: Sequence[KeptNode], inputs: InputTable) -> list[CompactTable]:
     """One with the shortest header, and one whose header has a byte more for its edges."""
     weights = {weight for decision in decisions for run in decision.runs for _, weight in run.terms}
     gap_bits = 8 - bits_to_hold([-2, *weights])
@@ -92,19 +92,19 @@ def _layouts(decisions: Sequence[Decision], inputs: InputTable) -> list[Layout]:
     shortest = whole_bytes(fixed + 2)
     layouts = []
     for width in (shortest,) if shortest >= 4 else (shortest, shortest + 1):
-        header = Header((8 * width - fixed) // 2, dense_bits, length_bits, threshold_bits)
+        header = HeaderWidths((8 * width - fixed) // 2, dense_bits, length_bits, threshold_bits)
         words = [
             threshold + bias << 8 * width - threshold_bits
             | (len(body.tokens) << dense_bits | dense_bits & bool(body.dense)) << 2 * header.edge
             for threshold, body in zip(thresholds, bodies, strict=True)
         ]
         nodes = _link(decisions, bodies, words, header, labels)
-        layouts.append(Layout(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes))
+        layouts.append(CompactTable(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes))
     return layouts
 
 
 def _link(
-    decisions: Sequence[Decision], bodies: list[_Body], words: list[int], header: Header, labels: int
+    decisions: Sequence[KeptNode], bodies: list[_Body], words: list[int], header: HeaderWidths, labels: int
 ) -> list[bytes]:
     """The bytes of each node. Going backwards, every jump is known by the time that it is written."""
     nodes = [b""] * len(decisions)

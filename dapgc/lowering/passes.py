@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dapgc.lowering.runs import Runs, regroup
+from dapgc.lowering.step_runs import Runs, regroup
 from dapgc.model.features import Feature
 from dapgc.model.graph import Graph, Leaf, Successor
 
@@ -20,29 +20,29 @@ class Exit(NamedTuple):
     edges: frozenset[tuple[int, int]]
 
 
-Target = int | Exit
+Destination = int | Exit
 
 
 @dataclass
-class Decision:
+class KeptNode:
     """A node that is kept, and the original nodes that it stands for, the earliest last."""
 
     runs: Runs
     threshold: int
-    targets: tuple[Target, Target]
+    targets: tuple[Destination, Destination]
     sources: list[int]
 
 
-def simplify(graph: Graph, features: Sequence[Feature]) -> list[Decision] | Exit:
+def simplify(graph: Graph, features: Sequence[Feature]) -> list[KeptNode] | Exit:
     """The nodes that matter, root first and with edges pointing forward, or the one class of every row."""
     if isinstance(graph.root, Leaf):
         return Exit(graph.root.label, frozenset())
     tops = {feature: features[feature].bounds[1] for feature in graph.used_features}
-    kept: list[Decision] = []
+    kept: list[KeptNode] = []
     known: dict[object, int] = {}
-    replacement: dict[int, Target] = {}
+    replacement: dict[int, Destination] = {}
 
-    def target(index: int, side: int, successor: Successor) -> Target:
+    def target(index: int, side: int, successor: Successor) -> Destination:
         if isinstance(successor, Leaf):
             return Exit(successor.label, frozenset([(index, side)]))
         return replacement[successor]
@@ -62,7 +62,7 @@ def simplify(graph: Graph, features: Sequence[Feature]) -> list[Decision] | Exit
             key = runs, node.threshold, _identity(below), _identity(above)
             replacement[index] = place = known.setdefault(key, len(kept))
             if place == len(kept):
-                kept.append(Decision(runs, node.threshold, (below, above), [index]))
+                kept.append(KeptNode(runs, node.threshold, (below, above), [index]))
             else:
                 twin = kept[place]
                 twin.targets = _pool(twin.targets[0], below), _pool(twin.targets[1], above)
@@ -71,17 +71,17 @@ def simplify(graph: Graph, features: Sequence[Feature]) -> list[Decision] | Exit
     return root if isinstance(root, Exit) else _in_order(kept, root)
 
 
-def _identity(target: Target) -> int:
+def _identity(target: Destination) -> int:
     return ~target.label if isinstance(target, Exit) else target
 
 
-def _pool(first: Target, second: Target) -> Target:
+def _pool(first: Destination, second: Destination) -> Destination:
     if isinstance(first, Exit) and isinstance(second, Exit):
         return Exit(first.label, first.edges | second.edges)
     return first
 
 
-def _skip_settled(target: Target, runs: Runs, low: int, high: int, kept: list[Decision]) -> Target:
+def _skip_settled(target: Destination, runs: Runs, low: int, high: int, kept: list[KeptNode]) -> Destination:
     """Follow an edge past nodes that repeat `runs`, whose result is known to lie from `low` to `high`."""
     while isinstance(target, int) and (node := kept[target]).runs == runs:
         if low < node.threshold <= high:
@@ -90,7 +90,7 @@ def _skip_settled(target: Target, runs: Runs, low: int, high: int, kept: list[De
     return target
 
 
-def _in_order(kept: list[Decision], root: int) -> list[Decision]:
+def _in_order(kept: list[KeptNode], root: int) -> list[KeptNode]:
     """The reachable nodes, each directly after a parent where it can be, since that edge costs nothing."""
     parents = {root: 0}
     for place in range(root, -1, -1):

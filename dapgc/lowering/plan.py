@@ -5,8 +5,8 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
-from dapgc.lowering.passes import Decision, Exit, Target, simplify
-from dapgc.lowering.runs import Runs, as_program, features_read
+from dapgc.lowering.passes import Destination, Exit, KeptNode, simplify
+from dapgc.lowering.step_runs import Runs, as_program, features_read
 from dapgc.model import Model
 from dapgc.model.features import Feature
 from dapgc.model.graph import Graph, Leaf, Node, Successor
@@ -53,7 +53,7 @@ class Plan:
     model: Model
     graph: Graph
     origin: tuple[int, ...] = ()
-    decisions: tuple[Decision, ...] = ()
+    decisions: tuple[KeptNode, ...] = ()
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -95,14 +95,14 @@ def lower(model: Model) -> Plan:
     if isinstance(graph.root, Leaf):
         return Plan(model, graph)
 
-    def successor(target: Target) -> Successor:
+    def successor(target: Destination) -> Successor:
         if isinstance(target, int):
             return target
         leaves = (graph.nodes[node].successors[side] for node, side in sorted(target.edges))
         counts = zip(*(leaf.counts for leaf in leaves if isinstance(leaf, Leaf)), strict=True)
         return Leaf(target.label, tuple(map(sum, counts)))
 
-    def node(decision: Decision) -> Node:
+    def node(decision: KeptNode) -> Node:
         below, above = map(successor, decision.targets)
         went_below, went_above = (
             sum(graph.nodes[i].traffic[side] for i in decision.sources) for side in (0, 1)

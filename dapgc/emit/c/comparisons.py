@@ -6,13 +6,13 @@ from typing import NamedTuple
 from dapgc.emit.c.float_bits import beyond_bits
 from dapgc.emit.c.tuned_features import window_of
 from dapgc.lowering.plan import PlanNode
-from dapgc.lowering.runs import as_program, features_read
+from dapgc.lowering.step_runs import as_program, features_read
 from dapgc.model import Model
 from dapgc.model.interpreter import run_program, to_code
 from dapgc.model.schema import MISSING
 
 
-class Split(NamedTuple):
+class InputComparison(NamedTuple):
     """Integers from `cut` up take the node's first jump if `high_jumps`, and otherwise those below do."""
 
     feature: int
@@ -22,7 +22,7 @@ class Split(NamedTuple):
     missing_goes_high: bool
 
 
-def split_of(node: PlanNode, model: Model) -> Split | None:
+def split_of(node: PlanNode, model: Model) -> InputComparison | None:
     index, *others = features_read(node.runs)
     feature = model.features[index]
     if others or node.runs[0].then or not (window := window_of(feature)):
@@ -36,12 +36,12 @@ def split_of(node: PlanNode, model: Model) -> Split | None:
         return None
     integers = range(window.low, window.high + 1)
     cut = integers[bisect_left(integers, True, key=lambda integer: goes_above(integer) == rising)]
-    return Split(
+    return InputComparison(
         index, feature.slots[0], cut, rising == (node.jumps[0] == node.above), goes_above(MISSING) == rising
     )
 
 
-def integer_condition(split: Split, missing: str | None) -> str:
+def integer_condition(split: InputComparison, missing: str | None) -> str:
     """Whether a row jumps. `missing` names the value for a missing input, which is the lowest."""
     high = f"in[{split.slot}] >= {split.cut}"
     if missing and split.missing_goes_high:
@@ -49,7 +49,7 @@ def integer_condition(split: Split, missing: str | None) -> str:
     return high if split.high_jumps else f"!({high})"
 
 
-def float_condition(split: Split, model: Model, prefix: str) -> str:
+def float_condition(split: InputComparison, model: Model, prefix: str) -> str:
     bits = f"{prefix}_bits(&in[{split.slot}])"
     # One range of bits holds the side that lies away from zero.
     outer_is_high = split.cut > 0

@@ -4,8 +4,8 @@ from itertools import accumulate
 from typing import Any
 
 from dapgc.emit.c.c_printers import C
-from dapgc.lowering.input_table import Field
-from dapgc.lowering.layout import TOKEN_OPS, Layout
+from dapgc.lowering.input_table import FieldPlace
+from dapgc.lowering.layout import TOKEN_OPS, CompactTable
 from dapgc.lowering.plan import Plan
 from dapgc.model.ops import Op, apply
 from dapgc.model.schema import MAX_EXPONENT, Kind
@@ -14,7 +14,7 @@ from dapgc.model.schema import MAX_EXPONENT, Kind
 _CATEGORY = MAX_EXPONENT + 1
 
 
-def size_form(plan: Plan, layout: Layout, prefix: str) -> dict[str, Any]:
+def size_form(plan: Plan, layout: CompactTable, prefix: str) -> dict[str, Any]:
     model, inputs, math = plan.model, layout.inputs, C(prefix)
     ops = {run.then.op for node in plan.nodes for run in node.runs if run.then}
     starts = list(accumulate(map(len, layout.nodes), initial=len(inputs.data)))
@@ -28,7 +28,7 @@ def size_form(plan: Plan, layout: Layout, prefix: str) -> dict[str, Any]:
         kind = "uint64_t" if width > 4 else "uint32_t" if width > 2 else "unsigned"
         return " | ".join(f"({kind}){part}{f' << {8 * i}' * (i > 0)}" for i, part in enumerate(parts)) or "0"
 
-    def field(place: Field) -> str:
+    def field(place: FieldPlace) -> str:
         text = number(f"{prefix}_table" if place.shared else "scaling", place.offset, place.width)
         sign = 1 << 8 * place.width - 1 if place.signed and place.width < 4 else 0
         return f"((uint32_t)({text}) ^ {sign:#x}u) - {sign:#x}u" if sign else text

@@ -12,7 +12,7 @@ from dapgc.emit.c.vector_batch import vector_batch
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.printers import statements, weighted_sum
 from dapgc.lowering.plan import Plan, PlanNode
-from dapgc.lowering.runs import Term, features_read
+from dapgc.lowering.step_runs import WeightedFeature, features_read
 from dapgc.model.features import Scaling
 from dapgc.model.ops import MAX_ACCUMULATOR, MAX_CODE, ONE
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING
@@ -47,7 +47,7 @@ class Fill(NamedTuple):
     float_window: int
 
 
-class Lane(NamedTuple):
+class VectorWindow(NamedTuple):
     """A window for vector code, which limits a float's bits first as unsigned and then as signed.
 
     The product with `factor` is exact, and stands for the multiplication and the shift.
@@ -176,7 +176,7 @@ class _Form:
             fills.append(Fill(positions[0], positions[0] + offset, len(positions), *readers))
         return fills
 
-    def lanes(self) -> list[Lane]:
+    def lanes(self) -> list[VectorWindow]:
         """The constants with which one vector loop makes all stored codes, if it can and if it pays."""
         lanes = []
         for index in filter(self.windows.__contains__, self.positions):
@@ -188,7 +188,7 @@ class _Form:
             signed = 2**31 if window.low < 0 else ends[0], 2**31 - 1 if window.high < 0 else ends[1]
             scale, factor = 2.0 ** -(slot.exponent or 0), window.multiplier / 2**window.shift
             lanes.append(
-                Lane(self.slot[index], *unsigned, *signed, scale, window.low, factor, window.missing)
+                VectorWindow(self.slot[index], *unsigned, *signed, scale, window.low, factor, window.missing)
             )
         return lanes if len(self.fills()) >= _VECTOR else []
 
@@ -230,7 +230,7 @@ class _Form:
             return f"(in[{self.slot[index]}] == {self.tests[index]})"
         return f"(in[{self.slot[index]}] == {self.prefix.upper()}_MISSING)" if self.can_be_missing else "0"
 
-    def _sum(self, start: str, terms: Sequence[Term], kind: str) -> str:
+    def _sum(self, start: str, terms: Sequence[WeightedFeature], kind: str) -> str:
         dots = self._dots(terms, fewest=2)
         operands = [(f"{self.prefix.upper()}_TOP({self._spell_dots(dots)})", 1)] if dots else []
         tests = []
@@ -245,7 +245,7 @@ class _Form:
             operands.append((f"{ONE} * ({weighted_sum(self.math, '', tests)})", 1))
         return weighted_sum(self.math, start, operands)
 
-    def _dots(self, terms: Sequence[Term], fewest: int) -> dict[int, list[int]]:
+    def _dots(self, terms: Sequence[WeightedFeature], fewest: int) -> dict[int, list[int]]:
         """The weights of each word of stored codes that has `fewest` terms, if multiplying words pays."""
         words: dict[int, list[int]] = {}
         for index, weight in terms:

@@ -9,7 +9,7 @@ from dapgc.model.schema import MISSING
 _INPUT = "input"
 
 
-class _Trees:
+class _Tuples:
     """Spells each primitive as a tuple of its name and its operands."""
 
     def __getattr__(self, primitive: str) -> Any:
@@ -17,7 +17,7 @@ class _Trees:
 
 
 def _expression(feature: Feature) -> Any:
-    math: Any = _Trees()
+    math: Any = _Tuples()
     return feature.code(math, feature.quantity(math, _INPUT)) if len(feature.slots) == 1 else None
 
 

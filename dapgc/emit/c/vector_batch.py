@@ -8,7 +8,7 @@ from dapgc.emit.c.float_bits import equal_bits, window_bits
 from dapgc.emit.c.tuned_features import tested_value, window_of
 from dapgc.emit.printers import statements, weighted_sum
 from dapgc.lowering.plan import Plan
-from dapgc.lowering.runs import Term
+from dapgc.lowering.step_runs import WeightedFeature
 
 _TYPICAL_LANES = 12
 # A node that fewer rows reach is skipped unless the block has one of them.
@@ -42,7 +42,7 @@ def vector_batch(plan: Plan, prefix: str) -> dict[str, Any] | None:
         columns.setdefault(feature.slots[0], []).append((code, function, arguments))
     math = CVectors(prefix)
 
-    def add_terms(start: str, terms: Sequence[Term]) -> str:
+    def add_terms(start: str, terms: Sequence[WeightedFeature]) -> str:
         return weighted_sum(math, start, [(codes[index], weight) for index, weight in terms])
 
     return {

@@ -8,7 +8,7 @@ from dapgc.emit.printers import NumPy, statements
 from dapgc.emit.python.module_parts import module_file, script_values
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.plan import Plan, PlanNode
-from dapgc.lowering.runs import Term
+from dapgc.lowering.step_runs import WeightedFeature
 from dapgc.model.features import Equals, Window
 from dapgc.model.ops import Op, apply
 from dapgc.model.schema import MISSING, Kind
@@ -32,7 +32,7 @@ def render_numpy(
     math = NumPy()
 
     def program(node: PlanNode) -> list[str]:
-        def add_terms(start: str, terms: Sequence[Term]) -> str:
+        def add_terms(start: str, terms: Sequence[WeightedFeature]) -> str:
             total = f"take.dot({[positions[i] for i, _ in terms]}, {[weight for _, weight in terms]})"
             return apply(Op.ADD, math, start, total + ".astype(np.int32)" * bool(node.runs[0].then))
 

@@ -8,7 +8,7 @@ from dapgc.emit.printers import Python, statements, weighted_sum
 from dapgc.emit.python.module_parts import module_file, script_values
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.plan import Plan
-from dapgc.lowering.runs import Term
+from dapgc.lowering.step_runs import WeightedFeature
 from dapgc.model.features import Equals
 from dapgc.model.ops import ONE
 from dapgc.model.schema import MISSING, Kind
@@ -71,7 +71,7 @@ class _Reader:
             return f"({weight * ONE} if k{feature.slot} == {self.tested[feature.slot][feature.value]} else 0)"
         return self.codes[index]
 
-    def add_terms(self, start: str, terms: Sequence[Term]) -> str:
+    def add_terms(self, start: str, terms: Sequence[WeightedFeature]) -> str:
         operands = []
         by_slot: dict[int, list[tuple[int, int, int]]] = {}
         for index, weight in terms:

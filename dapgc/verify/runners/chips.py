@@ -69,7 +69,7 @@ CHIPS = {
 
 
 @dataclass(frozen=True)
-class Run:
+class ChipRun:
     """One entry for each row that finished: fewer than were given if the chip crashed.
 
     `costs` run from the entry point's first instruction to its return, and are NaN where the chip's clock
@@ -108,7 +108,7 @@ class Firmware:
         self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
         return target
 
-    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False) -> Run:
+    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False) -> ChipRun:
         """Call `int entry(const T *row)` on each row, where T follows the rows' dtype."""
         defines = {
             "CHIP_INPUT": "float" if rows.dtype == np.float32 else f"{rows.dtype}_t",
@@ -225,12 +225,12 @@ def _streams(rows: NDArray, room: int | None) -> Iterator[bytes]:
         start = stop
 
 
-def _parse(text: str) -> Run:
+def _parse(text: str) -> ChipRun:
     def numbers(pattern: str) -> list[int]:
         return [int(word, 16) for match in re.findall(pattern, text) for word in match.split()]
 
     results = np.array(numbers(r"=([0-9a-f]+ [0-9a-f]+ [0-9a-f]+)\W"), np.uint32).reshape(-1, 3)
-    return Run(
+    return ChipRun(
         classes=results[:, 0].astype(np.int32).astype(np.int64),
         costs=np.where(results[:, 1] == _TOO_LONG, np.nan, results[:, 1]),
         digests=results[:, 2],

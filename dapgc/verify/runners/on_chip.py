@@ -12,7 +12,7 @@ from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
-from dapgc.verify.runners.chips import Chip, Firmware, Run, digest_of
+from dapgc.verify.runners.chips import Chip, ChipRun, Firmware, digest_of
 from dapgc.verify.runners.tools import UNFORCED_INLINING
 from dapgc.verify.subjects import Subject
 from dapgc.verify.verdict import Usage
@@ -35,7 +35,7 @@ class ChipC:
         self.traced.objects.append(
             self.traced.compile_support("chip_traced.c", defines, f"-iquote{source.parent}")
         )
-        self.runs: dict[str, list[tuple[str, Run]]] = defaultdict(list)
+        self.runs: dict[str, list[tuple[str, ChipRun]]] = defaultdict(list)
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
         integers, narrowed = cases.as_integers(self.subject.options.int_type)
@@ -75,7 +75,7 @@ class ChipC:
         self._compare_classes(entry, cases, integers, run, comparison)
 
     def _compare_classes(
-        self, entry: str, cases: Cases, integers: NDArray | None, run: Run, comparison: Comparison
+        self, entry: str, cases: Cases, integers: NDArray | None, run: ChipRun, comparison: Comparison
     ) -> None:
         done = len(run.classes)
         classes = np.concatenate([run.classes, [NO_ANSWER], cases.classes[done + 1 :]])[: len(cases)]

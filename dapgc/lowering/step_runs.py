@@ -7,17 +7,17 @@ from dapgc.model.graph import Program, Step
 from dapgc.model.ops import MAX_WEIGHT, Interval, Intervals, Op, apply
 
 # A feature and its weight, which is negative for MINUS.
-Term = tuple[int, int]
+WeightedFeature = tuple[int, int]
 
 
-class Run(NamedTuple):
+class StepRun(NamedTuple):
     """Terms to add to the accumulator, by ascending feature, and the other step that follows, if any."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[WeightedFeature, ...]
     then: Step | None
 
 
-Runs = tuple[Run, ...]
+Runs = tuple[StepRun, ...]
 
 
 def regroup(program: Program, tops: Mapping[int, int]) -> tuple[Runs, Interval]:
@@ -26,7 +26,7 @@ def regroup(program: Program, tops: Mapping[int, int]) -> tuple[Runs, Interval]:
     Codes start at 0, so every partial sum of a run lies within the range of the whole: no order overflows.
     """
     add, minus = Op.ADD, Op.MINUS
-    runs: list[Run] = []
+    runs: list[StepRun] = []
     weights: dict[int, int] = {}
     start = 0, 0
     for step in program:
@@ -41,17 +41,17 @@ def regroup(program: Program, tops: Mapping[int, int]) -> tuple[Runs, Interval]:
         if after is operand or after == (0, 0):
             runs, weights, start = [], {feature: int(after is operand)}, (0, 0)
         elif after is not before:
-            runs.append(Run(terms, step))
+            runs.append(StepRun(terms, step))
             weights, start = {}, after
     terms, result = _sum(weights, start, tops)
     if terms:
-        runs.append(Run(terms, None))
+        runs.append(StepRun(terms, None))
     return tuple(runs), result
 
 
 def _sum(
     weights: dict[int, int], start: Interval, tops: Mapping[int, int]
-) -> tuple[tuple[Term, ...], Interval]:
+) -> tuple[tuple[WeightedFeature, ...], Interval]:
     low, high = start
     terms = []
     for feature, weight in sorted(weights.items()):
