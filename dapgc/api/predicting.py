@@ -6,6 +6,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
 from dapgc.api.data import Data, batches
@@ -83,10 +84,11 @@ def _quote(cell: str) -> str:
 
 def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) -> tuple[Evaluation, int]:
     """How the model does on labelled rows, and how many rows were left out for having no label."""
+    from dapgc.encoding.digest import RowsDigest
     from dapgc.predictor import Predictor
-    from dapgc.views.metrics import Evaluation
+    from dapgc.views.metrics import Evaluation, estimate
 
-    predictor = Predictor(model, brief=True)
+    predictor, digest = Predictor(model, brief=True), RowsDigest(model)
     known = {label: index for index, label in enumerate(model.schema.labels)}
     cells: Counter[tuple[int, int]] = Counter()
     for batch in batches(model, data, options, labelled=True):
@@ -94,8 +96,11 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
         if len(known) - len(model.schema.labels) > MAX_CLASSES:
             raise DapgcError(f"over {MAX_CLASSES:,} labels are new to the model: is the target column right?")
         cells.update(zip(true, predictor.classes(batch.rows).tolist(), strict=True))
+        digest.add(batch.rows[:, digest.slots], true)
     confusion = [(actual, predicted, rows) for (actual, predicted), rows in cells.items() if actual >= 0]
     evaluation = Evaluation.from_confusion(tuple(known), confusion)
+    if model.point.rows_digest and model.point.rows_digest == digest.hex():
+        evaluation = replace(evaluation, fitted=True, held_out=estimate(model, model.point))
     return evaluation, cells.total() - evaluation.rows
 
 

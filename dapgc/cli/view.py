@@ -10,6 +10,9 @@ from dapgc.cli import shared
 from dapgc.errors import DapgcError
 from dapgc.files import write_atomically
 
+# These follow the terminal's encoding. Programs read the other views, and take them to be UTF-8.
+_FOR_PEOPLE = ("rules", "programs", "front")
+
 
 @click.command(short_help="Print a model as rules, a diagram or JSON.")
 @shared.optional_model
@@ -31,7 +34,9 @@ def show(model: str, point: int | None, view: str | None, as_json: bool) -> None
     """
     if as_json and view not in (None, "json"):
         raise click.UsageError(f"--json and --format {view} exclude each other")
-    shared.print_text(api.show(api.load(model, point), "json" if as_json else view or "rules"))
+    view = "json" if as_json else view or "rules"
+    text = api.show(api.load(model, point), view).rstrip("\n")
+    click.echo(text if view in _FOR_PEOPLE else text.encode())
 
 
 @click.command(short_help="Write one self-contained HTML page about a model.")

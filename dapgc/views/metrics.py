@@ -8,7 +8,8 @@ from statistics import fmean
 from typing import Any, Self
 
 from dapgc.errors import DapgcError
-from dapgc.views.text import aligned, cell_name, counted, percent, shortened, value_name
+from dapgc.model import Model, Point
+from dapgc.views.text import aligned, cell_name, counted, percent, printable, shortened, value_name
 
 Cell = tuple[int, int, int]
 
@@ -31,21 +32,26 @@ class ClassScore:
 class Evaluation:
     """`cells` holds (true class, predicted class, rows) for each pair that occurred.
 
-    A label that the model does not know is a class like any other, which is never predicted.
+    A label that the model does not know is a class like any other, which is never predicted. `source`
+    says in words which rows these are. If they are those that the model was trained on, `fitted` is set and
+    `held_out` is the estimate from training, if there is one.
     """
 
     labels: tuple[str, ...]
     cells: tuple[Cell, ...]
+    source: str = ""
+    fitted: bool = False
+    held_out: "Evaluation | None" = None
 
     @classmethod
-    def from_confusion(cls, labels: Sequence[str], confusion: Iterable[Cell]) -> Self:
+    def from_confusion(cls, labels: Sequence[str], confusion: Iterable[Cell], source: str = "") -> Self:
         """Cells of the same pair add up."""
         totals: Counter[tuple[int, int]] = Counter()
         for true, predicted, rows in confusion:
             totals[true, predicted] += rows
         if not totals:
             raise DapgcError("there are no labelled rows to evaluate")
-        return cls(tuple(labels), tuple((*pair, rows) for pair, rows in sorted(totals.items())))
+        return cls(tuple(labels), tuple((*pair, rows) for pair, rows in sorted(totals.items())), source)
 
     @property
     def rows(self) -> int:
@@ -105,6 +111,13 @@ class Evaluation:
 
     def as_json(self) -> dict[str, Any]:
         return {
+            "fitted": self.fitted,
+            "held_out": self.held_out and {"estimate": self.held_out.source, **self.held_out._figures()},
+            **self._figures(),
+        }
+
+    def _figures(self) -> dict[str, Any]:
+        return {
             "rows": self.rows,
             "accuracy": self.accuracy,
             "balanced_accuracy": self.balanced_accuracy,
@@ -114,13 +127,26 @@ class Evaluation:
             "confusion": self.matrix,
         }
 
-    def text(self) -> str:
-        headline = self.headline(f"on {counted(self.rows, 'row')}")
-        return "\n".join([*headline, "", *self.class_lines(), "", *self._confusion_lines()])
+    @property
+    def rows_text(self) -> str:
+        return counted(self.rows, "row") + f": {printable(self.source)}" * bool(self.source)
 
-    def headline(self, where: str) -> list[str]:
+    @property
+    def warning(self) -> str:
+        """What to say before the figures for fitted rows."""
+        advice = "" if self.held_out else " Training held no rows out, so measure it on others."
+        return f"The model was fitted to the rows given, so their figures overstate how well it does.{advice}"
+
+    def text(self) -> str:
+        held_out = [*self.held_out.headline("Held-out accuracy"), ""] if self.held_out else []
+        opening = (
+            [*held_out, self.warning, *self.headline("Fitted accuracy")] if self.fitted else self.headline()
+        )
+        return "\n".join([*opening, "", *self.class_lines(), "", *self._confusion_lines()])
+
+    def headline(self, name: str = "Accuracy") -> list[str]:
         return [
-            f"Accuracy {percent(self.accuracy)} {where}.",
+            f"{name} {percent(self.accuracy)} on {self.rows_text}.",
             f"Balanced accuracy {percent(self.balanced_accuracy)}. "
             f"Always answering {value_name(self.majority.label)} gets {percent(self.baseline)}.",
         ]
@@ -151,3 +177,10 @@ class Evaluation:
             if self.accuracy < 1
             else ["No mistakes."]
         )
+
+
+def estimate(model: Model, point: Point) -> Evaluation | None:
+    """What training measured for this point, if anything."""
+    if not point.confusion:
+        return None
+    return Evaluation.from_confusion(model.schema.labels, point.confusion, model.training.estimate)

@@ -4,20 +4,16 @@ from dapgc.model import Model
 from dapgc.views import plots, rules, summary
 from dapgc.views.conditions import conditions
 from dapgc.views.drawing import draw, templates
-from dapgc.views.metrics import Evaluation
+from dapgc.views.metrics import Evaluation, estimate
 from dapgc.views.text import cell_name, counted, percent, printable, value_name
 
 _MOST_NODES_DRAWN = 500
 
 
-def report(model: Model, evaluation: Evaluation | None = None) -> str:
-    """Without an evaluation, the page shows the estimate from training."""
-    if evaluation:
-        source = f"{counted(evaluation.rows, 'row')} given to this report"
-    elif evaluation := summary.estimate(model, model.point):
-        source = summary.estimate_source(model, evaluation)
-    else:
-        source = ""
+def report(model: Model, given: Evaluation | None = None) -> str:
+    """The headline is the estimate from training, unless rows that the model has not fitted are `given`."""
+    headline = given if given and not given.fitted else estimate(model, model.point)
+    evaluation = given or headline
     facts = summary.summary(model)
     found = conditions(model)
     names = rules.code_names(model)
@@ -37,8 +33,10 @@ def report(model: Model, evaluation: Evaluation | None = None) -> str:
         .get_template("report/page.j2")
         .render(
             facts=facts,
+            headline=headline,
             evaluation=evaluation,
-            source=source,
+            given=given,
+            out_of_time=summary.OUT_OF_TIME,
             drawing=draw(model, found, _MOST_NODES_DRAWN, linked=True),
             nodes=nodes,
             notes=list(rules.notes(model, found)),

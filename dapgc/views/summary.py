@@ -3,10 +3,12 @@
 from typing import Any
 
 from dapgc.lowering import size_in_bytes
-from dapgc.model import Model, Point
+from dapgc.model import Model
 from dapgc.views.importance import importance
-from dapgc.views.metrics import Evaluation
-from dapgc.views.text import aligned, counted, percent, printable
+from dapgc.views.metrics import estimate
+from dapgc.views.text import aligned, counted, percent
+
+OUT_OF_TIME = "The time limit cut the search short: more time may give a better model."
 
 
 def summary(model: Model) -> dict[str, Any]:
@@ -25,6 +27,7 @@ def summary(model: Model) -> dict[str, Any]:
         "seed": training.seed,
         "rows": training.rows,
         "estimate": training.estimate,
+        "ran_out_of_time": training.ran_out_of_time,
         "front": points,
     }
 
@@ -44,16 +47,6 @@ def front(model: Model) -> list[dict[str, Any]]:
     ]
 
 
-def estimate(model: Model, point: Point) -> Evaluation | None:
-    """What training measured for this point, if anything."""
-    return Evaluation.from_confusion(model.schema.labels, point.confusion) if point.confusion else None
-
-
-def estimate_source(model: Model, evaluation: Evaluation) -> str:
-    rows = counted(evaluation.rows, "row")
-    return f"{rows}: {printable(model.training.estimate)}" if model.training.estimate else rows
-
-
 def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
     """The front as a table with its heading."""
     sizes = ["point", "bytes", "nodes", "instructions", "longest_path"]
@@ -70,11 +63,12 @@ def training_text(model: Model) -> str:
         rows = [[*row, mark] for row, mark in zip(front_rows(points), marks, strict=True)]
         sections.append(["Size against accuracy (the choice goes by score):", *aligned(rows, ">")])
     if found := estimate(model, model.point):
-        sections += [found.class_lines(), found.headline(f"on {estimate_source(model, found)}")]
+        sections += [found.class_lines(), found.headline()]
     chosen = points[model.chosen]
     size = (
         f"Size {counted(chosen['bytes'], 'byte')}: {counted(chosen['nodes'], 'node')}, "
         f"{counted(chosen['instructions'], 'instruction')} (at most {chosen['longest_path']:,} a row), "
         f"{len(model.used_slots):,} of {counted(len(model.schema.slots), 'column')}."
     )
-    return "\n".join(["\n\n".join("\n".join(lines) for lines in sections), size]).lstrip("\n")
+    ending = [size, OUT_OF_TIME] if model.training.ran_out_of_time else [size]
+    return "\n".join(["\n\n".join("\n".join(lines) for lines in sections), *ending]).lstrip("\n")
