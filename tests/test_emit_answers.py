@@ -86,6 +86,15 @@ def test_weighted_sums(shape, tmp_path):
     assert len(set(check_everywhere(model, rows_for(model, 90), tmp_path))) > 1
 
 
+def test_a_program_that_starts_with_no_sum_starts_from_zero(tmp_path):
+    features = [Window(slot, 0, 255, 1, 0, 0) for slot in range(2)]
+    nodes = [Node((Step(Op.MIN, 0), Step(Op.ADD, 1)), 20, leaf(0), leaf(1))]
+    rows = [[200, value] for value in range(40)]
+    assert (
+        check_everywhere(make_model(number_slots(2), features, nodes), rows, tmp_path) == [0] * 20 + [1] * 20
+    )
+
+
 def test_every_scaling_step_and_its_neighbours_at_extreme_scales(tmp_path):
     """Columns near 1e-7, 1e38 and 1,700,000,000, and one that is all negative, under -Ofast."""
     windows = [

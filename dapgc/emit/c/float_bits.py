@@ -28,19 +28,18 @@ def equal_bits(value: int, slot: Slot) -> BitRange:
         return BitRange(1, 2 * _INFINITY + 1, 2**32 - 2 * _INFINITY - 1)
     if slot.kind is Kind.CATEGORY:
         return BitRange(int(value == 0), _bits(value), 1)
-    unit = math.copysign(2.0 ** (slot.exponent or 0), value)
+    unit = math.copysign(slot.unit, value)
     start, stop = _bits(abs(value) * unit), _bits((abs(value) + 1) * unit)
     return BitRange(0, start, stop - start) if value else BitRange(1, 0, 2 * stop)
 
 
-def window_bits(window: Scaling, slot: Slot) -> tuple[int, int] | None:
+def window_bits(window: Scaling, exponent: int) -> tuple[int, int] | None:
     """The raw values of the window's ends, or None if one is too large for a float."""
-    unit = 2.0 ** (slot.exponent or 0)
-    ends = _bits(window.low * unit), _bits(window.high * unit)
+    ends = _bits(window.low * 2.0**exponent), _bits(window.high * 2.0**exponent)
     return None if any(end & _INFINITY == _INFINITY for end in ends) else ends
 
 
-def beyond_bits(integer: int, slot: Slot) -> BitRange:
+def beyond_bits(integer: int, exponent: int) -> BitRange:
     """The floats whose integer is this one, which is not 0, or is further from 0."""
-    start = _bits(to_float32(integer) * 2.0 ** (slot.exponent or 0))
+    start = _bits(to_float32(integer) * 2.0**exponent)
     return BitRange(0, start, _bits(math.copysign(math.inf, integer)) + 1 - start)

@@ -8,7 +8,7 @@ from dapgc.emit.c.c_printers import CFeatures
 from dapgc.emit.c.interface import check_int_type, interface
 from dapgc.emit.c.size_form import size_form
 from dapgc.emit.c.speed_form import speed_form
-from dapgc.emit.c.tuned_features import tested_value, window_of
+from dapgc.emit.c.tuned_features import slot_tests, slot_windows
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.known import KnownAnswer, slots_read
 from dapgc.emit.templates import fill_in
@@ -20,7 +20,7 @@ from dapgc.lowering.probability import CERTAIN, PROBABILITY_BITS, probability_pa
 from dapgc.model.features import Feature
 from dapgc.model.interpreter import to_integer, trace, trace_integers
 from dapgc.model.ops import FRACTION_BITS, ONE, Op
-from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, Schema, to_float32
+from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, to_float32
 
 # A header of one of these names would hide the C library's from every file on the same include path.
 _STANDARD_HEADERS = (
@@ -37,7 +37,8 @@ def render_c(
         raise DapgcError(f"{name}.h would hide the C library's header of that name: choose another --name")
     check_int_type(plan, options.int_type)
     features = {index: value.feature for index, value in plan.values.items()}
-    windows = [window for feature in features.values() if (window := window_of(feature))]
+    windows, tests = slot_windows(model, features), slot_tests(model, features)
+    signed = INT_TYPES[options.int_type][0] < 0
     values: dict[str, Any] = {
         "p": name,
         "P": name.upper(),
@@ -53,15 +54,16 @@ def render_c(
         if all(map(fits_table, features.values()))
         else None,
         "defined": {
-            index: _from_definition(feature, model.schema, name)
+            index: _from_definition(feature, name)
             for index, feature in features.items()
-            if not window_of(feature) and tested_value(feature) is None
+            if index not in windows and index not in tests
         },
+        "describe": lambda i: features[i].describe(*(model.schema.slots[s].name for s in features[i].slots)),
         "has_categories": False,
-        "signed": INT_TYPES[options.int_type][0] < 0,
+        "signed": signed,
         "parts": [probability_parts(leaf) for leaf in plan.leaves],
         "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
-        "rounds": any(max(-window.low, window.high) > EXACT_IN_FLOAT for window in windows),
+        "rounds": any(max(-w.scaling.low, w.scaling.high) > EXACT_IN_FLOAT for w in windows.values()),
         "label_bytes": 1 + max(len(label.encode()) for label in model.schema.labels),
         "known": [_known_bytes(plan, options.int_type, *answer) for answer in answers],
         "ONE": ONE,
@@ -76,19 +78,18 @@ def render_c(
     elif options.optimize == "size":
         values |= size_form(plan, lay_out(plan.decisions, model.features), name)
     else:
-        values |= speed_form(plan, options)
+        values |= speed_form(plan, name, signed)
     return {
         f"{name}.h": fill_in("c/header.j2", **values, **interface(plan)),
         f"{name}.c": fill_in("c/source.j2", **values),
     }
 
 
-def _from_definition(feature: Feature, schema: Schema, prefix: str) -> dict[str, Any]:
+def _from_definition(feature: Feature, prefix: str) -> dict[str, Any]:
     math, inputs = CFeatures(prefix), [f"x{position}" for position in range(len(feature.slots))]
     return {
         "slots": feature.slots,
         "inputs": inputs,
-        "description": feature.describe(*(schema.slots[slot].name for slot in feature.slots)),
         "quantity": feature.quantity(math, *inputs),
         "code": feature.code(math, "quantity"),
     }
