@@ -11,8 +11,7 @@ from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import CERTAIN, probability_parts
 from dapgc.model.interpreter import to_integer, trace
-from dapgc.model.ops import ONE
-from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot, to_float32
+from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot, to_float32
 from dapgc.table.spelling import MISSING_MARKS, MISSING_NUMBER_MARKS, PLAIN_NUMBER
 
 if TYPE_CHECKING:
@@ -75,5 +74,7 @@ def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> d
         "missing_marks": tuple(sorted(MISSING_MARKS)),
         "missing_number_marks": tuple(sorted(MISSING_NUMBER_MARKS - MISSING_MARKS)),
         "CERTAIN": CERTAIN,
-        "ONE": ONE,
+        "MISSING": MISSING,
+        "UNSEEN": UNSEEN,
+        "MAX_INTEGER": MAX_INTEGER,
     }

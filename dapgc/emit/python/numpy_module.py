@@ -1,17 +1,23 @@
 """The NumPy module, in which weighted sums are matrix products."""
 
 from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from msgspec.structs import astuple
 
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.known import KnownAnswer
 from dapgc.emit.printers import NumPy, statements
+from dapgc.emit.python.feature_printers import AS_INT32, NumPyFeatures
 from dapgc.emit.python.module_parts import module_file, script_values
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.plan import Plan, PlanNode
 from dapgc.lowering.step_runs import WeightedFeature
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Feature
 from dapgc.model.ops import Op, apply
-from dapgc.model.schema import MISSING, Kind
+from dapgc.model.schema import Kind
 
 # Bytes of floats to scale at once, which stay in the cache, and of codes to route at once.
 _CHUNK_BYTES = 2**19
@@ -24,12 +30,15 @@ _ROUTED_PER_STEP, _ROUTED_PER_NODE = 1.5, 10
 def render_numpy(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    features, slots = plan.model.features, plan.model.schema.slots
-    windows = {i: feature for i in plan.values if isinstance(feature := features[i], Window)}
-    tests = {i: feature for i in plan.values if isinstance(feature := features[i], Equals)}
-    positions = {index: position for position, index in enumerate([*windows, *tests])}
-    columns = {slot: column for column, slot in enumerate(plan.used_slots)}
-    math = NumPy()
+    slots = plan.model.schema.slots
+    groups: dict[object, dict[int, Feature]] = {}
+    for index, (feature, _) in plan.values.items():
+        # The tests on one column share its row of integers, and need no copies of it.
+        groups.setdefault((type(feature), feature.scaling is None and feature.slots), {})[index] = feature
+    positions = {index: position for position, index in enumerate(chain(*groups.values()))}
+    # Numbers come first, so that each kind of column is one slice.
+    used = sorted(plan.used_slots, key=lambda slot: slots[slot].kind is Kind.CATEGORY)
+    math, feature_math = NumPy(), NumPyFeatures()
 
     def program(node: PlanNode) -> list[str]:
         def add_terms(start: str, terms: Sequence[WeightedFeature]) -> str:
@@ -38,34 +47,48 @@ def render_numpy(
 
         return statements(node.runs, math, lambda index: f"take.code({positions[index]})", add_terms)
 
-    scaling = {
-        "scale": [2.0 ** -(slots[window.slot].exponent or 0) for window in windows.values()],
-        **{
-            name: [getattr(window, name) for window in windows.values()]
-            for name in ("low", "high", "multiplier", "shift", "missing")
-        },
-    }
-    tested: dict[int, list[tuple[int, int | None]]] = {}
-    for index, test in tests.items():
-        tested.setdefault(test.slot, []).append(
-            (positions[index], None if test.value == MISSING else test.value)
-        )
+    rows = {slot: row for row, slot in enumerate(used)}
+    encoding = [
+        line
+        for group in groups.values()
+        for line in _encoding(list(group.values()), positions[min(group)], rows, feature_math)
+    ]
+    scales = [1 / slots[slot].unit for slot in used]
+    counts = [len(slots[slot].categories) for slot in used if slots[slot].kind is Kind.CATEGORY]
     text = fill_in(
         "numpy/module.j2",
-        **script_values(plan, traced, answers),
+        **script_values(plan, traced, answers) | {"used": used},
         weights=_dense_weights(plan, positions),
         programs=[program(node) for node in plan.nodes],
-        window_columns=[columns[window.slot] for window in windows.values()],
-        scaling=scaling,
-        tests=[
-            (columns[slot], slots[slot].exponent if slots[slot].kind is Kind.NUMBER else None, values)
-            for slot, values in tested.items()
-        ],
+        encoding=encoding,
+        scale=feature_math.constant(scales or 1, "scale", "float32"),
+        category_counts=feature_math.constant(counts or 0, "categories", "float32"),
+        columns=feature_math.columns,
         code_count=len(positions),
-        chunk=max(64, min(8192, _CHUNK_BYTES // (4 * len(columns) or 1))),
+        chunk=max(64, min(8192, _CHUNK_BYTES // (4 * len(used) or 1))),
         block=max(1024, min(65536, _BLOCK_BYTES // (len(positions) + len(plan.nodes) or 1))),
     )
     return {module_file(f"{options.name}_numpy"): text}
+
+
+def _encoding(features: list[Feature], first: int, rows: dict[int, int], math: Any) -> list[str]:
+    """Statements that run features of one class as one feature, whose fields have a value for each."""
+    fields: list[Any] = [np.array(values) for values in zip(*map(astuple, features), strict=True)]
+    together = type(features[0])(*fields)
+    inputs = [[rows[slot] for slot in slots] for slots in zip(*(f.slots for f in features), strict=True)]
+    names = ["x"] if len(inputs) == 1 else [f"x{i}" for i in range(len(inputs))]
+    quantity = together.quantity(math, *names)
+    return [
+        *(f"{name} = integers[{_index(chosen)}]" for name, chosen in zip(names, inputs, strict=True)),
+        *[f"x = {quantity}"] * (quantity != "x"),
+        f"codes[{first}:{first + len(features)}] = {together.code(math, 'x').removesuffix(AS_INT32)}",
+    ]
+
+
+def _index(rows: list[int]) -> str:
+    """A slice where there is one, since it copies nothing."""
+    start, stop = rows[0], rows[-1] + 1
+    return f"{start}:{stop}" if len(set(rows)) == 1 or rows == list(range(start, stop)) else str(rows)
 
 
 def _dense_weights(plan: Plan, positions: dict[int, int]) -> list[list[int]]:

@@ -1,91 +1,107 @@
 """The Python module: one function whose local variables hold the codes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.known import KnownAnswer
 from dapgc.emit.printers import Python, statements, weighted_sum
+from dapgc.emit.python.feature_printers import PythonFeatures
 from dapgc.emit.python.module_parts import module_file, script_values
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.plan import Plan
-from dapgc.lowering.step_runs import WeightedFeature
-from dapgc.model.features import Equals
-from dapgc.model.ops import ONE
+from dapgc.lowering.step_runs import WeightedFeature, features_read
+from dapgc.model.boundaries import stretch_starts
+from dapgc.model.features import Feature
+from dapgc.model.interpreter import to_code
 from dapgc.model.schema import MISSING, Kind
 
-_LONGEST_LOOKUP = 64
+_LONGEST_TABLE = 64
+_MATH: Any = PythonFeatures()
 
 
 def render_python(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    reader = _Reader(plan)
+    codes = _Codes(plan)
     text = fill_in(
         "python/module.j2",
         **script_values(plan, traced, answers),
-        windows=list(reader.windows),
-        choices=reader.choices(),
-        stored=reader.stored,
-        programs=[statements(node.runs, Python(), reader.code, reader.add_terms) for node in plan.nodes],
+        codes=codes,
+        programs=[statements(node.runs, Python(), codes.code, codes.add_terms) for node in plan.nodes],
     )
     return {module_file(options.name): text}
 
 
-class _Reader:
-    """Spells reads of features. All the tests on one column share a look-up that says which of them holds."""
+class _Codes:
+    """Spells reads of features, and gathers the look-ups, functions and local variables that they need."""
 
     def __init__(self, plan: Plan) -> None:
-        self.features, self.slots = plan.model.features, plan.model.schema.slots
-        self.windows: dict[tuple[int, ...], int] = {}
-        self.tested: dict[int, dict[int, int]] = {}
+        self.slots = plan.model.schema.slots
+        self.lookups: dict[str, str] = {}
+        self.functions: dict[str, list[str]] = {}
         self.stored: dict[str, str] = {}
-        self.codes: dict[int, str] = {}
+        self.reads: dict[int, str] = {}
+        # For each test: how its column's case is read, and its code in each case.
+        self.tests: dict[int, tuple[str, list[int]]] = {}
+        tested: dict[int, dict[int, Feature]] = {}
         for index, (feature, reads) in plan.values.items():
-            if isinstance(feature, Equals):
-                values = self.tested.setdefault(feature.slot, {})
-                values.setdefault(feature.value, len(values))
-                self.stored[f"k{feature.slot}"] = f"_CHOICE_{feature.slot}[row[{feature.slot}]]"
-                continue
-            exponent = self.slots[feature.slot].exponent or 0
-            window = exponent, feature.low, feature.high, feature.multiplier, feature.shift, feature.missing
-            self.codes[index] = (
-                f"_WINDOW_{self.windows.setdefault(window, len(self.windows))}[row[{feature.slot}]]"
-            )
-            if reads >= 1:
-                self.stored[f"c{index}"], self.codes[index] = self.codes[index], f"c{index}"
+            if feature.scaling is None and len(feature.slots) == 1:
+                tested.setdefault(feature.slots[0], {})[index] = feature
+            else:
+                self.reads[index] = self._kept(f"c{index}", self._read(index, feature), reads)
+        for slot, tests in tested.items():
+            reads = sum(node.reach for node in plan.nodes if tests.keys() & features_read(node.runs))
+            self._share_lookup(slot, tests, reads)
 
-    def choices(self) -> list[tuple[int, int | None, tuple[int | None, ...]]]:
-        """Each tested slot, its exponent if it is a number, and the values tested for. None is missing."""
-        return [
-            (
-                slot,
-                self.slots[slot].exponent if self.slots[slot].kind is Kind.NUMBER else None,
-                tuple(None if value == MISSING else value for value in values),
-            )
-            for slot, values in self.tested.items()
+    def _kept(self, name: str, expression: str, reads: float) -> str:
+        """What a row reads once or more on average is worked out before the walk."""
+        if reads < 1:
+            return expression
+        self.stored[name] = expression
+        return name
+
+    def _look_up(self, slot: int, expression: str) -> str:
+        """Spells an expression of the slot's integer x. Columns that are read alike share one cache."""
+        is_category = self.slots[slot].kind is Kind.CATEGORY
+        start = f"_of_category({slot}" if is_category else f"_of_number({self.slots[slot].exponent or 0}"
+        name = self.lookups.setdefault(f"{start}, lambda x: {expression})", f"_LOOKUP_{len(self.lookups)}")
+        return f"{name}[type(row[{slot}])][row[{slot}]]" if is_category else f"{name}[row[{slot}]]"
+
+    def _read(self, index: int, feature: Feature) -> str:
+        if len(feature.slots) == 1:
+            return self._look_up(feature.slots[0], feature.code(_MATH, feature.quantity(_MATH, "x")))
+        inputs = {f"x{slot}": self._look_up(slot, "x") for slot in feature.slots}
+        self.functions[f"_code_{index}"] = [
+            *(f"{name} = {value}" for name, value in inputs.items()),
+            f"x = {feature.quantity(_MATH, *(f'x{slot}' for slot in feature.slots))}",
+            f"return {feature.code(_MATH, 'x')}",
         ]
+        return f"_code_{index}(row)"
 
-    def code(self, index: int, weight: int = 1) -> str:
-        feature = self.features[index]
-        if isinstance(feature, Equals):
-            return f"({weight * ONE} if k{feature.slot} == {self.tested[feature.slot][feature.value]} else 0)"
-        return self.codes[index]
+    def _share_lookup(self, slot: int, tests: dict[int, Feature], reads: float) -> None:
+        """One look-up gives a column's case, which settles all the tests on it."""
+        starts = stretch_starts(tests.values(), slot)
+        outcomes = [tuple(to_code(test, start) for test in tests.values()) for start in (MISSING, *starts)]
+        cases = {outcome: case for case, outcome in enumerate(dict.fromkeys(outcomes))}
+        lookup = self._look_up(slot, f"{tuple(map(cases.get, outcomes))}[bisect({tuple(starts)}, x)]")
+        case = self._kept(f"k{slot}", lookup, reads)
+        self.tests |= {index: (case, codes) for index, *codes in zip(tests, *cases, strict=True)}
+
+    def code(self, index: int) -> str:
+        return self.reads.get(index) or self.add_terms("", [(index, 1)])
 
     def add_terms(self, start: str, terms: Sequence[WeightedFeature]) -> str:
-        operands = []
-        by_slot: dict[int, list[tuple[int, int, int]]] = {}
+        operands = [(self.reads[index], weight) for index, weight in terms if index in self.reads]
+        by_column: dict[str, list[list[int]]] = {}
         for index, weight in terms:
-            if isinstance(feature := self.features[index], Equals):
-                by_slot.setdefault(feature.slot, []).append((index, feature.value, weight))
-            else:
-                operands.append((self.code(index), weight))
-        for slot, tests in by_slot.items():
-            values = self.tested[slot]
-            if len(tests) == 1 or len(values) > _LONGEST_LOOKUP:
-                operands += [(self.code(index, weight), 1) for index, _, weight in tests]
-                continue
-            amounts = [0] * (len(values) + 1)
-            for _, value, weight in tests:
-                amounts[values[value]] += weight * ONE
-            operands.append((f"{tuple(amounts)}[k{slot}]", 1))
+            if index in self.tests:
+                case, codes = self.tests[index]
+                by_column.setdefault(case, []).append([weight * code for code in codes])
+        for case, products in by_column.items():
+            amounts = tuple(map(sum, zip(*products, strict=True)))
+            choices = [f"({amount} if {case} == {k} else 0)" for k, amount in enumerate(amounts) if amount]
+            if not choices or (len(choices) > 1 and len(amounts) <= _LONGEST_TABLE):
+                choices = [f"{amounts}[{case}]"]
+            operands += [(choice, 1) for choice in choices]
         return weighted_sum(Python(), start, operands)
