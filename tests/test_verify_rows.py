@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from dapgc.encoding import encode
 from dapgc.model import Model, Point
+from dapgc.model.arrays import accumulate
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.interpreter import to_code, to_integer, trace, trace_integers
@@ -20,7 +21,7 @@ from dapgc.verify import known_answers
 from dapgc.verify.cases import integer_rows
 from dapgc.verify.inputs.generated import generated_rows
 from dapgc.verify.inputs.probes import as_float32
-from dapgc.verify.visits import accumulate, edges_taken, walk
+from dapgc.verify.visits import edges_taken, walk
 from tests.random_models import random_model, random_rows
 
 NO, YES = Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0))
@@ -140,7 +141,10 @@ def test_an_operator_that_few_rows_let_through_is_exposed():
     for index, step in enumerate(program[1:], 1):
         for op in set(Op) - {step.op}:
             altered = (*program[:index], replace(step, op=op), *program[index + 1 :])
-            assert (accumulate(altered, codes) != accumulate(program, codes)).any(), (index, op)
+            wrong, right = (
+                accumulate(each, codes.shape[1], codes.__getitem__) for each in (altered, program)
+            )
+            assert (wrong != right).any(), (index, op)
 
 
 def test_a_lock_of_forty_categories_is_opened():

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from dapgc.model.ops import FRACTION_BITS, Integers
+from dapgc.model.graph import Graph, Leaf, Program
+from dapgc.model.ops import FRACTION_BITS, Integers, apply
 from dapgc.model.schema import MAX_INTEGER
 
 Positions = NDArray[np.intp]
+_NO_ROWS = np.arange(0)
 
 
 class Arrays(Integers):
@@ -24,7 +27,7 @@ class Arrays(Integers):
 
     def select(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         # Several times as fast as np.where, which branches. A difference that wraps around wraps back.
-        return if_false + np.subtract(if_true, if_false, dtype=self._dtype) * condition
+        return np.add(if_false, np.subtract(if_true, if_false, dtype=self._dtype) * condition)
 
     def clamp(self, a: Any, low: int, high: int) -> Any:
         return np.clip(a, low, high)
@@ -34,6 +37,18 @@ class Arrays(Integers):
 
     def saturating_subtract(self, a: Any, b: Any) -> Any:
         return np.subtract(a, b, dtype=np.int64).clip(-MAX_INTEGER, MAX_INTEGER).astype(np.int32)
+
+
+PROGRAM_ARRAYS: Any = Arrays(np.int16)
+
+
+def accumulate(program: Program, count: int, code_of: Callable[[int], Any]) -> NDArray[np.int16]:
+    """The accumulators of `count` rows. A feature's codes are int16, or one integer for all of the rows."""
+    accumulator: Any = 0
+    for step in program:
+        operand = code_of(step.feature) * step.weight if step.weight > 1 else code_of(step.feature)
+        accumulator = apply(step.op, PROGRAM_ARRAYS, accumulator, operand)
+    return accumulator if isinstance(accumulator, np.ndarray) else np.full(count, accumulator, np.int16)
 
 
 def rows_by_edge(
@@ -47,13 +62,48 @@ def rows_by_edge(
     arriving: dict[int, list[Positions]] = defaultdict(list)
 
     def send(edge: int, rows: Positions) -> Positions:
-        if targets[edge] >= 0:
+        if targets[edge] >= 0 and len(rows):
             arriving[targets[edge]].append(rows)
         return rows
 
     yield send(0, np.arange(count))
     for node in range(len(targets) // 2):
-        here = np.concatenate(arriving.pop(node, [np.arange(0)]))
-        above = goes_above(node, here) if len(here) else np.zeros(0, bool)
+        if node not in arriving:
+            yield from (_NO_ROWS, _NO_ROWS)
+            continue
+        here = np.concatenate(arriving.pop(node))
+        above = goes_above(node, here)
         yield send(2 * node + 1, here[~above])
         yield send(2 * node + 2, here[above])
+
+
+@dataclass(frozen=True)
+class Routes:
+    """Where rows went. `at_nodes` holds (rows, node, accumulators) for each node that some row reached."""
+
+    at_nodes: list[tuple[Positions, int, NDArray[np.int16]]]
+    leaves: list[Leaf]
+    leaf_of_row: Positions
+
+    @property
+    def classes(self) -> NDArray[np.int32]:
+        return np.array([leaf.label for leaf in self.leaves], np.int32)[self.leaf_of_row]
+
+
+def route(graph: Graph, count: int, codes_of: Callable[[int, Positions], Any]) -> Routes:
+    """The interpreter's routing for `count` rows, given `codes_of(feature, rows)`."""
+    routes = Routes([], [], np.zeros(count, np.intp))
+
+    def goes_above(index: int, rows: Positions) -> NDArray[np.bool_]:
+        node = graph.nodes[index]
+        accumulators = accumulate(node.program, len(rows), lambda feature: codes_of(feature, rows))
+        routes.at_nodes.append((rows, index, accumulators))
+        return accumulators >= node.threshold
+
+    ends = [graph.root, *(end for node in graph.nodes for end in node.successors)]
+    targets = [end if isinstance(end, int) else -1 for end in ends]
+    for end, rows in zip(ends, rows_by_edge(targets, count, goes_above), strict=True):
+        if len(rows) and isinstance(end, Leaf):
+            routes.leaf_of_row[rows] = len(routes.leaves)
+            routes.leaves.append(end)
+    return routes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dapgc.model import Model
 from dapgc.model.graph import Node, Successor
 from dapgc.views import one_column
-from dapgc.views.folding import Folded, Folder
+from dapgc.views.folding import Folded, FormulaBuilder
 from dapgc.views.one_column import decimal_text
 
 NO_MARGIN = "(roughly)"
@@ -40,17 +40,17 @@ class Condition:
 
 
 def conditions(model: Model) -> list[Condition]:
-    folder = Folder(model)
-    return [condition(model, node, folder) for node in model.graph.nodes]
+    builder = FormulaBuilder(model)
+    return [condition(model, node, builder) for node in model.graph.nodes]
 
 
-def condition(model: Model, node: Node, folder: Folder) -> Condition:
+def condition(model: Model, node: Node, builder: FormulaBuilder) -> Condition:
     slots = tuple(dict.fromkeys(model.features[step.feature].slot for step in node.program))
     if len(slots) == 1:
         clauses, yes_is_above = one_column.clauses(model.schema.slots[slots[0]], model.features, node)
         first, *others = clauses or ["never"]
         return Condition(node, slots, (first, *(f"or {clause}" for clause in others)), yes_is_above)
-    folded = folder.fold(node.program)
+    folded = builder.fold(node.program)
     # Counts are whole, so `accumulator < threshold` is `-accumulator >= 1 - threshold`.
     threshold = folded.formula.threshold(node.threshold if folded.sign > 0 else 1 - node.threshold)
     parts = (*folded.formula.parts, f">= {decimal_text(threshold)}")

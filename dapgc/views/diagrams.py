@@ -4,13 +4,13 @@ import re
 
 from dapgc.model import Model
 from dapgc.views.conditions import conditions
-from dapgc.views.picture import Arrow, Box, Detail, colour, sketch
+from dapgc.views.picture import Arrow, Box, Detail, boxes_and_arrows, colour
 
 _DETAIL = Detail(width=40, lines=8)
 
 
 def dot(model: Model) -> str:
-    boxes, arrows = _sketch(model)
+    boxes, arrows = _elements(model)
     lines = ['node [shape=box, fontname="Helvetica"]', 'edge [fontname="Helvetica", fontsize=11]']
     for box in boxes:
         label = r"\n".join(map(_dot_text, box.lines))
@@ -22,7 +22,7 @@ def dot(model: Model) -> str:
 
 
 def mermaid(model: Model) -> str:
-    boxes, arrows = _sketch(model)
+    boxes, arrows = _elements(model)
     lines = []
     for box in boxes:
         label = "<br>".join(map(_mermaid_text, box.lines))
@@ -36,8 +36,8 @@ def mermaid(model: Model) -> str:
     return "\n".join(["flowchart TD", *(f"  {line}" for line in lines)])
 
 
-def _sketch(model: Model) -> tuple[list[Box], list[Arrow]]:
-    return sketch(model, conditions(model), _DETAIL, len(model.graph.nodes))
+def _elements(model: Model) -> tuple[list[Box], list[Arrow]]:
+    return boxes_and_arrows(model, conditions(model), _DETAIL, len(model.graph.nodes))
 
 
 def _dot_text(text: str) -> str:

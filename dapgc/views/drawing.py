@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from dapgc.model import Model
 from dapgc.views.conditions import Condition, conditions
-from dapgc.views.picture import Arrow, Box, Detail, colour, sketch
+from dapgc.views.picture import Arrow, Box, Detail, boxes_and_arrows, colour
 
 _POINTS_AN_INCH = 72
 _CHARACTER_WIDTH, _LINE_HEIGHT, _PADDING, _MARGIN = 7.3, 15, 6, 12
@@ -57,7 +57,9 @@ def svg(model: Model, most_nodes: int = 25) -> str:
 def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) -> str:
     """With `linked`, each node leads to the element `node-N` of the page around it."""
     shown = min(len(found), most_nodes)
-    boxes, arrows = sketch(model, found, _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT, most_nodes)
+    boxes, arrows = boxes_and_arrows(
+        model, found, _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT, most_nodes
+    )
     layout = _layout(boxes, arrows)
     _, _, right, top = map(float, layout.graph_attr["bb"].split(","))
 

@@ -11,7 +11,7 @@ from dapgc.model import Model
 from dapgc.model.interpreter import Visit, to_integer, trace
 from dapgc.model.schema import UNSEEN, Kind, Slot
 from dapgc.views.conditions import Condition, condition
-from dapgc.views.folding import Folder
+from dapgc.views.folding import FormulaBuilder
 from dapgc.views.importance import column_shares
 from dapgc.views.one_column import decimal_text, float32_text
 from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
@@ -22,7 +22,7 @@ _MOST_RIVALS_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Decision:
+class PathStep:
     """One node on the path. `value` is the rule's left side, in the rule's units."""
 
     condition: Condition
@@ -46,7 +46,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnEffect:
     """A column read on the path: its share of those nodes, and how it alone could change the answer."""
 
     name: str
@@ -59,14 +59,14 @@ class Column:
 class Explanation:
     prediction: str
     probabilities: dict[str, float]
-    path: list[Decision]
-    columns: list[Column]
+    path: list[PathStep]
+    columns: list[ColumnEffect]
 
     def as_json(self) -> dict[str, Any]:
         return {
             "prediction": self.prediction,
             "probabilities": self.probabilities,
-            "path": [decision.as_json() for decision in self.path],
+            "path": [step.as_json() for step in self.path],
             "columns": [
                 {**asdict(each), "change": each.change and each.change._asdict()} for each in self.columns
             ],
@@ -90,15 +90,15 @@ class Explanation:
     def _path_lines(self) -> list[str]:
         lines = []
         width = len(f"  node {self.path[-1].visit.node}: ")
-        for decision in self.path:
-            asked, visit = decision.condition, decision.visit
+        for step in self.path:
+            asked, visit = step.condition, step.visit
             lines += wrapped(asked.parts, start=f"  node {visit.node}: ".ljust(width), indent=" " * width)
             subject = (
                 "the value is" if not asked.folded else "the left side is" + " about" * bool(asked.caveat)
             )
             counts = f"accumulator {visit.accumulator}, threshold {asked.node.threshold}"
             lines.append(
-                f"{' ' * width}  {'yes' if decision.holds else 'no'}: {subject} {decision.value}  [{counts}]"
+                f"{' ' * width}  {'yes' if step.holds else 'no'}: {subject} {step.value}  [{counts}]"
             )
         return lines
 
@@ -132,21 +132,21 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     visits, leaf = trace(model.graph, model.features, model.schema, values)
     # Lowering pools the counts of leaves that it merges, and predictions use those.
     pooled = trace(lower(model).graph, model.features, model.schema, values).leaf
-    folder = Folder(model)
+    builder = FormulaBuilder(model)
     path = []
     shares: defaultdict[int, float] = defaultdict(float)
     for visit in visits:
-        asked = condition(model, model.graph.nodes[visit.node], folder)
+        asked = condition(model, model.graph.nodes[visit.node], builder)
         if asked.folded:
             value = decimal_text(asked.folded.formula.value(asked.folded.sign * visit.accumulator))
         else:
             value = _value_text(slots[asked.slots[0]], values[asked.slots[0]])
-        path.append(Decision(asked, visit, value))
+        path.append(PathStep(asked, visit, value))
         for slot, share in column_shares(model, asked.node).items():
             shares[slot] += share / len(visits)
     what_if = WhatIf(model, values)
     columns = [
-        Column(slots[slot].name, _value_text(slots[slot], values[slot]), share, what_if.change(slot))
+        ColumnEffect(slots[slot].name, _value_text(slots[slot], values[slot]), share, what_if.change(slot))
         for slot, share in shares.items()
     ]
     columns.sort(key=lambda column: (column.change is None, -column.share))

@@ -73,7 +73,7 @@ class Folded(NamedTuple):
     bounded: bool
 
 
-class Folder:
+class FormulaBuilder:
     def __init__(self, model: Model) -> None:
         self._slots = model.schema.slots
         self._features = model.features

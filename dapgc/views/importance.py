@@ -7,7 +7,7 @@ from dapgc.model.features import Equals
 from dapgc.model.graph import Graph, Leaf, Node
 from dapgc.views.folding import median_at_end
 
-Mix = dict[int, float]
+ClassWeights = dict[int, float]
 
 # How much of its range a code tends to cover, relatively. A test jumps from end to end, a number gathers in
 # the middle, and one whose median is at an end mostly stays there.
@@ -48,7 +48,7 @@ def column_shares(model: Model, node: Node) -> dict[int, float]:
 
 def _gains(graph: Graph) -> list[float]:
     """Only leaves keep class counts, so an edge into a shared node gets its traffic's share of that mix."""
-    mixes: dict[int, Mix] = {}
+    mixes: dict[int, ClassWeights] = {}
     gains = [0.0] * len(graph.nodes)
     for index, node in reversed(list(enumerate(graph.nodes))):
         sides = []
@@ -64,6 +64,6 @@ def _gains(graph: Graph) -> list[float]:
     return gains
 
 
-def _impurity(mix: Mix) -> float:
+def _impurity(mix: ClassWeights) -> float:
     total = sum(mix.values())
     return total - sum(weight * weight for weight in mix.values()) / total if total else 0.0

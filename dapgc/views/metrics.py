@@ -11,7 +11,7 @@ from dapgc.errors import DapgcError
 from dapgc.model import Model, Point
 from dapgc.views.text import aligned, cell_name, counted, percent, printable, shortened, value_name
 
-Cell = tuple[int, int, int]
+ConfusionCount = tuple[int, int, int]
 
 _MOST_CLASSES_IN_FULL = 30
 _LINES_IN_EXCERPT = 15
@@ -38,13 +38,15 @@ class Evaluation:
     """
 
     labels: tuple[str, ...]
-    cells: tuple[Cell, ...]
+    cells: tuple[ConfusionCount, ...]
     source: str = ""
     fitted: bool = False
     held_out: "Evaluation | None" = None
 
     @classmethod
-    def from_confusion(cls, labels: Sequence[str], confusion: Iterable[Cell], source: str = "") -> Self:
+    def from_confusion(
+        cls, labels: Sequence[str], confusion: Iterable[ConfusionCount], source: str = ""
+    ) -> Self:
         """Cells of the same pair add up."""
         totals: Counter[tuple[int, int]] = Counter()
         for true, predicted, rows in confusion:

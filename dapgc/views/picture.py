@@ -51,7 +51,7 @@ class Detail(NamedTuple):
     as_tree: bool = False
 
 
-def sketch(
+def boxes_and_arrows(
     model: Model, found: list[Condition], detail: Detail, most_nodes: int
 ) -> tuple[list[Box], list[Arrow]]:
     """Each edge into a leaf gets a box of its own, which keeps edges short."""

@@ -1,15 +1,17 @@
 """The model as text: readable rules, and the exact integer programs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from dapgc.model import Model
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Leaf, Node, Successor
-from dapgc.model.ops import ONE, Op
+from dapgc.model.ops import ONE, Op, apply
 from dapgc.model.schema import MISSING
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
-from dapgc.views.folding import Folder, stand_in, window_ends
+from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
 from dapgc.views.one_column import equals_text
 from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
 
@@ -89,10 +91,10 @@ def notes(model: Model, found: list[Condition]) -> Iterator[str]:
 
 def range_rows(model: Model, found: list[Condition]) -> list[tuple[str, ...]]:
     """A table, with its heading, of the range and the stand-in of each number that formulas read."""
-    folder = Folder(model)
+    builder = FormulaBuilder(model)
     groups = defaultdict(list)
     for index in sorted({step.feature for each in found if each.folded for step in each.node.program}):
-        feature, term = model.features[index], folder.term(index)
+        feature, term = model.features[index], builder.term(index)
         if isinstance(feature, Window):
             groups[*window_ends(model.schema.slots[feature.slot], feature), stand_in(term)].append(term.text)
     rows: list[tuple[str, ...]] = []
@@ -158,18 +160,26 @@ def _code_definition(model: Model, index: int) -> str:
     return f"{text}, or {feature.missing} if missing"
 
 
+class _Spelling:
+    """The operators' primitives as text. A comparison is its pair of sides, the lesser first."""
+
+    add, subtract, negate = "{} + {}".format, "{} - {}".format, "-{}".format
+    multiply = f"{{}} * {{}} / {ONE}".format
+
+    def less(self, *sides: str) -> tuple[str, ...]:
+        return sides
+
+    def select(self, sides: tuple[str, ...], if_true: str, if_false: str) -> str:
+        if {if_true, if_false} == set(sides):
+            return f"{'min' if if_true == sides[0] else 'max'}({if_true}, {if_false})"
+        return f"{if_true} if {sides[1]} > {sides[0]} else {if_false}"
+
+
 def program_lines(model: Model, node: Node, names: dict[int, str]) -> list[str]:
-    spellings = {
-        Op.ADD: "acc += {}",
-        Op.MINUS: "acc -= {}",
-        Op.MUL: f"acc = acc * {{}} / {ONE}",
-        Op.MIN: "acc = min(acc, {})",
-        Op.MAX: "acc = max(acc, {})",
-        Op.GREATER: "acc = acc if acc > {} else -acc",
-    }
-    lines = [
-        spellings[step.op].format(f"{step.weight} * " * (step.weight > 1) + names[step.feature])
-        for step in node.program
-    ]
+    math: Any = _Spelling()
+    lines = []
+    for step in node.program:
+        result = apply(step.op, math, "acc", f"{step.weight} * " * (step.weight > 1) + names[step.feature])
+        lines.append(re.sub(r"^acc = acc ([+-])", r"acc \1=", f"acc = {result}"))
     above, below = _outcome(model, node.above), _outcome(model, node.below)
     return [*lines, f"if acc >= {node.threshold} then {above} else {below}"]

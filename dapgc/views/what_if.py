@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.encoding.codes import to_codes
 from dapgc.model import Model
-from dapgc.model.graph import Leaf
+from dapgc.model.arrays import route
 from dapgc.model.interpreter import to_code, to_integer, trace_codes
-from dapgc.model.ops import Integers, apply
 from dapgc.model.schema import MISSING, Kind
 from dapgc.views.one_column import categories_text, equals_text, interval_text, stretch_starts
 from dapgc.views.text import column_name
@@ -23,13 +22,6 @@ class Change(NamedTuple):
 
     when: str
     label: str
-
-
-class _Arrays(Integers):
-    """The primitives on integers, or on arrays of them."""
-
-    def select(self, condition: Any, if_true: Any, if_false: Any) -> Any:
-        return np.where(condition, if_true, if_false)
 
 
 class WhatIf:
@@ -67,24 +59,9 @@ class WhatIf:
             return Change(f"{column_name(slot.name)} is not missing", labels[answers[nearest]])
         return None if if_missing == self._answer else Change(equals_text(slot, MISSING), labels[if_missing])
 
-    def _answers(self, slot: int, integers: NDArray[np.int32]) -> NDArray[np.intp]:
+    def _answers(self, slot: int, integers: NDArray[np.int32]) -> NDArray[np.int32]:
         """The class of the row with each of these integers in the slot."""
-        codes: dict[int, Any] = dict(self._codes)
-        for index in self._features_of[slot]:
-            codes[index] = to_codes(self._model.features[index], integers).astype(np.int32)
-        arrays = _Arrays()
-        answers = np.empty(len(integers), np.intp)
-        waiting = {0: np.ones(len(integers), bool)}
-        while waiting:
-            index = min(waiting)
-            node, arrived = self._model.graph.nodes[index], waiting.pop(index)
-            accumulator = 0
-            for step in node.program:
-                accumulator = apply(step.op, arrays, accumulator, step.weight * codes[step.feature])
-            above = arrived & (accumulator >= node.threshold)
-            for successor, taken in zip(node.successors, (arrived & ~above, above), strict=True):
-                if isinstance(successor, Leaf):
-                    answers[taken] = successor.label
-                elif taken.any():
-                    waiting[successor] = waiting.get(successor, False) | taken
-        return answers
+        features, fixed = self._model.features, self._codes
+        varied = {i: to_codes(features[i], integers).astype(np.int16) for i in self._features_of[slot]}
+        graph, count = self._model.graph, len(integers)
+        return route(graph, count, lambda i, rows: varied[i][rows] if i in varied else fixed[i]).classes

@@ -6,9 +6,9 @@ After MIN, MAX or MUL most rows hide what came before, so reaching a node does n
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.model.arrays import PROGRAM_ARRAYS
 from dapgc.model.graph import Node
 from dapgc.model.ops import Op, apply
-from dapgc.verify.visits import Arrays
 
 
 class Mutants:
@@ -20,13 +20,12 @@ class Mutants:
 
     def expose(self, codes: NDArray[np.int16], rows: NDArray[np.intp]) -> list[int]:
         """A few of `rows` that expose every mutant that any of them does, by its decision where possible."""
-        math = Arrays()
         # The true accumulator comes first, and each mutant joins at its step.
         stack = np.zeros((1, len(rows)), np.int16)
         for step, others in zip(self.node.program, self.alive, strict=True):
             operand = codes[step.feature][rows] * step.weight
-            joining = [apply(op, math, stack[0], operand) for op in others]
-            stack = np.vstack([apply(step.op, math, stack, operand), *joining])
+            joining = [apply(op, PROGRAM_ARRAYS, stack[0], operand) for op in others]
+            stack = np.vstack([apply(step.op, PROGRAM_ARRAYS, stack, operand), *joining])
         chosen: set[int] = set()
         hidden = np.ones(len(stack) - 1, bool)
         for results in (stack >= self.node.threshold, stack):

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.model.arrays import accumulate
 from dapgc.model.graph import Graph
 from dapgc.model.ops import LINEAR_OPS
 from dapgc.verify.inputs.mutants import Mutants
 from dapgc.verify.inputs.probes import Levels
-from dapgc.verify.visits import accumulate
 
 _CELLS = 1_500_000
 _CHILDREN = 64
@@ -37,7 +37,7 @@ def find_witnesses(graph: Graph, levels: Levels, seed: int = 0) -> dict[int, NDA
     """
     if not graph.nodes:
         return {}
-    search = _Search(graph, levels, np.random.default_rng(seed))
+    search = _WitnessSearch(graph, levels, np.random.default_rng(seed))
     for _ in range(_RANDOM_GENERATIONS):
         search.evaluate(search.random_rows(search.lanes), np.arange(len(graph.nodes)))
     trained = np.array([rows > 0 for node in graph.nodes for rows in node.traffic])
@@ -61,7 +61,7 @@ class _Climber:
     age: int = 0
 
 
-class _Search:
+class _WitnessSearch:
     def __init__(self, graph: Graph, levels: Levels, rng: np.random.Generator) -> None:
         self.graph, self.levels, self.rng = graph, levels, rng
         edges, slots = 2 * len(graph.nodes), len(levels.counts)
@@ -98,7 +98,8 @@ class _Search:
     def margins(self, rows: NDArray[np.int16], nodes: NDArray[np.intp]) -> NDArray[np.int32]:
         """Accumulator less threshold, (nodes, rows)."""
         codes = self.codes(rows, nodes)
-        accumulators = np.array([accumulate(self.graph.nodes[node].program, codes) for node in nodes])
+        programs = (self.graph.nodes[node].program for node in nodes)
+        accumulators = np.array([accumulate(each, rows.shape[1], codes.__getitem__) for each in programs])
         return accumulators - self.thresholds[nodes, None]
 
     def evaluate(
