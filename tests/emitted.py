@@ -6,8 +6,9 @@ import types
 
 import numpy as np
 
-from dapgc.emit import EmitOptions, render, script_rows, write_files
+from dapgc.emit import EmitOptions, render, write_files
 from dapgc.emit.emit_options import INT_TYPES
+from dapgc.emit.python.module_parts import script_rows
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
 from dapgc.model.features import Window

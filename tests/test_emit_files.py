@@ -1,7 +1,14 @@
+import sys
+
 import pytest
 
-from dapgc.emit import EmitOptions, Stamp, read_stamp, render, write_files
+from dapgc import api
+from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.python.plain_module import render_python
+from dapgc.emit.stamp import Stamp, read_stamp
+from dapgc.emit.targets import TARGETS, Target
 from dapgc.errors import DapgcError
+from tests.emitted import run
 from tests.random_models import random_model
 
 MODEL = random_model(0, nodes=3)
@@ -44,3 +51,23 @@ def test_a_folder_that_is_a_file_is_an_error(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(DapgcError, match="cannot write"):
         write_files(render(MODEL, "c", OPTIONS), tmp_path / "taken")
+
+
+def render_pyw(plan, options, traced, answers):
+    return {f"{name}w": text for name, text in render_python(plan, options, traced, answers).items()}
+
+
+def test_a_new_language_needs_only_its_row_in_the_table(monkeypatch, tmp_path):
+    target = Target(f"{__name__}:render_pyw", (".pyw",), "#: {} :#", TARGETS["python"].runner)
+    monkeypatch.setitem(TARGETS, "pyw", target)
+    (path,) = api.emit(MODEL, "pyw", tmp_path)
+    assert path.read_text().startswith("#: dapgc: lang=pyw ")
+    verdict = api.verify(MODEL, files=tmp_path)
+    assert [(check.name, check.ok, check.rows > 0) for check in verdict.checks] == [
+        (f"pyw ({path})", True, True)
+    ]
+
+
+def test_the_command_starts_with_the_table_of_targets_and_no_printer():
+    code = "import sys, dapgc.cli; print(*sorted(name for name in sys.modules if 'emit' in name))"
+    assert run(sys.executable, "-c", code).split() == ["dapgc.emit", "dapgc.emit.targets"]

@@ -7,7 +7,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from dapgc.emit import EmitOptions, render, script_rows, write_files
+from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.python.module_parts import script_rows
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op

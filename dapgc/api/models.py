@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dapgc.api.data import Data, PathLike, batches
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate
+from dapgc.emit.targets import DEFAULT_LANG
 from dapgc.errors import DapgcError
 from dapgc.model import Model, model_file
 
@@ -53,7 +54,7 @@ def report(model: Model, data: Data = None, *, options: ReadOptions | None = Non
 
 def emit(
     model: Model,
-    lang: str = "c",
+    lang: str = DEFAULT_LANG,
     folder: PathLike = ".",
     *,
     name: str = "model",
@@ -65,7 +66,9 @@ def emit(
 
     A file that dapgc did not generate is replaced only with `force`, and one in `protect` never.
     """
-    from dapgc.emit import EmitOptions, render, write_files
+    from dapgc.emit.emit_options import EmitOptions
+    from dapgc.emit.rendering import render
+    from dapgc.emit.stamp import write_files
 
     settings = EmitOptions(name, **options)
     answers: Any = ()

@@ -10,16 +10,17 @@ import click
 from dapgc import api
 from dapgc.api.terminal import say
 from dapgc.cli import shared
+from dapgc.emit.targets import DEFAULT_LANG, FORMS, TARGETS
 
 
-@click.command(short_help="Write a model as standalone C, Python or NumPy.")
+@click.command(short_help="Write a model as standalone source code.")
 @shared.optional_model
-@shared.option("--lang", type=click.Choice(["c", "python", "numpy"]), default="c", show_default=True)
+@shared.option("--lang", type=click.Choice(list(TARGETS)), default=DEFAULT_LANG, show_default=True)
 @shared.option("-o", "--output", type=shared.PATH, default=".", metavar="DIR", help="The folder to write to.")
 @shared.option("--name", metavar="NAME", help="Names the files and C symbols.  [default: the model's stem]")
 @shared.option(
     "--optimize",
-    type=click.Choice(["speed", "size"]),
+    type=click.Choice(FORMS),
     default="speed",
     show_default=True,
     help="C as straight-line code, or as compact tables and a small interpreter.",

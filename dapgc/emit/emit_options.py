@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dapgc.emit.targets import FORMS
 from dapgc.errors import DapgcError
 
 # The smallest and largest value of each type that the integer entry point can take.
@@ -24,7 +25,7 @@ class EmitOptions:
     int_type: str = "int32"
 
     def __post_init__(self) -> None:
-        if self.optimize not in ("speed", "size"):
-            raise DapgcError(f"optimize must be speed or size, not {self.optimize!r}")
+        if self.optimize not in FORMS:
+            raise DapgcError(f"optimize must be {' or '.join(FORMS)}, not {self.optimize!r}")
         if self.int_type not in INT_TYPES:
             raise DapgcError(f"the integer type must be one of {', '.join(INT_TYPES)}, not {self.int_type!r}")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dapgc.emit.emit_options import INT_TYPES, EmitOptions
+from dapgc.emit.targets import FORMS, TARGETS
 from dapgc.errors import DapgcError
 from dapgc.files import write_atomically
 from dapgc.model import Model
 
 _STAMP = re.compile(
-    r"dapgc: lang=(c|python|numpy) name=(\w+) optimize=(speed|size) "
+    rf"dapgc: lang=(\w+) name=(\w+) optimize=({'|'.join(FORMS)}) "
     rf"int-type=({'|'.join(INT_TYPES)}) self-test=(yes|no) model=(\w+) interface=(\w+) text=(\w+)"
 )
 _BLANK = "0" * 16
@@ -35,7 +36,7 @@ def stamped(text: str, model: Model, lang: str, options: EmitOptions) -> str:
         f"self-test={'yes' if options.self_test else 'no'} model={model.hash} "
         f"interface={model.interface_hash} text={_BLANK}"
     )
-    text = f"/* {line} */\n{text}" if lang == "c" else f"# {line}\n{text}"
+    text = f"{TARGETS[lang].comment.format(line)}\n{text}"
     return text.replace(f"text={_BLANK}", f"text={_digest(text)}", 1)
 
 

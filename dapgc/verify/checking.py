@@ -4,11 +4,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.model import Model
@@ -18,9 +20,6 @@ from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
 from dapgc.verify.inputs.generated import batch_rows, generated_rows
 from dapgc.verify.runners.chips import CHIPS
-from dapgc.verify.runners.host import HostC, find_compiler
-from dapgc.verify.runners.on_chip import ChipC
-from dapgc.verify.runners.scripts import Script
 from dapgc.verify.subjects import Subject, gather
 from dapgc.verify.verdict import Check, Coverage, Verdict
 from dapgc.verify.visits import edges_taken
@@ -54,11 +53,11 @@ def verify(
     given = np.empty((0, len(model.schema.slots))) if rows is None else np.asarray(rows)
     if given.shape[1:] != (len(model.schema.slots),):
         raise DapgcError(f"rows must have shape (n, {len(model.schema.slots)}), not {given.shape}")
-    subjects, notes = gather(
-        model, ("c", "python", "numpy") if chip == "host" else ("c",), name, files, nearby
-    )
-    if chip == "host" and any(subject.lang == "c" for subject in subjects):
-        find_compiler()
+    langs = [lang for lang, target in TARGETS.items() if chip == "host" or target.chip_runner]
+    subjects, notes = gather(model, langs, name, files, nearby)
+    for subject in subjects:
+        if chip == "host" and (find_tools := TARGETS[subject.lang].find_tools):
+            resolve_name(find_tools)()
 
     with tempfile.TemporaryDirectory(prefix="dapgc-") as scratch, ThreadPoolExecutor() as pool:
         # Compilers and emulators are other processes, so they overlap with the search for rows.
@@ -96,13 +95,10 @@ class _Job:
     def build(self) -> None:
         if not self.subject.files:
             return
+        target = TARGETS[self.subject.lang]
+        runner, *chip = (target.runner,) if self.chip == "host" else (target.chip_runner, CHIPS[self.chip])
         try:
-            if self.subject.lang != "c":
-                self.runner = Script(self.subject)
-            elif self.chip == "host":
-                self.runner = HostC(self.subject, self.model, self.folder, self.cflags)
-            else:
-                self.runner = ChipC(self.subject, self.model, self.folder, self.cflags, CHIPS[self.chip])
+            self.runner = resolve_name(str(runner))(self.subject, self.model, self.folder, self.cflags, *chip)
         except DapgcError as error:
             self._stop(error)
 

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dapgc.emit import EmitOptions, c_prefix, read_stamp, render
-from dapgc.emit.stamp import Stamp
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.names import c_prefix
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import Stamp, read_stamp
+from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.verify.inputs.generated import known_answers
 
-_SUFFIXES = (".c", ".h", ".py")
 # A node's name where its code begins, as opposed to a jump to it.
 _NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)node[_ ](\d+)")
 
@@ -38,11 +40,11 @@ class Subject:
         return c_prefix(self.options.name)
 
     def place(self, files: dict[str, str], folder: Path) -> Path:
-        """Write C files into a new folder, and return the source."""
+        """Write the files into a new folder, and return the one to run."""
         folder.mkdir(parents=True)
         for name, text in files.items():
             (folder / name).write_bytes(text.encode())
-        return folder / f"{self.prefix}.c"
+        return folder / f"{self.prefix}{TARGETS[self.lang].suffixes[0]}"
 
 
 @dataclass(frozen=True)
@@ -72,16 +74,15 @@ def gather(
     subjects = []
     for lang in langs:
         found = [_from_files(model, groups[prefix, lang])] if (prefix, lang) in groups else []
-        covered = {subject.options.optimize if lang == "c" else "speed" for subject in found if subject.files}
-        for form in ("speed", "size") if lang == "c" else ("speed",):
-            if form not in covered:
-                found.append(_fresh(model, lang, EmitOptions(name, form)))
+        covered = {_title(lang, subject.options) for subject in found if subject.files}
+        forms = (EmitOptions(name, form) for form in TARGETS[lang].forms)
+        found += [_fresh(model, lang, options) for options in forms if _title(lang, options) not in covered]
         subjects += found
     return subjects, []
 
 
 def _title(lang: str, options: EmitOptions) -> str:
-    return f"c, {options.optimize}" if lang == "c" else lang
+    return f"c, {options.optimize}" if len(TARGETS[lang].forms) > 1 else lang
 
 
 def _fresh(model: Model, lang: str, options: EmitOptions) -> Subject:
@@ -94,13 +95,13 @@ def _is_from(model: Model, group: list[_Emitted]) -> bool:
 
 
 def _find_emitted(place: Path, pattern: str, langs: Sequence[str]) -> dict[tuple[str, str], list[_Emitted]]:
-    """Stamped files by name and language. A C source and its header bring each other along."""
+    """Stamped files by name and language. A file brings along the others that were emitted with it."""
+    families = [TARGETS[lang].suffixes for lang in langs]
     if place.is_dir():
-        paths = sorted(path for path in place.glob(pattern) if path.suffix in _SUFFIXES)
+        paths = sorted(path for path in place.glob(pattern) if any(path.suffix in each for each in families))
     else:
-        paths = (
-            [place.with_suffix(".c"), place.with_suffix(".h")] if place.suffix in (".c", ".h") else [place]
-        )
+        family = next((each for each in families if place.suffix in each), ())
+        paths = [place.with_suffix(suffix) for suffix in family] or [place]
     groups = defaultdict(list)
     for path in filter(Path.is_file, paths):
         try:

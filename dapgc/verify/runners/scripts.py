@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.emit import script_rows
+from dapgc.emit.python.module_parts import script_rows
 from dapgc.errors import DapgcError
 from dapgc.verify.cases import Cases, pack_visits
 from dapgc.verify.comparison import NO_ANSWER, Comparison
@@ -24,17 +24,17 @@ def load_module(file_name: str, text: str) -> ModuleType:
     return module
 
 
-class Script:
-    def __init__(self, subject: Subject) -> None:
+class RowModule:
+    """Runs a module whose functions take one row."""
+
+    def __init__(self, subject: Subject, *_: object) -> None:
         self.shipped, self.traced = (
             load_module(*next(iter(f.items()))) for f in (subject.files, subject.traced)
         )
-        self.is_numpy = subject.lang == "numpy"
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
-        rows: Any = script_rows(cases.model.schema, cases.rows)
-        if not self.is_numpy:
-            rows = rows.tolist()
+        rows = self._in_order(script_rows(cases.model.schema, cases.rows))
+        self.traced.VISITS.clear()
         comparison.traces("predict", cases, pack_visits(self._visits(rows), *cases.traces.shape))
         indices = {label: index for index, label in enumerate(cases.model.schema.labels)}
         try:
@@ -50,18 +50,30 @@ class Script:
         except Exception as error:
             raise DapgcError(f"the module raised {error!r}") from error
 
+    def _in_order(self, rows: NDArray) -> Any:
+        return rows.tolist()
+
     def _call(self, function: Callable, rows: Any) -> Any:
-        return function(rows) if self.is_numpy else [function(row) for row in rows]
+        return [function(row) for row in rows]
 
     def _visits(self, rows: Any) -> NDArray:
-        visits = self.traced.VISITS
-        visits.clear()
-        if self.is_numpy:
-            self.traced.predict_class(rows)
-            return visits_by_row([(indices, node, accumulators) for node, indices, accumulators in visits])
-        counts = []
+        visits, counts = self.traced.VISITS, []
         for row in rows:
             self.traced.predict_class(row)
             counts.append(len(visits))
         owners = np.repeat(np.arange(len(rows)), np.diff(counts, prepend=0))
         return np.column_stack([owners, np.array(visits, np.int64).reshape(-1, 2)])
+
+
+class ArrayModule(RowModule):
+    """Runs a module whose functions take all the rows at once."""
+
+    def _in_order(self, rows: NDArray) -> Any:
+        return rows
+
+    def _call(self, function: Callable, rows: Any) -> Any:
+        return function(rows)
+
+    def _visits(self, rows: Any) -> NDArray:
+        self.traced.predict_class(rows)
+        return visits_by_row([(indices, node, sums) for node, indices, sums in self.traced.VISITS])
