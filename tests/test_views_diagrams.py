@@ -57,7 +57,9 @@ def test_labels_come_out_of_each_picture_as_written():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_control_character_leaves_any_view(seed):
-    model = with_awkward_names([random_model(seed, classes=6), fitted_tree(20, classes=6)[1]][seed % 2])
+    model = with_awkward_names(
+        [random_model(seed, classes=6, differences=seed > 0), fitted_tree(20, classes=6)[1]][seed % 2]
+    )
     shown = [view(model) for view in (rules, programs, dot, mermaid, svg, training_text, report)]
     shown.append(explain(model, [1] * 8).text())
     for labels in (AWKWARD, [label + "+" * count for label in AWKWARD for count in range(9)]):

@@ -5,8 +5,12 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from dapgc.model import Model, Point
+from dapgc.model.features import Difference, Window
+from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.interpreter import trace
-from dapgc.model.schema import Kind
+from dapgc.model.ops import Op
+from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.views.explain import explain
 from tests.random_models import random_model, random_rows
 from tests.views_models import fitted_tree
@@ -32,11 +36,24 @@ def values_that_pass(slot, when):
     return [value for value in nearby if eval(when, {slot.name: value})]
 
 
-@pytest.mark.parametrize("seed", range(12))
+def holds(rule, value):
+    """Whether a rule holds when its left side, a formula or a derived quantity, has this value."""
+    bare = re.sub(r"x\d+ [-+] x\d+", "value", re.sub(r"x\d+ [-+] x\d+ is missing", "False", rule))
+    if re.search(r"x\d|\(", bare):
+        return value >= Decimal(rule.split()[-1])
+    return eval(re.sub(r"-?\d\S*", r"D('\g<0>')", bare), {"D": Decimal, "value": value, "never": False})
+
+
+@pytest.mark.parametrize("seed", range(30))
 def test_explanations_agree_with_the_interpreter(seed):
-    model = random_model(seed, length=4)
+    model = random_model(seed, length=4, differences=seed >= 12)
+    check_explanations(
+        model, random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 25)
+    )
+
+
+def check_explanations(model, rows):
     slots = model.schema.slots
-    rows = random_rows(np.random.default_rng(seed), slots, model.features, 25)
     for row in rows[:6].tolist():
         found = json.loads(json.dumps(explain(model, row).as_json(), allow_nan=False))
         visits, leaf = trace(model.graph, model.features, model.schema, row)
@@ -49,8 +66,8 @@ def test_explanations_agree_with_the_interpreter(seed):
             each[:2] for each in visits
         ]
         for each in found["path"]:
-            if not each["exact"]:
-                assert (Decimal(each["value"]) >= Decimal(each["rule"].split()[-1])) == each["holds"]
+            if not each["exact"] and each["value"] != "missing":
+                assert holds(each["rule"], Decimal(each["value"])) == each["holds"]
         for column in found["columns"]:
             slot, change = int(column["name"][1:]), column["change"]
             values = values_that_pass(slots[slot], change["when"]) if change else [np.nan, *rows[:, slot]]
@@ -73,6 +90,26 @@ def test_the_path_is_that_of_the_tree():
     for column, threshold in zip(columns, thresholds, strict=True):
         word = "yes" if row[column] > threshold else "no"
         assert f"x{column} >= {int(threshold) + 1} {word}: the value is {row[column]} " in text
+
+
+def test_a_difference_is_explained_by_its_value_and_by_either_column():
+    slots = tuple(Slot(name, Kind.NUMBER, exponent=-8) for name in ("inlet", "outlet"))
+    node = Node((Step(Op.ADD, 0),), 80, Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0)))
+    features = (Difference(0, -64, 64, 1, 0, 64, 1, 0, 99999),)
+    model = Model(Schema(slots, "y", ("fine", "leak")), features, (Point(Graph(0, (node,))),))
+    text = " ".join(explain(model, [300.125, 300]).text().split())
+    assert "inlet - outlet >= 0.06 yes: the value is about 0.125 " in text
+    assert "50.0% fine if inlet < 300.0625 outlet 300 50.0% fine if outlet >= 300.0664" in text
+    assert "no: the value is missing" in explain(model, [300, np.nan]).text()
+
+
+def test_the_change_is_the_nearest_in_the_columns_own_units():
+    slots = tuple(Slot(name, Kind.NUMBER, exponent=0) for name in "ab")
+    features = Difference(0, -100, 100, 1, 0, 0, 1, 0, 9), Window(0, 0, 2**20, 1, 13, 0)
+    leaves = [Leaf(label, (1.0, 1.0, 1.0)) for label in range(3)]
+    nodes = Node((Step(Op.ADD, 1),), 20, 1, leaves[2]), Node((Step(Op.ADD, 0),), 50, *leaves[:2])
+    model = Model(Schema(slots, "y", ("low", "same", "far")), features, (Point(Graph(0, nodes)),))
+    assert explain(model, [100_090, 100_000]).columns[0].change == ("a < 99950", "low")
 
 
 def test_a_model_without_nodes_says_so():

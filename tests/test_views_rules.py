@@ -10,11 +10,11 @@ import pytest
 from msgspec.structs import replace
 
 from dapgc.model import Model, Point
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.interpreter import run_program, to_code, to_integer, trace
 from dapgc.model.ops import Op
-from dapgc.model.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.schema import MAX_INTEGER, MISSING, Kind, Schema, Slot
 from dapgc.views.rules import programs, rules
 from tests.random_models import random_model, random_program, random_rows
 
@@ -22,6 +22,7 @@ NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?:e[+-]\d+)?"
 RULE = re.compile(
     r"node \d+: +if (.*?)(?: \((roughly|\+/- \S+)\))? then (.*?) else (predict \w+|go to node \d+)"
 )
+DERIVED = r"x\d+ [-+] x\d+"
 A, B = Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0))
 
 
@@ -39,8 +40,8 @@ def with_nodes(model, nodes):
 
 def goes_above(model, node, row):
     def code(index):
-        slot = model.features[index].slot
-        return to_code(model.features[index], to_integer(model.schema.slots[slot], row[slot]))
+        feature = model.features[index]
+        return to_code(feature, *(to_integer(model.schema.slots[slot], row[slot]) for slot in feature.slots))
 
     return run_program(node.program, code) >= node.threshold
 
@@ -61,19 +62,51 @@ class Reader:
             for name, *figures in re.findall(r"^  (\S.*?)  +(\S+)  +(\S+)  +(\S+)$", text, re.MULTILINE)
         }
 
-    def answer(self, index, row, is_formula):
+    def answer(self, index, row, kind):
         """The outcome, and whether the rule vouches for it."""
         text, caveat, yes, no = self.rules[index]
         self.row = dict(zip(self.slots, row, strict=True))
+        if kind == "derived":
+            holds, sure = self.derived_test(text, caveat)
+            return yes if holds else no, sure
         text = re.sub(r"(x\d+) (?:is|in) (\([^)]*\)|-?\w+)", self.membership, text)
-        if not is_formula:
+        if kind == "column":
             text = re.sub(NUMBER, lambda match: f"float32({match[0]})", text)
             return yes if eval(text, {"float32": np.float32, "never": False, **self.row}) else no, True
-        text = re.sub(rf"clip\((x\d+)[^)]*\)|(x\d+)|{NUMBER}", self.exact_number, text)
+        text = re.sub(rf"clip\(([^,]+)[^)]*\)|(x\d+)|{NUMBER}", self.exact_number, text)
         scope = {"F": Fraction, "greater": lambda a, b: a if a > b else -a, "float32": np.float32}
         left, right = (eval(side, scope) for side in text.rsplit(" >= ", 1))
         sure = not caveat or (caveat != "roughly" and abs(left - right) > Fraction(caveat[4:]))
         return yes if left >= right else no, sure
+
+    def value(self, name):
+        """A column, or two joined by a sign, as an exact number. None if it is missing."""
+        if re.fullmatch(DERIVED, name):
+            first, sign, second = name.split()
+            a, b, limit = (
+                self.value(first),
+                self.value(second),
+                Fraction(MAX_INTEGER * self.slots[first].unit),
+            )
+            if a is None or b is None:
+                return None
+            return clip(a, -limit, limit) + int(f"{sign}1") * clip(b, -limit, limit)
+        value = self.row[name]
+        return (
+            None if math.isnan(value) else Fraction(value if self.slots[name].exponent else math.trunc(value))
+        )
+
+    def derived_test(self, text, caveat):
+        name = re.search(DERIVED, text)
+        value = name and self.value(name[0])
+        if value is None:
+            return "is missing" in text, True
+        text = re.sub(DERIVED, "value", re.sub(f"{DERIVED} is missing", "False", text))
+        borders = re.findall(f"-?{NUMBER}", text)
+        holds = eval(re.sub(NUMBER, r"F('\g<0>')", text), {"F": Fraction, "value": value})
+        return holds, not caveat or all(
+            abs(value - Fraction(each)) > Fraction(caveat[4:]) for each in borders
+        )
 
     def membership(self, match):
         slot, value, names = self.slots[match[1]], self.row[match[1]], match[2].strip("()").split(", ")
@@ -88,20 +121,21 @@ class Reader:
         if not name:
             return f"F('{match[0]}')"
         low, high, stand_in = self.ranges.get(match[0]) or self.ranges[next(reversed(self.ranges))]
-        value = self.row[name]
-        if math.isnan(value):
+        value = self.value(name)
+        if value is None:
             return f"F('{stand_in}')"
         ends = (Fraction(float(np.float32(end))) for end in (low, high))
-        return f"F('{clip(Fraction(value if self.slots[name].exponent else math.trunc(value)), *ends)}')"
+        return f"F('{clip(value, *ends)}')"
 
 
 def compare(model, rows):
     reader, tally = Reader(model), Counter()
     assert len(reader.rules) == len(model.graph.nodes)
     for index, node in enumerate(model.graph.nodes):
-        is_formula = len({model.features[step.feature].slot for step in node.program}) > 1
+        inputs = {model.features[step.feature].slots for step in node.program}
+        kind = "formula" if len(inputs) > 1 else "derived" if len(inputs.pop()) > 1 else "column"
         for row in rows.tolist():
-            said, sure = reader.answer(index, row, is_formula)
+            said, sure = reader.answer(index, row, kind)
             right = said == outcome(node.above if goes_above(model, node, row) else node.below)
             assert right or not sure, (reader.rules[index], row)
             tally.update(all=1, sure=sure, right=right)
@@ -119,10 +153,11 @@ def without_fine_equals(model):
     return replace(model, features=features)
 
 
-def test_formulas_are_right_outside_their_margins_and_mostly_inside():
+@pytest.mark.parametrize("differences", [False, True])
+def test_formulas_are_right_outside_their_margins_and_mostly_inside(differences):
     tally = Counter()
     for seed in range(25):
-        model = without_fine_equals(random_model(seed, nodes=8, length=6))
+        model = without_fine_equals(random_model(seed, nodes=8, length=6, differences=differences))
         tally += compare(
             model, random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 30)
         )
@@ -152,6 +187,40 @@ def test_one_column_rules_are_exact_on_their_borders(seed):
             probes[:, slot] = values
             tally = compare(single, probes)
             assert tally["sure"] == len(values)
+
+
+@pytest.mark.parametrize("exponent", [0, -8, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_rules_on_a_difference_hold_at_every_unit_and_sign(seed, exponent):
+    rng = np.random.default_rng(seed)
+    slots = tuple(Slot(f"x{index}", Kind.NUMBER, exponent=exponent) for index in range(2))
+    narrow = Difference(0, -9, 9, 14, 0, 70, 1, -99, 99), Difference(0, 2, 20, 3, 1, 27, 1, -99, 99)
+    features = *narrow, Window(0, -200, 200, 1, 1, 9)
+    nodes = [
+        Node(random_program(rng, features[: 2 + index % 2], index // 4 + 1), int(rng.integers(200)), A, B)
+        for index in range(12)
+    ]
+    model = Model(Schema(slots, "class", ("c0", "c1")), features, (Point(Graph(0, tuple(nodes))),))
+    units = rng.uniform(-10, 10, (150, 2)) + rng.choice([0, 0, 150, -(2**23), 2**25, 2**33], (150, 1))
+    units[rng.random(units.shape) < 0.03] = np.nan
+    tally = compare(model, np.float32(units * 2.0**exponent))
+    assert tally["sure"] > 0.7 * tally["all"]
+
+
+@pytest.mark.parametrize(
+    ("exponent", "steps", "expected"),
+    [
+        (-8, [0], "if inlet - outlet >= 0.06 (+/- 0.0079) then"),
+        (0, [0], "if inlet - outlet >= 16 then"),
+        (-8, [0, 1], "if clip(inlet - outlet, -0.25, 0.25) + 0.000977*inlet >="),
+    ],
+)
+def test_a_difference_reads_in_the_users_units(exponent, steps, expected):
+    slots = tuple(Slot(name, Kind.NUMBER, exponent=exponent) for name in ("inlet", "outlet"))
+    features = Difference(0, -64, 64, 1, 0, 64, 1, 0, 99999), Window(0, 0, 99999, 1, 10, 0)
+    node = Node(tuple(Step(Op.ADD, index) for index in steps), 80, A, B)
+    model = Model(Schema(slots, "class", ("c0", "c1")), features, (Point(Graph(0, (node,))),))
+    assert expected in " ".join(rules(model).split())
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -230,13 +299,18 @@ def test_a_long_product_of_tiny_units_is_printed():
     assert rules(model).count("b") > 250
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(20))
 def test_printed_programs_compute_the_interpreters_accumulators(seed):
-    model = without_fine_equals(random_model(seed))
+    model = without_fine_equals(random_model(seed, differences=seed >= 10))
+    check_programs(model, random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 10))
+
+
+def check_programs(model, rows):
     text = programs(model).replace(" / ", " // ")
     bodies = re.findall(r"^node \d+:\n((?:  .*\n?)+)", text, re.MULTILINE)
     slots = {slot.name: slot for slot in model.schema.slots}
-    for row in random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 10).tolist():
+    functions = {"clip": clip, "int": lambda value: int(clip(value, -MAX_INTEGER, MAX_INTEGER))}
+    for row in rows.tolist():
         values, codes = dict(zip(slots, row, strict=True)), {}
         for name, column, definition in re.findall(r"^  (\[(x\d+).*?\]) = (.*)", text, re.MULTILINE):
             value = values[column]
@@ -245,7 +319,8 @@ def test_printed_programs_compute_the_interpreters_accumulators(seed):
                 codes[name] = 128 * (name == f"[{column} is {seen}]" and seen is not None)
             else:
                 formula, missing = re.fullmatch(r"(.*), or (\d+) if missing", definition).groups()
-                codes[name] = int(missing) if math.isnan(value) else eval(formula, {"clip": clip, **values})
+                is_missing = any(math.isnan(values[each]) for each in re.findall(r"x\d+", name))
+                codes[name] = int(missing) if is_missing else eval(formula, functions | values)
         for visit in trace(model.graph, model.features, model.schema, row).visits:
             *lines, last = (line.strip() for line in bodies[visit.node].splitlines())
             scope = {"acc": 0, "codes": codes}

@@ -15,9 +15,9 @@ def input_steps(feature: Feature, slot: int, integers: Mapping[int, int] | None 
     inputs = [0 if each == slot else (integers or {})[each] for each in feature.slots]
     if MISSING in inputs:
         return []
-    steps = (
-        max(feature.solve(each, position, inputs) for each in (step - 1, step)) for step in feature.steps
-    )
+    # Where the quantity falls as the input rises, the input steps on reaching the quantity before a step.
+    falls = feature.solve(EXACT_IN_FLOAT, position, inputs) < feature.solve(0, position, inputs)
+    steps = [feature.solve(step - falls, position, inputs) for step in feature.steps]
     return sorted({_round_up(step) for step in steps if -MAX_INTEGER < step <= MAX_INTEGER})
 
 
@@ -43,5 +43,7 @@ def raw_border(slot: Slot, step: int) -> tuple[float, bool]:
 
 def _round_up(integer: int) -> int:
     """The next integer that a float32 input can become."""
+    if -EXACT_IN_FLOAT <= integer <= EXACT_IN_FLOAT:
+        return integer
     lost_bits = (abs(integer) // EXACT_IN_FLOAT).bit_length()
     return -(-integer >> lost_bits) << lost_bits

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 
 from dapgc.model import Model
 from dapgc.model.graph import Node, Successor
-from dapgc.views import one_column
 from dapgc.views.folding import Folded, FormulaBuilder
-from dapgc.views.one_column import decimal_text
+from dapgc.views.formula import decimal_text
+from dapgc.views.quantities import Quantity, clauses
 
 NO_MARGIN = "(roughly)"
 
 
 @dataclass(frozen=True)
 class Condition:
-    """`parts` joined by spaces is the question. `folded` is its left side, if it has several columns."""
+    """`parts` joined by spaces is the question. It tests one `quantity`, or else has `folded` on its left."""
 
     node: Node
-    slots: tuple[int, ...]
     parts: tuple[str, ...]
     yes_is_above: bool
+    quantity: Quantity | None = None
     folded: Folded | None = None
 
     @property
@@ -28,9 +28,10 @@ class Condition:
     @property
     def caveat(self) -> str:
         """How far the question can be from what the node computes. Empty if they are the same."""
-        if self.folded is None or not self.folded.formula.error:
-            return ""
-        return f"(+/- {decimal_text(self.folded.formula.margin)})" if self.folded.bounded else NO_MARGIN
+        if self.folded and self.folded.formula.error and not self.folded.bounded:
+            return NO_MARGIN
+        formula = self.folded.formula if self.folded else self.quantity and self.quantity.formula
+        return f"(+/- {decimal_text(formula.margin)})" if formula and formula.error else ""
 
     @property
     def branches(self) -> list[tuple[Successor, int]]:
@@ -45,13 +46,15 @@ def conditions(model: Model) -> list[Condition]:
 
 
 def condition(model: Model, node: Node, builder: FormulaBuilder) -> Condition:
-    slots = tuple(dict.fromkeys(model.features[step.feature].slot for step in node.program))
-    if len(slots) == 1:
-        clauses, yes_is_above = one_column.clauses(model.schema.slots[slots[0]], model.features, node)
-        first, *others = clauses or ["never"]
-        return Condition(node, slots, (first, *(f"or {clause}" for clause in others)), yes_is_above)
+    quantities = {builder.quantities[step.feature] for step in node.program}
+    slots = {slot for quantity in quantities for slot in quantity.inputs}
+    if len(slots) == 1 or len(quantities) == 1:
+        quantity = Quantity.column(model.schema, *slots) if len(slots) == 1 else quantities.pop()
+        found, yes_is_above = clauses(quantity, model.features, node)
+        first, *others = found or ["never"]
+        return Condition(node, (first, *(f"or {clause}" for clause in others)), yes_is_above, quantity)
     folded = builder.fold(node.program)
     # Counts are whole, so `accumulator < threshold` is `-accumulator >= 1 - threshold`.
     threshold = folded.formula.threshold(node.threshold if folded.sign > 0 else 1 - node.threshold)
     parts = (*folded.formula.parts, f">= {decimal_text(threshold)}")
-    return Condition(node, slots, parts, folded.sign > 0, folded)
+    return Condition(node, parts, folded.sign > 0, folded=folded)

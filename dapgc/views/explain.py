@@ -9,11 +9,12 @@ from typing import Any
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model
 from dapgc.model.interpreter import Visit, to_integer, trace
-from dapgc.model.schema import UNSEEN, Kind, Slot
+from dapgc.model.ops import Integers
+from dapgc.model.schema import MISSING, UNSEEN, Kind, Slot
 from dapgc.views.conditions import Condition, condition
 from dapgc.views.folding import FormulaBuilder
+from dapgc.views.formula import decimal_text, float32_text
 from dapgc.views.importance import column_shares
-from dapgc.views.one_column import decimal_text, float32_text
 from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
 from dapgc.views.what_if import Change, WhatIf
 
@@ -93,9 +94,8 @@ class Explanation:
         for step in self.path:
             asked, visit = step.condition, step.visit
             lines += wrapped(asked.parts, start=f"  node {visit.node}: ".ljust(width), indent=" " * width)
-            subject = (
-                "the value is" if not asked.folded else "the left side is" + " about" * bool(asked.caveat)
-            )
+            subject = "the left side is" if asked.folded else "the value is"
+            subject += " about" * bool(asked.caveat and step.value != "missing")
             counts = f"accumulator {visit.accumulator}, threshold {asked.node.threshold}"
             lines.append(
                 f"{' ' * width}  {'yes' if step.holds else 'no'}: {subject} {step.value}  [{counts}]"
@@ -137,11 +137,7 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     shares: defaultdict[int, float] = defaultdict(float)
     for visit in visits:
         asked = condition(model, model.graph.nodes[visit.node], builder)
-        if asked.folded:
-            value = decimal_text(asked.folded.formula.value(asked.folded.sign * visit.accumulator))
-        else:
-            value = _value_text(slots[asked.slots[0]], values[asked.slots[0]])
-        path.append(PathStep(asked, visit, value))
+        path.append(PathStep(asked, visit, _left_side(model, asked, visit, values)))
         for slot, share in column_shares(model, asked.node).items():
             shares[slot] += share / len(visits)
     what_if = WhatIf(model, values)
@@ -153,6 +149,20 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     return Explanation(
         labels[leaf.label], dict(zip(labels, probabilities(pooled), strict=True)), path, columns
     )
+
+
+def _left_side(model: Model, asked: Condition, visit: Visit, row: list[float]) -> str:
+    if asked.folded:
+        return decimal_text(asked.folded.formula.value(asked.folded.sign * visit.accumulator))
+    quantity, slots = asked.quantity, model.schema.slots
+    assert quantity
+    if not quantity.is_derived:
+        return _value_text(quantity.slot, row[quantity.inputs[0]])
+    feature = model.features[asked.node.program[0].feature]
+    integer = feature.quantity(Integers(), *(to_integer(slots[slot], row[slot]) for slot in feature.slots))
+    if integer == MISSING:
+        return "missing"
+    return decimal_text(quantity.formula.value(integer)) if quantity.formula else str(integer)
 
 
 def _value_text(slot: Slot, value: float) -> str:

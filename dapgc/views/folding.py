@@ -7,23 +7,18 @@ product of scalings.
 import math
 from collections import Counter
 from collections.abc import Iterable
-from decimal import ROUND_UP, Context, Decimal
+from decimal import Context, Decimal
 from typing import NamedTuple
 
 from dapgc.model import Model
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Scaling
 from dapgc.model.graph import Program, accumulator_bounds
 from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, ONE, Integers, Interval, Op, apply
-from dapgc.model.schema import Slot
-from dapgc.views.one_column import decimal_text, equals_text, float32_text, raw_value
-from dapgc.views.text import column_name
+from dapgc.model.schema import MISSING
+from dapgc.views.formula import HALF, SLACK, ZERO, Formula, decimal_text, float32_text, shortest
+from dapgc.views.quantities import Quantity, tested_value
 
-_ZERO = Decimal(0)
-_HALF = Decimal("0.5")
-# Two numbers half a count apart stay in order when each moves this far.
-_SLACK = Decimal("0.24")
 _COEFFICIENTS = Context(prec=3)
-_MARGINS = Context(prec=2, rounding=ROUND_UP)
 
 
 class Term(NamedTuple):
@@ -44,27 +39,6 @@ class Term(NamedTuple):
 Sum = Counter[Term]
 
 
-class Formula(NamedTuple):
-    """A count within `error` of `unit * (parts + constant)`."""
-
-    parts: list[str]
-    unit: Decimal
-    constant: Decimal
-    error: Decimal
-
-    def value(self, count: Decimal | int) -> Decimal:
-        """What the parts add up to at this count, in few digits."""
-        return _shortest(count / self.unit - self.constant, _SLACK / self.unit if self.error else _ZERO)
-
-    def threshold(self, count: int) -> Decimal:
-        """What the parts reach when the count reaches this one."""
-        return self.value(count - _HALF) if self.error else Decimal(math.ceil(self.value(count)))
-
-    @property
-    def margin(self) -> Decimal:
-        return _MARGINS.plus(self.error / self.unit)
-
-
 class Folded(NamedTuple):
     """`formula` stands for `sign * accumulator`. Its margin holds only if `bounded`."""
 
@@ -75,23 +49,27 @@ class Folded(NamedTuple):
 
 class FormulaBuilder:
     def __init__(self, model: Model) -> None:
-        self._slots = model.schema.slots
         self._features = model.features
-        windows = [feature for feature in model.features if isinstance(feature, Window)]
-        self._widest = {each.slot: each for each in sorted(windows, key=lambda each: each.high - each.low)}
+        self.quantities = [Quantity.of(model.schema, feature) for feature in model.features]
+        windows = [
+            (q.name, f.scaling) for q, f in zip(self.quantities, model.features, strict=True) if f.scaling
+        ]
+        self._widest = dict(sorted(windows, key=lambda pair: pair[1].high - pair[1].low))
         self._terms: dict[int, Term] = {}
 
     def term(self, index: int) -> Term:
         """The code of a feature. A column's widest window goes by the column's bare name."""
         if index not in self._terms:
-            feature = self._features[index]
-            slot = self._slots[feature.slot]
-            if isinstance(feature, Equals):
-                text = f"({equals_text(slot, feature.value)})"
-                self._terms[index] = Term(text, Decimal(ONE), _ZERO, _ZERO, feature.bounds, 0)
+            feature, quantity = self._features[index], self.quantities[index]
+            if scaling := feature.scaling:
+                # A bare `a - b` would read as two columns, each held to its own range.
+                bare = scaling == self._widest[quantity.name] and not quantity.is_derived
+                self._terms[index] = _window_term(quantity, scaling, feature.bounds, bare)
             else:
-                bare = feature == self._widest[feature.slot]
-                self._terms[index] = _window_term(slot, feature, bare)
+                value = tested_value(feature)
+                error = Decimal(ONE if quantity.formula and value != MISSING else 0)
+                text = f"({quantity.equals_text(value)})"
+                self._terms[index] = Term(text, Decimal(ONE), ZERO, error, feature.bounds, 0)
         return self._terms[index]
 
     def fold(self, program: Program) -> Folded:
@@ -116,40 +94,39 @@ class FormulaBuilder:
         return Folded(_spell(signed, _unit(signed.items())), sign, bounded)
 
 
-def median_at_end(window: Window) -> bool:
+def median_at_end(window: Scaling) -> bool:
     """Training gives a missing value the code of the median."""
-    return window.missing in (0, window.scaling.top)
+    return window.missing in (0, window.top)
 
 
-def window_ends(slot: Slot, window: Window) -> tuple[str, str]:
-    return float32_text(raw_value(slot, window.low)), float32_text(raw_value(slot, window.high))
+def window_ends(quantity: Quantity, window: Scaling) -> tuple[str, str]:
+    return float32_text(window.low * quantity.slot.unit), float32_text(window.high * quantity.slot.unit)
 
 
 def stand_in(term: Term) -> str:
     """The value that a window's term takes when its column is missing."""
-    return decimal_text(_shortest(term.origin + term.typical / term.slope, term.error / term.slope))
+    return decimal_text(shortest(term.origin + term.typical / term.slope, term.error / term.slope))
 
 
-def _window_term(slot: Slot, window: Window, bare: bool) -> Term:
+def _window_term(quantity: Quantity, window: Scaling, bounds: Interval, bare: bool) -> Term:
     divisor = 1 << window.shift
     per_unit = Decimal(window.multiplier) / divisor
     # The shift drops a fraction of a count. Centring on the mean loss halves the error.
     error = loss = (1 - Decimal(math.gcd(window.multiplier, divisor)) / divisor) / 2
-    if slot.exponent:
-        # So does cutting a value to whole units, towards zero.
-        direction = (window.low >= 0) - (window.high <= 0)
+    if quantity.slot.exponent:
+        # So does cutting a value to whole units, towards zero. A derived one can move either way.
+        direction = 0 if quantity.is_derived else (window.low >= 0) - (window.high <= 0)
         loss += direction * per_unit / 2
-        error += per_unit / 2 if direction else per_unit
+        error += per_unit / 2 if direction else per_unit * quantity.gain
     elif not error and window.missing % per_unit:
-        error = _SLACK
+        error = SLACK
     if median_at_end(window):
         # Be right for the many rows that are held there instead.
-        loss_at_end = (window.high - window.low) * per_unit - window.scaling.top if window.missing else _ZERO
+        loss_at_end = (window.high - window.low) * per_unit - window.top if window.missing else ZERO
         error, loss = error + abs(loss - loss_at_end), loss_at_end
-    slope = per_unit / Decimal(2) ** (slot.exponent or 0)
-    name = column_name(slot.name)
-    text = name if bare else f"clip({name}, {', '.join(window_ends(slot, window))})"
-    return Term(text, slope, (window.low * per_unit + loss) / slope, error, window.bounds, window.missing)
+    slope = per_unit / Decimal(2) ** (quantity.slot.exponent or 0)
+    text = quantity.name if bare else f"clip({quantity.name}, {', '.join(window_ends(quantity, window))})"
+    return Term(text, slope, (window.low * per_unit + loss) / slope, error, bounds, window.missing)
 
 
 def _choice(op: Op, total: Sum, operand: Term, bounds: Interval) -> Term:
@@ -158,7 +135,7 @@ def _choice(op: Op, total: Sum, operand: Term, bounds: Interval) -> Term:
     unit = operand.slope if any(term.error for term, _ in terms) else _unit(terms)
     left, right = _spell(total, unit), _spell(Counter({operand: 1}), unit)
     # Shifting both sides spares the operand its constant, but GREATER depends on where zero is.
-    origin = _ZERO if op is Op.GREATER else -right.constant
+    origin = ZERO if op is Op.GREATER else -right.constant
     (a, a_error), (b, b_error) = _with_constant(left, origin), _with_constant(right, origin)
     text = f"{op.value.lower()}({a}, {b})"
     return Term(text, unit, origin, max(a_error, b_error), bounds, _typical(op, total, operand))
@@ -175,7 +152,7 @@ def _product(total: Sum, total_bounds: Interval, operand: Term, bounds: Interval
         text if formula.parts == [text] and text[0] != "-" else f"({text})"
         for text, formula in ((a, left), (b, right))
     )
-    return Term("*".join(factors), slope, _ZERO, error, bounds, _typical(Op.MUL, total, operand))
+    return Term("*".join(factors), slope, ZERO, error, bounds, _typical(Op.MUL, total, operand))
 
 
 def _typical(op: Op, total: Sum, operand: Term) -> int:
@@ -205,7 +182,7 @@ def _spell(total: Sum, unit: Decimal) -> Formula:
     ranked = _ranked(total.items())
     exact = not any(term.error for term, _ in ranked)
     parts: list[str] = []
-    constant = error = _ZERO
+    constant = error = ZERO
     for term, weight in ranked:
         true = weight * term.slope / unit
         shown = true if exact and abs(true) <= MAX_ACCUMULATOR and not true % 1 else _COEFFICIENTS.plus(true)
@@ -218,21 +195,13 @@ def _spell(total: Sum, unit: Decimal) -> Formula:
     return Formula(parts or ["0"], unit, constant, error)
 
 
-def _with_constant(formula: Formula, shift: Decimal = _ZERO) -> tuple[str, Decimal]:
+def _with_constant(formula: Formula, shift: Decimal = ZERO) -> tuple[str, Decimal]:
     """The whole formula plus `shift` as text, and its error."""
     true = formula.constant + shift
     inexact = formula.error or true != true.to_integral_value()
-    shown = _shortest(true, max(formula.error, _HALF) / formula.unit if inexact else _ZERO)
+    shown = shortest(true, max(formula.error, HALF) / formula.unit if inexact else ZERO)
     if formula.parts == ["0"]:
         parts = [decimal_text(shown)]
     else:
         parts = formula.parts + [f"{'+' if shown > 0 else '-'} {decimal_text(abs(shown))}"] * bool(shown)
     return " ".join(parts), formula.error + abs(true - shown) * formula.unit
-
-
-def _shortest(number: Decimal, tolerance: Decimal) -> Decimal:
-    """The decimal with the fewest digits within `tolerance` of the number."""
-    if abs(number) <= tolerance:
-        return _ZERO
-    candidates = (Context(prec=digits).plus(number) for digits in range(1, 28))
-    return next((each for each in candidates if abs(each - number) <= tolerance), number)

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from dapgc.model import Model
-from dapgc.model.features import Equals
 from dapgc.model.graph import Graph, Leaf, Node
 from dapgc.views.folding import median_at_end
 
@@ -28,22 +27,25 @@ def importance(model: Model) -> dict[int, float]:
 
 def column_shares(model: Model, node: Node) -> dict[int, float]:
     """A node shared among its slots, by how far each tends to move its accumulator."""
-    reach: Counter[int] = Counter()
-    # Of a column's Equals features only one is on at a time.
-    widest_equals: Counter[int] = Counter()
+    reach: Counter[tuple[int, ...]] = Counter()
+    # Of a column's equality tests only one is on at a time.
+    widest_test: Counter[tuple[int, ...]] = Counter()
     weights: Counter[int] = Counter()
     for step in node.program:
         weights[step.feature] += step.weight
     for index, weight in weights.items():
         feature = model.features[index]
         swing = weight * max(feature.bounds[1], 1)
-        if isinstance(feature, Equals):
-            widest_equals[feature.slot] = max(widest_equals[feature.slot], swing * _TEST_SPREAD)
+        if scaling := feature.scaling:
+            reach[feature.slots] += swing * (_TAIL_SPREAD if median_at_end(scaling) else _NUMBER_SPREAD)
         else:
-            reach[feature.slot] += swing * (_TAIL_SPREAD if median_at_end(feature) else _NUMBER_SPREAD)
-    reach += widest_equals
+            widest_test[feature.slots] = max(widest_test[feature.slots], swing * _TEST_SPREAD)
+    reach += widest_test
     total = reach.total()
-    return {slot: swing / total for slot, swing in reach.items()}
+    shares: dict[int, float] = {}
+    for slots, swing in reach.items():
+        shares |= {slot: shares.get(slot, 0) + swing / total / len(slots) for slot in slots}
+    return shares
 
 
 def _gains(graph: Graph) -> list[float]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from dapgc.model import Model
-from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Leaf, Node, Successor
 from dapgc.model.ops import ONE, Op, apply
-from dapgc.model.schema import MISSING
+from dapgc.model.schema import MAX_INTEGER, MISSING
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
-from dapgc.views.one_column import equals_text
+from dapgc.views.formula import float32_text
+from dapgc.views.quantities import Quantity, described, tested_value
 from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
 
 _MOST_NAMES_IN_A_GROUP = 3
@@ -67,12 +67,21 @@ def notes(model: Model, found: list[Condition]) -> Iterator[str]:
     steps = [step for each in formulas for step in each.node.program]
     in_formulas = [model.features[step.feature] for step in steps]
     alone = [model.features[step.feature] for each in found if not each.folded for step in each.node.program]
-    caveats = {each.caveat for each in formulas}
+    quantities = (Quantity.of(model.schema, model.features[index]) for index in model.graph.used_features)
+    derived = {each.slot.unit: each for each in quantities if each.is_derived}
+    caveats = {each.caveat for each in found}
     if found and _has_traffic(model):
         yield "Counts in brackets are training rows."
-    if alone:
+    if any(each.quantity and not each.quantity.is_derived for each in found):
         yield 'A test of one column is exact. A missing value fails it, unless it says "is missing".'
-    if any(isinstance(feature, Equals) for feature in in_formulas):
+    for unit, each in derived.items():
+        yield (
+            f"In {each.name} and the like, columns are 32-bit floats held within "
+            f"+/- {float32_text(MAX_INTEGER * unit)}. If one is missing, so is the result."
+        )
+    if any(each.quantity and each.quantity.is_derived for each in found):
+        yield 'A missing result fails a test of it, unless that says "is missing".'
+    if any(not feature.scaling for feature in in_formulas):
         yield "In a formula, a test in parentheses counts as 1 if it holds and 0 if not."
     if any("clip(" in each.text for each in formulas):
         yield "clip(x, low, high) is x held between low and high."
@@ -82,10 +91,10 @@ def notes(model: Model, found: list[Condition]) -> Iterator[str]:
         yield "The model rounds, so a formula within its +/- margin of the threshold can go either way."
     if NO_MARGIN in caveats:
         yield f"Rounding can tip greater(a, b) if a is near b, so rules marked {NO_MARGIN} have no margin."
-    singled_out = [feature for feature in alone if isinstance(feature, Equals) and feature.value != MISSING]
-    if any(model.schema.slots[feature.slot].exponent == 0 for feature in in_formulas + singled_out):
+    cut = [f for f in alone if len(f.slots) > 1 or not (f.scaling or tested_value(f) == MISSING)]
+    if any(model.schema.slots[feature.slots[0]].exponent == 0 for feature in in_formulas + cut):
         yield 'In a column of whole numbers, formulas and "is" drop any fraction.'
-    if any(isinstance(feature, Window) for feature in in_formulas):
+    if any(feature.scaling for feature in in_formulas):
         yield "In a formula, each number is held to the range below, and a missing one has a stand-in:"
 
 
@@ -94,9 +103,9 @@ def range_rows(model: Model, found: list[Condition]) -> list[tuple[str, ...]]:
     builder = FormulaBuilder(model)
     groups = defaultdict(list)
     for index in sorted({step.feature for each in found if each.folded for step in each.node.program}):
-        feature, term = model.features[index], builder.term(index)
-        if isinstance(feature, Window):
-            groups[*window_ends(model.schema.slots[feature.slot], feature), stand_in(term)].append(term.text)
+        if scaling := model.features[index].scaling:
+            term = builder.term(index)
+            groups[*window_ends(builder.quantities[index], scaling), stand_in(term)].append(term.text)
     rows: list[tuple[str, ...]] = []
     commonest = max(groups, key=lambda figures: len(groups[figures]), default=None)
     rest = []
@@ -112,8 +121,10 @@ def programs(model: Model) -> str:
     if isinstance(model.graph.root, Leaf):
         return rules(model)
     names = code_names(model)
+    combines = any(len(model.features[index].slots) > 1 for index in names)
     lines = [
         "Start at node 0. Each node starts with acc = 0. Division rounds down, and int() cuts towards zero.",
+        *[f"int() stops at +/- {MAX_INTEGER}."] * combines,
         "",
         "Codes:",
         *(f"  {line}" for line in code_lines(model, names)),
@@ -124,21 +135,19 @@ def programs(model: Model) -> str:
 
 
 def code_names(model: Model) -> dict[int, str]:
-    """A name for the code of each feature in use: its column, with a number if the column has several."""
-    by_slot = defaultdict(list)
+    """A name for the code of each feature in use: its quantity, with a number if that has several windows."""
+    by_quantity = defaultdict(list)
     for index in model.graph.used_features:
-        by_slot[model.features[index].slot].append(index)
+        by_quantity[Quantity.of(model.schema, model.features[index])].append(index)
     names = {}
-    for slot_index, indices in by_slot.items():
-        slot = model.schema.slots[slot_index]
-        windows = [index for index in indices if isinstance(model.features[index], Window)]
+    for quantity, indices in by_quantity.items():
+        windows = [index for index in indices if model.features[index].scaling]
         for index in indices:
-            feature = model.features[index]
-            if isinstance(feature, Equals):
-                names[index] = f"[{equals_text(slot, feature.value)}]"
-            else:
+            if index in windows:
                 suffix = f" #{windows.index(index) + 1}" if len(windows) > 1 else ""
-                names[index] = f"[{column_name(slot.name)}{suffix}]"
+                names[index] = f"[{quantity.name}{suffix}]"
+            else:
+                names[index] = f"[{quantity.equals_text(tested_value(model.features[index]))}]"
     return names
 
 
@@ -148,16 +157,16 @@ def code_lines(model: Model, names: dict[int, str]) -> list[str]:
 
 def _code_definition(model: Model, index: int) -> str:
     feature = model.features[index]
-    if isinstance(feature, Equals):
+    if not (scaling := feature.scaling):
         return f"{ONE} if so, else 0"
-    slot = model.schema.slots[feature.slot]
-    scale = f" * 2**{-slot.exponent}" if slot.exponent else ""
-    text = f"clip(int({column_name(slot.name)}{scale}), {feature.low}, {feature.high})"
-    if feature.low:
-        text = f"({text} {'-' if feature.low > 0 else '+'} {abs(feature.low)})"
-    text += f" * {feature.multiplier}" * (feature.multiplier > 1)
-    text += f" / {1 << feature.shift}" * (feature.shift > 0)
-    return f"{text}, or {feature.missing} if missing"
+    slots = (model.schema.slots[slot] for slot in feature.slots)
+    inputs = [f"int({column_name(s.name)}{f' * 2**{-s.exponent}' if s.exponent else ''})" for s in slots]
+    text = f"clip({described(feature, inputs)}, {scaling.low}, {scaling.high})"
+    if scaling.low:
+        text = f"({text} {'-' if scaling.low > 0 else '+'} {abs(scaling.low)})"
+    text += f" * {scaling.multiplier}" * (scaling.multiplier > 1)
+    text += f" / {1 << scaling.shift}" * (scaling.shift > 0)
+    return f"{text}, or {scaling.missing} if missing"
 
 
 class _Spelling:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from rich.cells import cell_len
 
@@ -14,6 +15,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+@lru_cache(maxsize=4096)
 def column_name(name: str) -> str:
     """Quoted unless it can only be read as a name inside a formula."""
     return _bare_or_quoted(name, r"[^\W\d][\w.]*")
