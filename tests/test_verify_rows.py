@@ -1,6 +1,6 @@
 """The rows that verification makes from a model alone."""
 
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from dapgc.encoding import encode
 from dapgc.model import Model, Point
 from dapgc.model.arrays import accumulate
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.interpreter import to_code, to_integer, trace, trace_integers
 from dapgc.model.ops import Op
-from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot, to_float32
+from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot, to_float32
 from dapgc.options import TrainOptions
 from dapgc.table import table_from_arrays
 from dapgc.training import train_model
@@ -53,7 +53,7 @@ def missed_edges(model):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_routing_many_rows_at_once_agrees_with_the_interpreter(seed):
-    model = random_model(seed, nodes=seed * 3)
+    model = random_model(seed, nodes=seed * 3, differences=seed % 2)
     rows = random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 60)
     routed = walk(model.graph, encode(model.schema, model.features, rows))
     traces = [trace(model.graph, model.features, model.schema, row) for row in rows.tolist()]
@@ -65,7 +65,7 @@ def test_routing_many_rows_at_once_agrees_with_the_interpreter(seed):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_integer_rows_take_the_same_path_as_their_floats(seed):
-    model = random_model(seed)
+    model = random_model(seed, differences=seed % 2)
     values = all_generated(model)[::17]
     for row, integers in zip(values.tolist(), integer_rows(model, values).tolist(), strict=True):
         as_floats = trace(model.graph, model.features, model.schema, row)
@@ -167,14 +167,89 @@ def test_a_sliver_between_thirty_planes_is_found(seed):
     assert not missed_edges(model_of(*byte_columns(16), nodes))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_every_edge_that_any_of_many_rows_takes_is_reached(seed):
-    model = random_model(seed, nodes=40, inputs=12, length=14)
-    rows = random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 50_000)
-    traffic = np.bincount(edges_of(model, rows), minlength=80).reshape(-1, 2).tolist()
+def check_every_edge_of_these_rows_is_reached(model, rows):
+    traffic = np.bincount(edges_of(model, rows), minlength=2 * len(model.graph.nodes)).reshape(-1, 2).tolist()
     nodes = tuple(replace(node, traffic=tuple(t)) for node, t in zip(model.graph.nodes, traffic, strict=True))
     generated = all_generated(replace(model, front=(Point(Graph(0, nodes)),)))
     assert set(edges_of(model, generated)) >= set(edges_of(model, rows))
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_every_edge_that_any_of_many_rows_takes_is_reached(seed):
+    model = random_model(seed, nodes=40, inputs=12, length=14, differences=seed >= 8)
+    rows = random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 50_000)
+    check_every_edge_of_these_rows_is_reached(model, rows)
+
+
+def tracking_model(seed, pairs):
+    """A deep graph over wide columns that lie within a few ten-thousandths of their range of each other."""
+    rng, count = np.random.default_rng(seed), 1 + max(map(max, pairs))
+    slots = [Slot(f"x{index}", Kind.NUMBER, exponent=-8) for index in range(count)]
+    rows = np.float32(rng.uniform(0, 4000, (20_000, 1)) + rng.normal(0, 0.15, (20_000, count)))
+    features = [Window(index, 999 * index, 2**20, 250, 20, 0) for index in range(count)]
+    features += [Difference(a, -120, 120, 1, 0, 0, b, 0, 2**20) for a, b in pairs]
+    codes, nodes = encode(Schema(tuple(slots), "y", ()), features, rows).astype(np.int16), []
+    for index in range(30):
+        read = rng.choice(len(features), min(len(features), rng.integers(1, 5)), replace=False).tolist()
+        program = tuple(Step(rng.choice([Op.ADD, Op.MINUS]), f, int(rng.integers(1, 8))) for f in read)
+        accumulators = accumulate(program, codes.shape[1], codes.__getitem__)
+        threshold = int(np.quantile(accumulators, 0.2))
+        codes = codes[:, accumulators >= threshold]
+        nodes.append(Node(program, threshold, NO, index + 1 if index < 29 else YES))
+    return model_of(slots, features, nodes), rows
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [(0, 1)],
+        list(pairwise(range(5))),
+        [(index, 0) for index in range(1, 6)],
+        list(combinations(range(4), 2)),
+    ],
+    ids=["pair", "chain", "star", "all pairs"],
+)
+def test_edges_behind_narrow_differences_and_their_columns_are_reached(pairs, seed):
+    check_every_edge_of_these_rows_is_reached(*tracking_model(seed, pairs))
+
+
+def rows_at(model, node):
+    """The generated rows that reach a node, as integers."""
+    values = all_generated(model)
+    visits = walk(model.graph, encode(model.schema, model.features, as_float32(values))).visits
+    return integer_rows(model, values[visits[visits[:, 1] == node, 0]]).astype(np.int64)
+
+
+def between(feature, low, high, first):
+    """Two nodes that let a row on only if a feature's code lies in this range."""
+    step = (Step(Op.ADD, feature),)
+    return [Node(step, low, NO, first + 1, (1, 1)), Node(step, high, first + 2, NO, (1, 1))]
+
+
+WIDE = [Slot(name, Kind.NUMBER, exponent=-8) for name in "ab"]
+OWN, NARROW = Window(0, 0, 2**20, 255, 20, 0), Difference(0, -500, 500, 65, 8, 9, 1, 0, 2**20)
+
+
+def test_every_step_of_a_difference_is_tried_behind_a_test_of_its_column():
+    model = model_of(WIDE, [OWN, NARROW], [*between(0, 99, 100, 0), Node((Step(Op.ADD, 1),), 100, NO, YES)])
+    a, b = rows_at(model, 2).T
+    assert set((a - b).tolist()) >= {step + side for step in NARROW.steps for side in (-1, 0)}
+
+
+def test_every_step_of_a_column_is_tried_behind_a_test_of_its_difference():
+    model = model_of(WIDE, [OWN, NARROW], [*between(1, 99, 101, 0), Node((Step(Op.ADD, 0),), 100, NO, YES)])
+    assert set(rows_at(model, 2)[:, 0].tolist()) >= {step + side for step in OWN.steps for side in (-1, 0)}
+
+
+def test_odd_values_are_tried_in_each_input_of_a_difference():
+    a, b = rows_at(model_of(WIDE, [NARROW], [Node((Step(Op.ADD, 0),), 100, NO, YES)]), 0).T
+    assert len(set(zip(a == MISSING, b == MISSING, strict=True))) == 4
+    a, b = np.array([a, b])[:, (a != MISSING) & (b != MISSING)]
+    assert (a - b).max() >= 2 * MAX_INTEGER and (a - b).min() <= -2 * MAX_INTEGER
+    for column in a, b:
+        inside = column[abs(a - b) < 500]
+        assert any((abs(inside) > 2**24) & (inside % 2 == 1)) and inside.max() >= MAX_INTEGER
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ class Arrays(Integers):
 
 
 PROGRAM_ARRAYS: Any = Arrays(np.int16)
+FEATURE_ARRAYS: Any = Arrays(np.int32)
 
 
 def accumulate(program: Program, count: int, code_of: Callable[[int], Any]) -> NDArray[np.int16]:

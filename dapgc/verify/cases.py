@@ -9,7 +9,7 @@ from dapgc.encoding import encode
 from dapgc.lowering import Plan, probabilities
 from dapgc.model import Model
 from dapgc.model.schema import UNSEEN, Kind
-from dapgc.verify.inputs.probes import as_float32, unit
+from dapgc.verify.inputs.probes import as_float32
 from dapgc.verify.visits import walk
 
 NO_VISIT = 2**32 - 1
@@ -22,7 +22,7 @@ def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDAr
     value gets 0 for one.
     """
     slots, limits = model.schema.slots, np.iinfo(int_type)
-    units = np.array([unit(slot) for slot in slots])
+    units = np.array([slot.unit for slot in slots])
     is_category = np.array([slot.kind is Kind.CATEGORY for slot in slots])
     exact, rounded = values / units, as_float32(values) / units
     whole = np.trunc(np.where((exact == np.trunc(exact)) & np.isfinite(rounded), exact, rounded))
@@ -76,7 +76,7 @@ class Cases:
         if int_type not in self._integers:
             integers, cases = integer_rows(self.model, self.values, int_type), self
             if int_type != "int32":
-                values = integers * np.array([unit(slot) for slot in self.model.schema.slots])
+                values = integers * np.array([slot.unit for slot in self.model.schema.slots])
                 values[(integers == np.iinfo(int_type).min) & (integers < 0)] = np.nan
                 cases = Cases(self.model, self.plan, values, self.source, self.first)
             self._integers[int_type] = integers, cases

@@ -6,9 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.encoding import encode
+from dapgc.encoding import encode, to_integers
 from dapgc.model import Model
-from dapgc.verify.inputs.probes import as_float32, find_levels, odd_values, scaling_of, step_values
+from dapgc.model.arrays import FEATURE_ARRAYS
+from dapgc.model.features import Feature
+from dapgc.model.schema import MISSING
+from dapgc.verify.inputs.levels import Levels
+from dapgc.verify.inputs.probes import as_float32, joint_values, odd_values, scaling_of
 from dapgc.verify.inputs.witnesses import find_witnesses
 from dapgc.verify.visits import edges_taken, walk
 
@@ -44,8 +48,8 @@ def known_answers(model: Model) -> list[tuple[list[float], int]]:
 
     Rows that lie at a threshold are chosen greedily, each for the most edges that no earlier one takes.
     """
-    levels = find_levels(model)
-    nearest = [levels.raw(rows[0]) for rows in find_witnesses(model.graph, levels).values()]
+    levels = Levels(model)
+    nearest = [levels.raw(rows[:1])[0] for rows in find_witnesses(model.graph, levels).values()]
     rows = as_float32(_widen(model, model.used_slots, np.array(nearest) if nearest else np.empty((1, 0))))
     routed = walk(model.graph, encode(model.schema, model.features, rows))
     owners, edges = routed.visits[:, 0], edges_taken(model.graph, routed.visits)
@@ -67,43 +71,72 @@ def _widen(model: Model, used: list[int], values: NDArray) -> NDArray[np.float64
 
 def _blocks(model: Model) -> Iterator[NDArray]:
     """Rows over the used slots only."""
-    levels = find_levels(model)
+    levels = Levels(model)
     witnesses = {edge: levels.raw(rows) for edge, rows in find_witnesses(model.graph, levels).items()}
     yield from (rows[:1] for rows in witnesses.values())
     yield from (np.unique(rows[1:], axis=0) for rows in witnesses.values())
-    yield np.repeat([[np.nan], [np.inf], [-np.inf], [0.0], [-0.0]], len(levels.counts), axis=1)
+    yield np.repeat([[np.nan], [np.inf], [-np.inf], [0.0], [-0.0]], len(levels.place), axis=1)
 
     # A value is tested only if a node on the row's path reads it, so it is put in a row that reaches one.
     readers: dict[int, int] = {}
     for node in sorted({edge // 2 for edge in witnesses}):
         for step in model.graph.nodes[node].program:
             readers.setdefault(step.feature, node)
-    probes = _probes(model, list(readers))
+
+    def reaching(node: int) -> NDArray:
+        return np.concatenate([witnesses[edge] for edge in (2 * node, 2 * node + 1) if edge in witnesses])
+
+    probes = _probes(levels, [index for index in readers if len(model.features[index].slots) == 1])
     first_reader: dict[int, int] = {}
     # Slots that no earlier node reads cannot divert the row, so they are varied together.
     groups: dict[tuple[int, int], dict[int, list[NDArray]]] = defaultdict(lambda: defaultdict(list))
-    for feature, node in readers.items():
-        place = levels.position[feature]
-        alone = first_reader.setdefault(place, node) < node
-        groups[node, place if alone else -1][place].append(probes[feature])
+    for index, node in readers.items():
+        feature = model.features[index]
+        alone = min([first_reader.setdefault(slot, node) for slot in feature.slots]) < node
+        if index in probes:
+            groups[node, feature.slot if alone else -1][feature.slot].append(probes[index])
+        else:
+            base, usual = _usual_row(levels, feature, reaching(node))
+            values = np.concatenate(list(joint_values(model, feature, usual)))
+            yield from _varied(levels, base, dict(zip(feature.slots, values.T, strict=True)))
     for (node, _), group in groups.items():
-        columns = {place: np.concatenate(values) for place, values in group.items()}
-        bases = np.concatenate([witnesses[edge] for edge in (2 * node, 2 * node + 1) if edge in witnesses])
-        rows = np.resize(bases, (max(map(len, columns.values())), bases.shape[1])).astype(np.float64)
-        for place, values in columns.items():
-            # Each slot starts at another value, or every row would hold the same oddity throughout.
-            rows[:, place] = np.resize(np.roll(values, place), len(rows))
-        yield rows
+        # Each slot starts at another value, or every row would hold the same oddity throughout.
+        columns = {
+            slot: np.roll(np.concatenate(values), levels.place[slot]) for slot, values in group.items()
+        }
+        yield from _varied(levels, reaching(node), columns)
 
 
-def _probes(model: Model, features: list[int]) -> dict[int, NDArray[np.float64]]:
+def _varied(levels: Levels, bases: NDArray, columns: dict[int, NDArray]) -> Iterator[NDArray]:
+    """The bases with these values by slot. A broken link may divert a row, so links are then kept too."""
+    before = np.resize(bases, (max(map(len, columns.values())), bases.shape[1]))
+    rows = before.astype(np.float64)
+    for slot, values in columns.items():
+        rows[:, levels.place[slot]] = np.resize(values, len(rows))
+    yield rows
+    yield from levels.keeping_links(before, rows, columns)
+
+
+def _usual_row(levels: Levels, feature: Feature, rows: NDArray) -> tuple[NDArray, dict[int, int]]:
+    """The row from which the steps are the least move, with the smallest inputs, and its integers by slot."""
+    slots = levels.model.schema.slots
+    inputs = np.array([to_integers(slots[slot], rows[:, levels.place[slot]]) for slot in feature.slots])
+    quantities = feature.quantity(FEATURE_ARRAYS, *inputs).astype(np.int64)
+    steps = feature.steps or [0]
+    distances = abs(quantities - quantities.clip(steps[0] - 1, steps[-1]))
+    best = np.lexsort([abs(inputs.astype(np.int64)).max(axis=0), distances])[0]
+    usual = np.where(inputs[:, best] == MISSING, 0, inputs[:, best]).tolist()
+    return rows[best : best + 1], dict(zip(feature.slots, usual, strict=True))
+
+
+def _probes(levels: Levels, features: list[int]) -> dict[int, NDArray[np.float64]]:
     """Every feature gets the odd values. Features that share a scaling share out its steps."""
     sharing = defaultdict(list)
     for feature in features:
-        sharing[scaling_of(model, feature)].append(feature)
+        sharing[scaling_of(levels.model, feature)].append(feature)
     probes = {}
     for scaling, members in sharing.items():
-        odd, steps = odd_values(*scaling), step_values(*scaling)
+        odd, steps = odd_values(*scaling), levels.step_values(*scaling)
         for turn, feature in enumerate(members):
             probes[feature] = np.concatenate([odd, steps if len(steps) < 32 else steps[turn :: len(members)]])
     return probes

@@ -1,21 +1,23 @@
-"""The raw values worth trying in a slot, and the codes that they become."""
+"""The raw values worth trying in each input of a feature."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from dapgc.encoding import encode
 from dapgc.model import Model
-from dapgc.model.features import Equals, Feature, Window
-from dapgc.model.schema import MAX_INTEGER, MISSING, Kind, Schema, Slot
+from dapgc.model.boundaries import first_rounding_to, input_steps, raw_border
+from dapgc.model.features import Feature
+from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Slot
 
 _FLOAT = np.finfo(np.float32)
 _NOT_ORDINARY = (np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, _FLOAT.max, _FLOAT.min, 1e-45, -1e-45)
 # Units around the widths at which a careless conversion wraps.
 _AWKWARD_UNITS = (0.5, 1, 2**7, 2**8, 2**15, 2**16, MAX_INTEGER, 2**31 - 1, 2**31, 2**32)
+# For the other inputs of a feature: the ends of each integer type, and where floats grow sparse.
+_AWKWARD_OTHERS = (2**7 - 1, 2**15 - 1, EXACT_IN_FLOAT, 2**30, MAX_INTEGER)
+_STEPS_BESIDE_AWKWARD_OTHERS = 8
 
 
 def as_float32(values: NDArray) -> NDArray[np.float32]:
@@ -23,95 +25,64 @@ def as_float32(values: NDArray) -> NDArray[np.float32]:
         return values.astype(np.float32)
 
 
-def unit(slot: Slot) -> float:
-    return 2.0 ** (slot.exponent or 0) if slot.kind is Kind.NUMBER else 1.0
-
-
-def _steps(feature: Feature) -> NDArray[np.float64]:
-    """The integers at which the code changes."""
-    if isinstance(feature, Equals):
-        return np.array([] if feature.value == MISSING else [feature.value, feature.value + 1], np.float64)
-    codes = np.arange(feature.scaling.top + 1, dtype=np.int64)
-    firsts = feature.low - (-(codes << feature.shift) // feature.multiplier)
-    return np.unique([*firsts, feature.high]).astype(np.float64)
-
-
-def step_values(slot: Slot, feature: Feature) -> NDArray[np.float64]:
-    """Each scaling step, with its neighbours among the integers and among the floats.
-
-    The values are float64, so that the integer entry point also gets integers that no float32 holds.
-    """
-    steps = _steps(feature)
-    integers = np.concatenate([steps - 1, steps])
-    # A fraction is cut towards zero, so the code of a negative value changes one unit lower.
-    floats = as_float32(np.where(steps > 0, steps, steps - 1) * unit(slot))
-    below, above = (np.nextafter(floats, np.float32(end)) for end in (-np.inf, np.inf))
-    # Past 2**24 an integer is rounded to a float first, which moves the step to halfway between two.
-    halfway = np.concatenate([(floats.astype(np.float64) + other) / 2 for other in (below, above)])
-    halfway = halfway[np.isfinite(halfway) & (np.abs(halfway) > 2**24 * unit(slot))]
-    around = [halfway + offset * unit(slot) for offset in (-1, 0, 1)]
-    return np.unique(np.concatenate([integers * unit(slot), below, above, *around]))
-
-
-def odd_values(slot: Slot, feature: Feature) -> NDArray[np.float64]:
-    """NaN, infinities, zeros, far values, and unseen, negative and fractional categories."""
-    if isinstance(feature, Window):
-        near = [feature.low - 1, feature.low, feature.high, feature.high + 1, feature.low + 2.0**16]
-    else:
-        value = 0 if feature.value == MISSING else feature.value
-        near = [value + offset for offset in (-0.5, 0, 0.5, 2**8, 2**16)] + [len(slot.categories)]
-    units = np.array([*near, *_AWKWARD_UNITS, *np.negative(_AWKWARD_UNITS)])
-    return np.concatenate([_NOT_ORDINARY, units * unit(slot)])
-
-
-@dataclass(frozen=True)
-class Levels:
-    """For each used slot, one raw value for each distinct set of codes, in ascending order.
-
-    `values` is (used slots, levels) and `codes` is (features, levels). `position[f]` is the place of feature
-    f's slot among the used slots. A search moves among levels, so whatever it finds is a real row.
-    """
-
-    counts: NDArray[np.intp]
-    values: NDArray[np.float32]
-    codes: dict[int, NDArray[np.int16]]
-    position: dict[int, int]
-
-    def raw(self, levels: NDArray) -> NDArray[np.float32]:
-        """Raw values for (rows, used slots) levels."""
-        return self.values[np.arange(len(self.values)), levels]
-
-
 def scaling_of(model: Model, index: int) -> tuple[Slot, Feature]:
-    """What a feature does to its slot, equal for features that do the same to theirs."""
+    """What a feature of one input does to it, equal for features that do the same to theirs."""
     feature = model.features[index]
     return replace(model.schema.slots[feature.slot], name=""), replace(feature, slot=0)
 
 
-def find_levels(model: Model) -> Levels:
-    readers = defaultdict(list)
-    for index in model.graph.used_features:
-        readers[model.features[index].slot].append(index)
-    known: dict[tuple, tuple[NDArray, NDArray]] = {}
-    codes: dict[int, NDArray] = {}
-    values, position = [], {}
-    for place, slot in enumerate(sorted(readers)):
-        scalings = tuple(scaling_of(model, index) for index in readers[slot])
-        if scalings not in known:
-            known[scalings] = _distinct(scalings[0][0], [feature for _, feature in scalings])
-        values.append(known[scalings][0])
-        codes.update(zip(readers[slot], known[scalings][1], strict=True))
-        position.update(dict.fromkeys(readers[slot], place))
-    counts = np.array([len(column) for column in values], np.intp)
-    padded = np.zeros((len(values), counts.max(initial=0)), np.float32)
-    for row, column in zip(padded, values, strict=True):
-        row[: len(column)] = column
-    return Levels(counts, padded, codes, position)
+def step_values(
+    slot: Slot, feature: Feature, varied: int = 0, integers: Mapping[int, int] | None = None, most: int = 256
+) -> NDArray[np.float64]:
+    """The neighbours of each step of slot `varied`, and of a scaling's ends, among integers and among floats.
+
+    The values are float64, so that the integer entry point also gets integers that no float32 holds.
+    """
+    steps = input_steps(feature, varied, integers)
+    steps = steps[:: len(steps) // most + 1] + _ends(feature, varied, integers)
+    firsts = np.array([step if abs(step) < EXACT_IN_FLOAT else first_rounding_to(step) for step in steps])
+    borders = as_float32(np.array([raw_border(slot, step)[0] for step in steps]))
+    below, above = (np.nextafter(borders, np.float32(end)) for end in (-np.inf, np.inf))
+    # A tie rounds to either side, so past 2**24 the integer after the first is tried too.
+    units = np.concatenate([firsts - 1, firsts, firsts[abs(firsts) > EXACT_IN_FLOAT] + 1, steps])
+    return np.unique(np.concatenate([units * slot.unit, below, borders, above]))
 
 
-def _distinct(slot: Slot, features: list[Feature]) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
-    steps = [step_values(slot, feature) for feature in features]
-    values = np.unique(as_float32(np.concatenate([*steps, [0, np.nan]])))
-    codes = encode(Schema((slot,), "", ()), features, values[:, None])
-    kept = np.sort(np.unique(codes, axis=1, return_index=True)[1])
-    return values[kept], codes[:, kept].astype(np.int16)
+def odd_values(
+    slot: Slot, feature: Feature, varied: int = 0, integers: Mapping[int, int] | None = None
+) -> NDArray[np.float64]:
+    """NaN, infinities, zeros, far values, and unseen, negative and fractional categories."""
+    if ends := _ends(feature, varied, integers):
+        near = [ends[0] - 1, *ends, ends[1] + 1, ends[0] + 2.0**16]
+    else:
+        value = next(iter(input_steps(feature, varied, integers)), 0)
+        near = [value + offset for offset in (-0.5, 0, 0.5, 2**8, 2**16)] + [len(slot.categories)]
+    units = np.array([*near, *_AWKWARD_UNITS, *np.negative(_AWKWARD_UNITS)])
+    return np.concatenate([_NOT_ORDINARY, units * slot.unit])
+
+
+def joint_values(model: Model, feature: Feature, usual: Mapping[int, int]) -> Iterator[NDArray[np.float64]]:
+    """Blocks of (rows, inputs) for a feature of several. Each input varies in turn, while the others stay.
+
+    It takes every step beside the `usual` integers and beside 0, and a few beside awkward ones.
+    """
+    slots = [model.schema.slots[slot] for slot in feature.slots]
+    ordinary = [usual] + [dict.fromkeys(usual, 0)] * any(usual.values())
+    awkward = [dict.fromkeys(usual, sign * each) for each in _AWKWARD_OTHERS for sign in (-1, 1)]
+    for position, varied in enumerate(feature.slots):
+        for integers in *ordinary, *awkward, dict.fromkeys(usual, MISSING):
+            most = 256 if integers in ordinary else _STEPS_BESIDE_AWKWARD_OTHERS
+            steps = step_values(slots[position], feature, varied, integers, most)
+            values = np.concatenate([odd_values(slots[position], feature, varied, integers), steps])
+            others = np.array([integers[slot] for slot in feature.slots])
+            row = np.where(others == MISSING, np.nan, others * np.array([slot.unit for slot in slots]))
+            block = np.tile(row, (len(values), 1))
+            block[:, position] = values
+            yield block
+
+
+def _ends(feature: Feature, varied: int, integers: Mapping[int, int] | None) -> list[int]:
+    """The integers of one input that put the quantity at the ends of its scaling, if it has one."""
+    inputs = [(integers or {}).get(slot, 0) for slot in feature.slots]
+    ends = feature.scaling[:2] if feature.scaling else ()
+    return sorted(feature.solve(end, feature.slots.index(varied), inputs) for end in ends)

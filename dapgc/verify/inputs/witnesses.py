@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from dapgc.model.arrays import accumulate
 from dapgc.model.graph import Graph
 from dapgc.model.ops import LINEAR_OPS
+from dapgc.verify.inputs.levels import Levels
 from dapgc.verify.inputs.mutants import Mutants
-from dapgc.verify.inputs.probes import Levels
 
 _CELLS = 1_500_000
 _CHILDREN = 64
@@ -56,7 +56,7 @@ class _Climber:
     edge: int
     row: NDArray[np.int16]
     weights: NDArray[np.float32]
-    slots: NDArray[np.intp]
+    variables: NDArray[np.intp]
     earlier_row: NDArray[np.int16]
     age: int = 0
 
@@ -64,24 +64,24 @@ class _Climber:
 class _WitnessSearch:
     def __init__(self, graph: Graph, levels: Levels, rng: np.random.Generator) -> None:
         self.graph, self.levels, self.rng = graph, levels, rng
-        edges, slots = 2 * len(graph.nodes), len(levels.counts)
-        self.lanes = int(np.clip(_CELLS // max(edges, len(levels.codes)), 256, 2048))
+        edges, variables = 2 * len(graph.nodes), len(levels.counts)
+        self.lanes = int(np.clip(_CELLS // max(edges, len(graph.used_features)), 256, 2048))
         self.incoming: list[list[int]] = [[] for _ in graph.nodes]
         for edge, successor in enumerate(s for node in graph.nodes for s in node.successors):
             if isinstance(successor, int):
                 self.incoming[successor].append(edge)
         self.features = [{step.feature for step in node.program} for node in graph.nodes]
-        self.slots = [np.unique([levels.position[feature] for feature in read]) for read in self.features]
+        self.variables = [levels.variables(read) for read in self.features]
         self.thresholds = np.array([node.threshold for node in graph.nodes], np.int32)
         self.scales = np.ones(len(graph.nodes), np.float32)
         margins = self.margins(self.random_rows(256), np.arange(len(graph.nodes)))
         self.scales = (1 / (1 + margins.std(axis=1))).astype(np.float32)
         self.gap = np.full(edges, _FAR)
-        self.nearest = np.zeros((edges, slots), np.int16)
+        self.nearest = np.zeros((edges, variables), np.int16)
         self.samples: list[list[NDArray]] = [[] for _ in range(edges)]
 
     def random_rows(self, count: int) -> NDArray[np.int16]:
-        """(slots, count) levels. Rows differ in how many slots they push to each end, as real ones do."""
+        """(variables, count) levels. Rows differ in how many they push to each end, as real ones do."""
         shape = len(self.levels.counts), count
         stretch = self.rng.choice([1, 1, 1.5, 3, 8], count)
         shares = self.rng.random(shape, np.float32) * stretch - self.rng.random(count) * (stretch - 1)
@@ -89,11 +89,7 @@ class _WitnessSearch:
 
     def codes(self, rows: NDArray[np.int16], nodes: NDArray[np.intp]) -> NDArray[np.int16]:
         """(features, rows), filled in for the features that the nodes read."""
-        codes = np.empty((max(self.levels.codes) + 1, rows.shape[1]), np.int16)
-        for feature in set().union(*(self.features[node] for node in nodes)):
-            levels = rows[self.levels.position[feature]]
-            self.levels.codes[feature].take(levels, out=codes[feature], mode="clip")
-        return codes
+        return self.levels.codes(rows, set().union(*(self.features[node] for node in nodes)))
 
     def margins(self, rows: NDArray[np.int16], nodes: NDArray[np.intp]) -> NDArray[np.int32]:
         """Accumulator less threshold, (nodes, rows)."""
@@ -150,18 +146,22 @@ class _WitnessSearch:
         return np.array(sorted(needed))
 
     def mutate(self, parents: NDArray[np.int16], pools: list[NDArray], children: int) -> NDArray[np.int16]:
-        """`children` copies of each of (slots, parents), each moved in a few slots of its parent's pool."""
+        """`children` copies of each of (variables, parents), each moved in a few of its parent's pool."""
         rows = np.repeat(parents, children, axis=1)
         sizes = np.array([len(pool) for pool in pools])
         starts, choices = np.cumsum(sizes) - sizes, np.concatenate(pools)
         lanes = np.arange(rows.shape[1])
         while len(lanes) > rows.shape[1] // 16:
             owners = lanes // children
-            slots = choices[starts[owners] + self.rng.integers(sizes[owners])]
-            counts = self.levels.counts[slots]
+            variables = choices[starts[owners] + self.rng.integers(sizes[owners])]
+            counts = self.levels.counts[variables]
             steps = ((counts + 1.0) ** self.rng.random(len(lanes))).astype(np.intp)
-            moved = np.clip(rows[slots, lanes] + steps * self.rng.choice([-1, 1], len(lanes)), 0, counts - 1)
-            rows[slots, lanes] = np.where(self.rng.random(len(lanes)) < 0.1, self.rng.integers(counts), moved)
+            moved = np.clip(
+                rows[variables, lanes] + steps * self.rng.choice([-1, 1], len(lanes)), 0, counts - 1
+            )
+            rows[variables, lanes] = np.where(
+                self.rng.random(len(lanes)) < 0.1, self.rng.integers(counts), moved
+            )
             lanes = lanes[self.rng.random(len(lanes)) < 0.6]
         return rows
 
@@ -190,13 +190,13 @@ class _WitnessSearch:
             row = known[self.rng.integers(len(known))]
         else:
             row = self.random_rows(1)[:, 0]
-        return _Climber(edge, row, np.repeat(self.scales, 2), self.slots[edge // 2], row)
+        return _Climber(edge, row, np.repeat(self.scales, 2), self.variables[edge // 2], row)
 
     def climb(self, climbers: list[_Climber]) -> None:
         """One generation: each climber moves to the best of its children."""
         children = self.lanes // len(climbers)
         parents = np.array([c.row for c in climbers]).T
-        rows = self.mutate(parents, [c.slots for c in climbers], children)
+        rows = self.mutate(parents, [c.variables for c in climbers], children)
         # Carrying on in the direction of recent moves follows a narrow valley.
         drift = parents - np.array([c.earlier_row for c in climbers]).T
         families = rows.reshape(len(rows), len(climbers), children)
@@ -215,7 +215,9 @@ class _WitnessSearch:
             if climber.age % 6 == 0:
                 climber.earlier_row = climber.row
             climber.row, climber.age = rows[:, best].copy(), climber.age + 1
-            climber.slots = np.concatenate([self.slots[edge // 2] for edge in failed or [climber.edge]])
+            climber.variables = np.concatenate(
+                [self.variables[edge // 2] for edge in failed or [climber.edge]]
+            )
 
     def failed_decisions(self, edge: int, costs: NDArray[np.float32]) -> list[int]:
         """The edges that one row does not take on its cheapest path to `edge`."""
@@ -242,7 +244,7 @@ class _WitnessSearch:
                 return
             edges = self.rng.permutation(loose)[: self.lanes // 8]
             before = self.gap[edges]
-            pools = [self.slots[edge // 2] for edge in edges]
+            pools = [self.variables[edge // 2] for edge in edges]
             rows = self.mutate(self.nearest[edges].T, pools, 2 * self.lanes // len(edges))
             self.evaluate(rows, self.ancestors(edges))
             idle = 0 if (self.gap[edges] < before).any() else idle + 1
@@ -258,7 +260,7 @@ class _WitnessSearch:
         for _ in range(_EXPOSING_GENERATIONS if len(edges) else 0):
             chosen = self.rng.permutation(edges)[: self.lanes // 8]
             parents = [self.samples[edge][self.rng.integers(len(self.samples[edge]))] for edge in chosen]
-            pools = [self.slots[edge // 2] for edge in chosen]
+            pools = [self.variables[edge // 2] for edge in chosen]
             children = self.mutate(np.array(parents).T, pools, min(128, 2 * self.lanes // len(chosen)))
             rows, nodes = np.hstack([children, self.random_rows(self.lanes // 4)]), self.ancestors(chosen)
             costs, codes = self.evaluate(rows, nodes), self.codes(rows, nodes)
