@@ -78,7 +78,7 @@ def test_masked_values_are_missing():
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [({"length": 1, "deck": 1}, "colour"), ([1, 2, 3], "4"), ([0, "1,5", 0, 1], "'1,5' is not a number")],
+    [({"length": 1, "deck": 1}, "colour"), ([1, 2, 3], "4"), ([0, "1 m", 0, 1], "'1 m' is not a number")],
 )
 def test_bad_rows_are_named(row, message):
     with pytest.raises(ValueError, match=message):

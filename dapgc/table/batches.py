@@ -1,12 +1,15 @@
 """A source's rows as the raw values that a model takes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import UNSEEN, Kind, Schema
+from dapgc.runtime.values import Categories
 from dapgc.table.columns import Texts
 from dapgc.table.infer.totals import refuse_total_caption
 from dapgc.table.matching import find_slots, name_by_position
@@ -14,10 +17,11 @@ from dapgc.table.reader import Batch
 from dapgc.table.source import Cells, Chunk, Source
 from dapgc.table.text.numbers import NumberFormat
 from dapgc.table.types import ReadOptions
-from dapgc.table.vocabulary import category_key, category_spelling, label_key, label_spelling, lookup
+from dapgc.table.vocabulary import label_key, label_spelling, lookup
 
 # A file may hold only the few columns that are needed, while a batch has every slot.
 BATCH_CELLS = 2**23
+_categories = lru_cache(maxsize=256)(Categories)
 
 
 class RowReader:
@@ -39,7 +43,7 @@ class RowReader:
             if slot.kind is Kind.CATEGORY:
                 values[index] = self._category_indices(chunk.column(column), slot.categories)
             elif slot.kind is Kind.NUMBER:
-                numbers = self.number_format.require(chunk, column, slot.name)
+                numbers = self._numbers(chunk, column, slot.name)
                 values[index] = numbers.astype(np.float64, copy=False) if numbers.itemsize > 4 else numbers
         return values
 
@@ -55,9 +59,19 @@ class RowReader:
         return rows
 
     def _category_indices(self, cells: Cells, categories: tuple[str, ...]) -> NDArray[np.float32]:
-        texts, known = Texts.of(cells), lookup(categories, category_key)
-        spellings = (category_spelling(text, self.source.decimal) for text in texts.values)
-        return np.array([np.nan if s is None else known.find(s) for s in spellings], np.float32)[texts.codes]
+        texts, known = Texts.of(cells), _categories(categories, self.source.decimal or self.schema.decimal)
+        return np.array(list(map(known.index, texts.values)), np.float32)[texts.codes]
+
+    def _numbers(self, chunk: Chunk, column: int, name: str) -> NDArray:
+        """Where the source has no decimal mark of its own, each text is first tried with training's."""
+        if self.source.decimal or not self.schema.decimal:
+            return self.number_format.require(chunk, column, name)
+        cells = chunk.column(column)
+        numbers, others = replace(self.number_format, decimal=self.schema.decimal).parse(cells)
+        if len(others):
+            rest = Chunk(len(others), lambda _: cells[others], lambda row: chunk.place(int(others[row])))
+            numbers[others] = self.number_format.require(rest, column, name)
+        return numbers
 
 
 def batches(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CATEGORIES
 from dapgc.model.schema import Kind, Schema, Slot
+from dapgc.runtime.values import category_key, category_spelling
 from dapgc.table.columns import Gatherer, Texts
 from dapgc.table.infer import kinds, target, totals
 from dapgc.table.matching import find_slots, name_by_position
@@ -17,7 +18,7 @@ from dapgc.table.source import Chunk, NestedValues, Source
 from dapgc.table.spelling import counted, quoted
 from dapgc.table.text.numbers import NumberFormat, narrowest
 from dapgc.table.types import ReadOptions, Table
-from dapgc.table.vocabulary import Vocabulary, category_key, category_spelling, label_key, label_spelling
+from dapgc.table.vocabulary import Vocabulary, label_key, label_spelling
 
 
 @dataclass(frozen=True)

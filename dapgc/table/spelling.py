@@ -1,36 +1,16 @@
 """How names, numbers and missing values are spelled, one text at a time."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "?"})
-# Among words these are categories like any other.
-MISSING_NUMBER_MARKS = MISSING_MARKS | {"none", "."}
+from dapgc.runtime.values import MISSING_MARKS, MISSING_NUMBER_MARKS, PLAIN_NUMBER, clean, fold
 
-PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+__all__ = ["MISSING_MARKS", "MISSING_NUMBER_MARKS", "clean", "fold"]
+
 _ANY_NUMBER = re.compile(
     r"[-+\u2212]?(?:[.,]?[0-9][0-9.,'\s]*(?:e[-+]?[0-9]+)?|inf|infinity)|true|false", re.I
 )
-_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")
-_ODD_SPACE = re.compile(r"[\xa0\u202f]")
-
-
-def clean(text: str) -> str:
-    """Without what an editor would not show: outer spaces, and the choice between look-alike characters."""
-    if text.isascii() and "\0" not in text:
-        return text.strip()
-    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))).strip()
-
-
-def squeeze(text: str) -> str:
-    return " ".join(clean(text).split())
-
-
-def fold(text: str) -> str:
-    """Equal for texts that differ only by letter case or spaces."""
-    return squeeze(text).casefold()
 
 
 def words(name: str) -> list[str]:

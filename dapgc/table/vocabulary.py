@@ -1,7 +1,5 @@
 """Categories and labels: which spellings mean the same, how each is written, and in what order."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -11,62 +9,22 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import UNSEEN
+from dapgc.runtime.values import PLAIN_NUMBER, Lookup, clean, fold, fold_value, squeeze
 from dapgc.table.columns import Texts
-from dapgc.table.spelling import MISSING_MARKS, PLAIN_NUMBER, clean, fold, listed, quoted, squeeze
+from dapgc.table.spelling import listed, quoted
 from dapgc.table.text.numbers import narrowest
 
 Key = Callable[[str], str | float]
-
-_ZERO_FRACTION = re.compile(r"([-+]?[0-9]+)[.,]0{1,2}|([-+]?[0-9]+)\.0+")
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
-
-
-def category_spelling(text: str, decimal: str | None) -> str | None:
-    """None if it is missing."""
-    text = clean(text)
-    if text.lower() in MISSING_MARKS:
-        return None
-    if decimal == "," and _DECIMAL_COMMA.fullmatch(text):
-        text = text.replace(",", ".")
-    whole = _ZERO_FRACTION.fullmatch(text)
-    return (whole[1] or whole[2]) if whole else text
+lookup = lru_cache(maxsize=256)(Lookup)
 
 
 def label_spelling(text: str) -> str | None:
     return clean(text) or None
 
 
-def _fold_value(text: str) -> str:
-    """Equal for values that differ only by case, spaces, the width of their letters or a final period."""
-    folded = fold(unicodedata.normalize("NFKC", text))
-    return folded.removesuffix(".") or folded
-
-
-class Lookup:
-    """Finds a known text: as spelled, or else as the only one that has the same `key`."""
-
-    def __init__(self, known: Sequence[str], key: Key) -> None:
-        self._key = key
-        self._exact = {text: index for index, text in enumerate(known)}
-        self._loose: dict[str | float, int] = {}
-        for index, loose in enumerate(map(key, known)):
-            self._loose[loose] = UNSEEN if loose in self._loose else index
-
-    def find(self, text: str) -> int:
-        return self._exact[text] if text in self._exact else self._loose.get(self._key(text), UNSEEN)
-
-
-lookup = lru_cache(maxsize=256)(Lookup)
-
-
-def category_key(text: str) -> str | float:
-    """A frame turns the code 02134 into the number 2134, which must still be found."""
-    return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else _fold_value(text)
-
-
 def label_key(text: str) -> str:
     """A frame turns the label 1 into 1.0, which must still be found, but 01 is another label."""
-    return _fold_value(text).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else _fold_value(text)
+    return fold_value(text).removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else fold_value(text)
 
 
 def in_order(texts: Iterable[str]) -> list[str]:
@@ -89,7 +47,7 @@ class Vocabulary:
         for spelling, count in zip(spellings, texts.counts.tolist(), strict=True):
             if spelling is not None:
                 counts[spelling] += count
-        index = {text: lookup(known, squeeze if keep_case else key).find(text) for text in counts}
+        index = dict(zip(counts, map(lookup(known, None if keep_case else key).find, counts), strict=True))
         usual = self._usual({text: n for text, n in counts.items() if index[text] == UNSEEN}, keep_case)
         self.names = (*known, *in_order(set(usual.values())))
         position = {name: code for code, name in enumerate(self.names)}
@@ -102,7 +60,7 @@ class Vocabulary:
         """Each spelling's most common variant."""
         groups: dict[str, list[str]] = {}
         for text in sorted(counts, key=lambda text: (-counts[text], text)):
-            groups.setdefault(squeeze(text) if keep_case else _fold_value(text), []).append(text)
+            groups.setdefault(squeeze(text) if keep_case else fold_value(text), []).append(text)
         usual: dict[str, str] = {}
         for key, (first, *others) in groups.items():
             # In a short code, such as the genotypes Aa and aa, case has meaning unless it is a rare slip.

@@ -4,34 +4,42 @@ import keyword
 import math
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dapgc.emit.known import KnownAnswer, slots_read
+from dapgc.emit.python.excerpts import excerpt
 from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import CERTAIN, probability_parts
 from dapgc.model.interpreter import to_integer, trace
 from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot, to_float32
-from dapgc.table.spelling import MISSING_MARKS, MISSING_NUMBER_MARKS, PLAIN_NUMBER
+from dapgc.runtime.values import PLAIN_NUMBER, Categories
+from dapgc.table.spelling import are_words
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-
-def is_numbered(slot: Slot) -> bool:
-    """Whether a number given for this category column is the category itself, and not its index."""
-    if not slot.categories or not all(map(PLAIN_NUMBER.fullmatch, slot.categories)):
-        return False
-    return len(set(map(float, slot.categories))) == len(slot.categories)
+_UNSEEN_TEXT = "\x01unseen"
 
 
-def script_rows(schema: Schema, rows: "NDArray") -> "NDArray":
-    """Raw rows, which hold category indices, as the same rows for the Python and NumPy modules."""
-    converted = rows.astype("float64")
+def script_rows(schema: Schema, rows: NDArray) -> NDArray:
+    """Raw rows, which hold category indices, as the same rows for the Python and NumPy modules.
+
+    They stay numbers unless a column has both words and numbers among its categories.
+    """
+    converted = rows.astype(np.float64)
     for index, slot in enumerate(schema.slots):
-        if is_numbered(slot):
-            values = {MISSING: math.nan, UNSEEN: math.inf, **dict(enumerate(map(float, slot.categories)))}
-            converted[:, index] = [values[to_integer(slot, raw)] for raw in converted[:, index].tolist()]
+        if are_words(slot.categories):
+            continue
+        known = Categories(slot.categories, schema.decimal)
+        values = {MISSING: math.nan, UNSEEN: math.inf if known.index(math.inf) == UNSEEN else _UNSEEN_TEXT}
+        for code, name in enumerate(slot.categories):
+            values[code] = (
+                float(name) if PLAIN_NUMBER.fullmatch(name) and known.index(float(name)) == code else name
+            )
+        if str in map(type, values.values()):
+            converted = converted.astype(object, copy=False)
+        converted[:, index] = [values[to_integer(slot, raw)] for raw in rows[:, index].tolist()]
     return converted
 
 
@@ -50,31 +58,37 @@ def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> d
         if integer == MISSING:
             return None
         if slot.kind is Kind.CATEGORY:
-            return "\0unseen" if integer == UNSEEN else slot.categories[integer]
+            return _UNSEEN_TEXT if integer == UNSEEN else slot.categories[integer]
         return value if math.isfinite(value) else str(value)
 
     known = []
     for row, label in answers:
         path = trace(plan.graph, model.features, model.schema, row)
         known.append(({i: spelled(slots[i], float(row[i])) for i in slots_read(plan, path)}, label))
+    categories = {i: slots[i].categories for i in plan.used_slots if slots[i].kind is Kind.CATEGORY}
+    imports, reading = excerpt(
+        "values.py", "annotations", "array", "read_number", *["Categories"] * bool(categories)
+    )
     return {
         "model": model,
         "graph": plan.graph,
         "nodes": plan.nodes,
         "leaves": plan.leaves,
         "used": plan.used_slots,
-        "categories": {
-            i: (slots[i].categories, is_numbered(slots[i]))
-            for i in plan.used_slots
-            if slots[i].kind is Kind.CATEGORY
-        },
+        "labels": list(map(_literal, model.schema.label_values)),
+        "categories": categories,
+        "worded": [slot for slot, names in categories.items() if are_words(names)],
+        "imports": imports,
+        "reading": reading,
         "parts": [probability_parts(leaf) for leaf in plan.leaves],
         "traced": traced,
         "known": known,
-        "missing_marks": tuple(sorted(MISSING_MARKS)),
-        "missing_number_marks": tuple(sorted(MISSING_NUMBER_MARKS - MISSING_MARKS)),
         "CERTAIN": CERTAIN,
         "MISSING": MISSING,
         "UNSEEN": UNSEEN,
         "MAX_INTEGER": MAX_INTEGER,
     }
+
+
+def _literal(label: object) -> str:
+    return f'float("{label}")' if isinstance(label, float) and not math.isfinite(label) else ascii(label)

@@ -18,6 +18,7 @@ from dapgc.lowering.step_runs import WeightedFeature
 from dapgc.model.features import Feature
 from dapgc.model.ops import Op, apply
 from dapgc.model.schema import Kind
+from dapgc.runtime.values import fold_value
 
 # Bytes of floats to scale at once, which stay in the cache, and of codes to route at once.
 _CHUNK_BYTES = 2**19
@@ -30,7 +31,7 @@ _ROUTED_PER_STEP, _ROUTED_PER_NODE = 1.5, 10
 def render_numpy(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    slots = plan.model.schema.slots
+    slots, labels = plan.model.schema.slots, plan.model.schema.label_values
     groups: dict[object, dict[int, Feature]] = {}
     for index, (feature, _) in plan.values.items():
         # The tests on one column share its row of integers, and need no copies of it.
@@ -61,6 +62,11 @@ def render_numpy(
         weights=_dense_weights(plan, positions),
         programs=[program(node) for node in plan.nodes],
         encoding=encoding,
+        # A text array drops final NULs, and integers past 64 bits become floats.
+        labels_fit=repr(np.array(labels).tolist()) == repr(labels),
+        spells_booleans=any(
+            fold_value(name) in ("false", "true") for i in used for name in slots[i].categories
+        ),
         scale=feature_math.constant(scales or 1, "scale", "float32"),
         category_counts=feature_math.constant(counts or 0, "categories", "float32"),
         columns=feature_math.columns,

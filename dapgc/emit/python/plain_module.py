@@ -28,6 +28,7 @@ def render_python(
         "python/module.j2",
         **script_values(plan, traced, answers),
         codes=codes,
+        named=[f"{slot}: row[{codes.slots[slot].name!a}]" for slot in plan.used_slots],
         programs=[statements(node.runs, Python(), codes.code, codes.add_terms) for node in plan.nodes],
     )
     return {module_file(options.name): text}

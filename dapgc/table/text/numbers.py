@@ -10,25 +10,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
+from dapgc.runtime.values import EITHER_MARK, number_pattern
 from dapgc.table.source import Cells, Chunk
 from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, looks_like_number, quoted
 
-_SPACES = " '\xa0\u202f"
-_EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _WHOLE_DTYPES = [
     (dtype, np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in (np.uint8, np.int16, np.int32)
 ]
 _WHOLE = re.compile(r"[-+]?[0-9]+")
-
-
-def _pattern(decimal: str) -> str:
-    """A number with this decimal mark, with or without marks between thousands."""
-    group = f"[{_SPACES}{'.' if decimal == ',' else ','}]"
-    digits = f"(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]*)"
-    return f"^[-+]?{digits}(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
-
-
-_NUMBER = {mark: re.compile(_pattern(mark)) for mark in ".,"}
+_NUMBER = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
 
 
 def infer_decimal(columns: Iterable[Sequence[str]], separator: str) -> str | None:
@@ -39,7 +29,7 @@ def infer_decimal(columns: Iterable[Sequence[str]], separator: str) -> str | Non
     for cells in map(dict.fromkeys, columns):
         doubtful = []
         for cell in cells:
-            if either := _EITHER_MARK.fullmatch(cell):
+            if either := EITHER_MARK.fullmatch(cell):
                 unsure[either[1]] = cell
                 doubtful.append(cell)
             elif len(cell) > 1:
@@ -114,7 +104,7 @@ class NumberFormat:
 
         def read(mark: str) -> pl.Expr:
             bare = cell.str.replace_all(f"[^-+0-9e{mark}]", "").str.replace(",", ".", literal=True)
-            return pl.when(cell.str.contains(_pattern(mark))).then(bare.cast(pl.Float64, strict=False))
+            return pl.when(cell.str.contains(number_pattern(mark))).then(bare.cast(pl.Float64, strict=False))
 
         if self.decimal:
             return read(self.decimal)
@@ -132,7 +122,7 @@ class NumberFormat:
 
     def complaint(self, place: str, name: str, cell: str, remedy: str) -> DapgcError:
         cell = cell.strip()
-        if self.decimal is None and _EITHER_MARK.fullmatch(cell):
+        if self.decimal is None and EITHER_MARK.fullmatch(cell):
             problem = _ambiguous(cell)
         elif (
             self.decimal

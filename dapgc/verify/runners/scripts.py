@@ -36,14 +36,15 @@ class RowModule:
         rows = self._in_order(script_rows(cases.model.schema, cases.rows))
         self.traced.VISITS.clear()
         comparison.traces("predict", cases, pack_visits(self._visits(rows), *cases.traces.shape))
-        indices = {label: index for index, label in enumerate(cases.model.schema.labels)}
+        # By repr, since False equals 0.
+        indices = {repr(label): index for index, label in enumerate(cases.model.schema.label_values)}
         try:
             labels, classes, probabilities = (
                 self._call(getattr(self.shipped, entry), rows)
                 for entry in ("predict", "predict_class", "predict_proba")
             )
             comparison.classes(
-                "predict", cases, np.array([indices.get(label, NO_ANSWER) for label in labels])
+                "predict", cases, np.array([indices.get(repr(label), NO_ANSWER) for label in labels])
             )
             comparison.classes("predict_class", cases, np.array(classes))
             comparison.probabilities("predict_proba", cases, np.array(probabilities))
@@ -72,7 +73,7 @@ class ArrayModule(RowModule):
         return rows
 
     def _call(self, function: Callable, rows: Any) -> Any:
-        return function(rows)
+        return function(rows).tolist()
 
     def _visits(self, rows: Any) -> NDArray:
         self.traced.predict_class(rows)
