@@ -19,7 +19,7 @@ from dapgc.search.paper.neutral_walk import NeutralWalk, random_steps
 from dapgc.table import read_table
 
 _PEER_STEP_ROWS = 100_000_000
-# Operon has no GREATER, so it gets the cheaper MAX in its vertex.
+# Operon has no GREATER, so it gets the cheaper MAX in its place.
 _OPERON_OPS = ("Add", "Sub", "Mul", "Fmin", "Fmax", "Fmax")
 
 

@@ -19,9 +19,11 @@ from dapgc.search.loss.soft_routing import REACH, route
 from dapgc.search.moves.wiring import Wiring
 from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps
 from dapgc.search.soft_graph import SoftGraph, SoftNode, freeze, predict, tidy
+from dapgc.search.tuning import Tuning
 from tests.random_models import random_model, random_rows
 
 CONVEXITY = 2.0
+TUNING = Tuning()
 
 
 def random_case(seed, count=150):
@@ -91,43 +93,46 @@ def test_the_walk_never_worsens_and_knows_its_cost(mutate_every, count):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_stakes_and_detours_foretell_the_loss(seed):
+def test_node_gradients_and_edge_gains_foretell_the_loss(seed):
     _, _, graph, rows = random_case(seed, 1024)
     routing, losses = route(graph, rows, CONVEXITY, Control()), slow_losses(graph, rows)
     for position, node in enumerate(graph.nodes[:3]):
-        loss = node_loss(routing, 2 * position + 1, 2 * position + 2, node.below, node.above)
-        derivatives = loss.derivatives(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
+        loss = node_loss(routing, 2 * position + 1, 2 * position + 2, node.below, node.above, TUNING)
+        derivatives = loss.derivatives(node, rows.codes, TUNING)
         all_below = slow_losses(with_node(graph, position, above=node.below), rows)
         assert derivatives.saving == pytest.approx((all_below - losses)[loss.rows].sum(), abs=0.3)
-        # NodeLoss leave out only the rows whose success the node barely sways.
+        # A node's loss leaves out only the rows whose success the node barely sways.
         assert (np.abs(np.delete(all_below - losses, loss.rows)) < 0.025 * (1 + CONVEXITY)).all()
         nudged = slow_losses(with_node(graph, position, threshold=node.threshold - 1), rows)
         assert derivatives.slopes.sum() == pytest.approx(
             (losses - nudged)[loss.rows].sum() / node.sharpness, abs=0.3
         )
-    table = edge_gains(graph, routing, Control())
+    table = edge_gains(graph, routing, Control(), TUNING)
     for vertex in range(len(routing.value)):
         changed = losses.sum() - slow_losses(replace(graph, root=vertex), rows).sum()
         assert table.helps[0, vertex] - table.hurts[0, vertex] == pytest.approx(changed, abs=0.5)
 
 
-def test_whole_weights_are_mostly_the_best_by_exhaustion():
-    lattice = np.array([each for each in itertools.product(range(-3, 4), repeat=4) if any(each)], float)
+def test_integer_weights_are_mostly_the_best_by_exhaustion():
+    every = np.array([each for each in itertools.product(range(-3, 4), repeat=4) if any(each)], float)
     ratios = []
     for seed in range(30):
         rng = np.random.default_rng(seed)
         design = rng.normal(size=(12, 4))
-        hessian, pull, prices = design.T @ design, rng.normal(size=4) * 5, np.full(4, 0.1)
+        hessian, linear, prices = design.T @ design, rng.normal(size=4) * 5, np.full(4, 0.1)
 
-        def profit(weights, hessian=hessian, pull=pull, prices=prices):
+        def profit(weights, hessian=hessian, linear=linear, prices=prices):
             energy = ((weights @ hessian) * weights).sum(axis=-1)
-            return (weights @ pull).clip(min=0) ** 2 / (2 * energy) - (weights != 0) @ prices
+            return (weights @ linear).clip(min=0) ** 2 / (2 * energy) - (weights != 0) @ prices
 
-        weights, scale = integer_weights(hessian, pull, prices, np.zeros(4), 3, 4)
-        assert scale == pytest.approx(weights @ pull / (weights @ hessian @ weights))
+        weights, scale = integer_weights(hessian, linear, prices, np.zeros(4), 3, 4, TUNING.stretches)
+        assert scale == pytest.approx(weights @ linear / (weights @ hessian @ weights))
         assert np.abs(weights).max() <= 3
-        assert np.count_nonzero(integer_weights(hessian, pull, prices, np.zeros(4), 3, 2)[0]) <= 2
-        ratios.append(profit(weights) / profit(lattice).max())
+        assert (
+            np.count_nonzero(integer_weights(hessian, linear, prices, np.zeros(4), 3, 2, TUNING.stretches)[0])
+            <= 2
+        )
+        ratios.append(profit(weights) / profit(every).max())
     assert np.median(ratios) == pytest.approx(1)
     assert min(ratios) > 0.9
 

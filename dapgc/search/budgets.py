@@ -1,9 +1,9 @@
-"""The default search: climb a ladder of byte budgets, first on the labels and then with a teacher."""
+"""The default search: sweep growing byte budgets, first on the labels and then with a teacher."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,157 +13,138 @@ from dapgc.options import Progress
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Stopped
 from dapgc.search.folds import Split
-from dapgc.search.local_search import Solution, constant_solution
+from dapgc.search.local_search import LocalSearch, Solution, constant_solution
 from dapgc.search.problem import Problem
 from dapgc.search.selection import Candidate, HeldOut
 from dapgc.search.soft_graph import accuracy, predict
-from dapgc.search.teacher.choice import choose_teachers
-from dapgc.search.teacher.ensemble import Teacher
+from dapgc.search.teacher.choice import Teacher, choose_teachers
 
+# One for each fold and, if there are several folds, one for the final rows. The last is the one to ship.
 Solutions = tuple[Solution, ...]
 
-_FIRST_BYTES_PER_CLASS = 8
-_TOP_BYTES_WITHOUT_A_LIMIT = 16_384
-_GROWTH = 1.5
-_LEEWAY = 1.2
-# A climb ends once its graph has grown by this factor without a clear gain.
-_PATIENCE, _PATIENCE_UNDER_A_LIMIT = 2.5, 5
-_FEWEST_BYTES_TO_JUDGE = 24
-# Labels alone serve until accuracy on the fitted rows leads by a point, and by this share of the error.
-_OVERFIT_LEAD, _OVERFIT_SHARE = 0.01, 0.15
-_MOST_FEATURES_TO_SCREEN_AGAIN = 512
 # Roughly the share of the time that has passed when each stage starts.
-_HIRING, _TAUGHT, _FINISHING = 0.15, 0.25, 0.5
+_TRAINING_TEACHER, _DISTILLING, _REFINING = 0.15, 0.25, 0.5
 
 
-class History(Struct, frozen=True):
-    """The rungs so far: a foothold for each fold and, if there are several, one for the final rows."""
-
-    rungs: tuple[Solutions, ...] = ()
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    candidates: list[Candidate]
-    chosen: int
-    held_out: HeldOut
+class _History(Struct, frozen=True):
+    steps: tuple[Solutions, ...] = ()
 
 
 class BudgetSearch:
     """Each step has its own seed and is replayed from the checkpoint, so a resumed run ends the same."""
 
     def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], checkpoint: Checkpoint) -> None:
-        self._problem, self._split, self._seed, self._checkpoint = problem, split, seed, checkpoint
+        self._problem, self._tuning, self._split = problem, problem.tuning, split
+        self._seed, self._checkpoint = seed, checkpoint
         self._rows = [fold.fit for fold in split.folds] + ([split.final] if len(split.folds) > 1 else [])
         self._held_out = HeldOut.of(split.folds)
         self._limited = problem.max_bytes is not None
-        self._top = problem.max_bytes or _TOP_BYTES_WITHOUT_A_LIMIT
-        self._replay = checkpoint.resume(History()).rungs
+        self._top = problem.max_bytes or problem.tuning.top_bytes_without_a_limit
+        self._replay = checkpoint.resume(_History()).steps
         self._steps: list[Solutions] = []
         self._candidates: list[Candidate] = []
-        self._rungs: list[Solutions] = []
+        self._solutions: list[Solutions] = []
 
-    def run(self) -> SearchResult:
-        problem = self._problem
-        self._admit(
-            tuple(constant_solution(rows, problem.classes, problem.measure) for rows in self._rows), False
-        )
-        finished = None
-        with suppress(Stopped):
-            finished = self._search() if len(problem.scales.tops) else None
-        chosen = self._choose()
-        if finished:
-            self._candidates[chosen] = replace(
-                self._candidates[chosen], graph=finished.graph, bytes=finished.bytes
-            )
-        return SearchResult(self._candidates, chosen, self._held_out)
+    def run(self) -> tuple[list[Candidate], int]:
+        """The candidates, and the index of the chosen one. A stop leaves those that are finished."""
+        self._admit(tuple(constant_solution(self._problem, rows) for rows in self._rows), False)
+        if len(self._problem.scales.tops):
+            with suppress(Stopped):
+                self._sweep(self._solutions[0], 0, None)
+                teachers = self._train_teachers()
+                if teachers:
+                    self._distil(teachers)
+                chosen = self._choose()
+                self._refine(chosen, teachers)
+                return self._candidates, chosen
+        return self._candidates, self._choose()
 
-    def _search(self) -> Solution | None:
-        problem, candidates = self._problem, self._candidates
-        self._ascend(self._rungs[0], 0, None)
-        self._report("training a teacher", _HIRING)
-        best, enough = (candidates[self._held_out.choose(candidates, flag)] for flag in (True, False))
-        teachers = choose_teachers(
-            self._split, problem.scales, problem.classes, best.predicted, problem.control, self._rng()
-        )
-        if teachers:
-            smaller = [rung for rung in self._rungs if rung[-1].bytes <= enough.bytes / _GROWTH]
-            self._ascend(smaller[-1], enough.bytes, teachers)
-        chosen = self._choose()
-        if not candidates[chosen].graph.nodes:
-            return None
-        teacher = teachers[-1] if teachers and candidates[chosen].distilled else None
-        return self._step(partial(self._finish, self._rungs[chosen][-1], teacher))[0]
-
-    def _ascend(self, rung: Solutions, first_budget: int, teachers: list[Teacher] | None) -> None:
-        first = min(max(first_budget, _FIRST_BYTES_PER_CLASS * self._problem.classes), self._top)
-        patience = _PATIENCE_UNDER_A_LIMIT if self._limited else _PATIENCE
-        start, end = (_TAUGHT, _FINISHING) if teachers else (0, _HIRING)
+    def _sweep(self, solutions: Solutions, first_budget: int, teachers: list[Teacher] | None) -> None:
+        """A candidate for each budget, until more bytes stop helping or the labels are overfitted."""
+        tuning, top = self._tuning, self._top
+        first = min(max(first_budget, tuning.first_bytes_per_class * self._problem.classes), top)
+        count = 1 + math.ceil(math.log(top / first, tuning.budget_growth))
+        patience = tuning.patience_under_a_limit if self._limited else tuning.patience
+        start, end = (_DISTILLING, _REFINING) if teachers else (0, _TRAINING_TEACHER)
         record, record_bytes = -1.0, 0
-        for budget in np.geomspace(
-            first, self._top, 1 + math.ceil(math.log(self._top / first, _GROWTH))
-        ).tolist():
-            self._report("searching", start + (end - start) * math.sqrt(budget / self._top / _GROWTH))
-            rung = self._step(partial(self._climb, rung, budget, teachers))
-            candidate = self._admit(rung, bool(teachers))
-            score = self._held_out.score(candidate.predicted)
+        for budget in np.geomspace(first, top, count).tolist():
+            self._report("searching", start + (end - start) * math.sqrt(budget / top / tuning.budget_growth))
+            solutions = self._step(partial(self._fit_budget, solutions, budget, teachers))
+            candidate = self._admit(solutions, bool(teachers))
+            size, score = candidate.bytes, self._held_out.score(candidate.predicted)
             error = self._held_out.standard_error(score)
-            if score > record + error / 2:
-                record, record_bytes = score, candidate.bytes
-            stalled = candidate.bytes > patience * max(record_bytes, _FEWEST_BYTES_TO_JUDGE)
-            overfit = candidate.fitted - score > max(_OVERFIT_LEAD, (1 - score) * _OVERFIT_SHARE) + error
-            if stalled or rung[-1].is_full(budget) or (not teachers and (overfit or candidate.fitted == 1)):
+            if score > record + error * tuning.clear_standard_errors:
+                record, record_bytes = score, size
+            stalled = size > patience * max(record_bytes, tuning.fewest_bytes_to_judge)
+            saturated = solutions[-1].price <= tuning.lowest_price and size < budget * tuning.saturated_share
+            lead = max(tuning.overfit_lead, (1 - score) * tuning.overfit_share) + error
+            overfit = candidate.fitted - score > lead or candidate.fitted == 1
+            if stalled or saturated or (overfit and not teachers):
                 return
 
-    def _step(self, climb: Callable[[], Solutions]) -> Solutions:
-        known = self._replay[len(self._steps) :]
-        self._steps.append(known[0] if known else climb())
-        if not known:
-            self._checkpoint.record(History(tuple(self._steps)))
-        return self._steps[-1]
-
-    def _climb(self, rung: Solutions, budget: float, teachers: list[Teacher] | None) -> Solutions:
-        narrow = len(self._problem.scales.tops) <= _MOST_FEATURES_TO_SCREEN_AGAIN
+    def _fit_budget(self, solutions: Solutions, budget: float, teachers: list[Teacher] | None) -> Solutions:
+        narrow = len(self._problem.scales.tops) <= self._tuning.most_features_to_screen_again
         screen = not self._steps or (narrow and not teachers)
+        limit = min(self._top, round(budget * self._tuning.budget_leeway))
         reached = []
-        for index, (at, rows) in enumerate(zip(rung, self._rows, strict=True)):
+        for index, (at, rows) in enumerate(zip(solutions, self._rows, strict=True)):
             teacher = teachers[index] if teachers else None
-            climb = self._problem.climb(rows, budget, teacher, self._least_error(), self._rng(index + 1))
-            reached.append(
-                climb.prune_to(climb.grow_to(at, budget, screen), min(self._top, round(budget * _LEEWAY)))
-            )
+            search = LocalSearch(self._problem, rows, budget, teacher, self._error(), self._rng(index + 1))
+            reached.append(search.prune_to(search.grow_to(at, budget, screen), limit))
         return tuple(reached)
 
-    def _finish(self, at: Solution, teacher: Teacher | None) -> Solutions:
-        """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
-        self._report("finishing", _FINISHING)
-        limit = self._top if teacher and self._limited and at.bytes > self._top / 2 else at.bytes
-        climb = self._problem.climb(
-            self._split.final, limit * _GROWTH, teacher, self._least_error(), self._rng(1)
-        )
-        return (
-            climb.refine(
-                at, limit, lambda done: self._report("finishing", _FINISHING + (1 - _FINISHING) * done)
-            ),
-        )
+    def _train_teachers(self) -> list[Teacher] | None:
+        self._report("training a teacher", _TRAINING_TEACHER)
+        best = self._candidates[self._held_out.choose(self._candidates, True, self._tuning)]
+        return choose_teachers(self._problem, self._split, best.predicted, self._rng(0))
 
-    def _admit(self, rung: Solutions, distilled: bool) -> Candidate:
-        folds, shipped = self._split.folds, rung[-1]
-        predicted = np.concatenate(
-            [predict(at.graph, fold.choose) for at, fold in zip(rung, folds, strict=False)]
-        )
+    def _distil(self, teachers: list[Teacher]) -> None:
+        """Sweep again, from one budget below the size that sufficed on the labels."""
+        enough = self._candidates[self._held_out.choose(self._candidates, False, self._tuning)].bytes
+        smaller = [each for each in self._solutions if each[-1].bytes <= enough / self._tuning.budget_growth]
+        self._sweep(smaller[-1], enough, teachers)
+
+    def _refine(self, chosen: int, teachers: list[Teacher] | None) -> None:
+        """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
+        candidate, at = self._candidates[chosen], self._solutions[chosen][-1]
+        teacher = teachers[-1] if teachers and candidate.distilled else None
+        limit = self._top if teacher and self._limited and at.bytes > self._top / 2 else at.bytes
+
+        def report(done: float) -> None:
+            self._report("finishing", _REFINING + (1 - _REFINING) * done)
+
+        def refine() -> Solutions:
+            report(0)
+            budget, rows = limit * self._tuning.budget_growth, self._split.final
+            search = LocalSearch(self._problem, rows, budget, teacher, self._error(), self._rng(1))
+            return (search.refine(at, limit, report),)
+
+        if at.graph.nodes:
+            (refined,) = self._step(refine)
+            self._candidates[chosen] = replace(candidate, graph=refined.graph, bytes=refined.bytes)
+
+    def _step(self, solve: Callable[[], Solutions]) -> Solutions:
+        known = self._replay[len(self._steps) :]
+        self._steps.append(known[0] if known else solve())
+        if not known:
+            self._checkpoint.record(_History(tuple(self._steps)))
+        return self._steps[-1]
+
+    def _admit(self, solutions: Solutions, distilled: bool) -> Candidate:
+        by_fold, shipped = zip(solutions, self._split.folds, strict=False), solutions[-1]
+        predicted = np.concatenate([predict(at.graph, fold.choose) for at, fold in by_fold])
         fitted = accuracy(shipped.graph, self._rows[-1])
         self._candidates.append(Candidate(shipped.graph, shipped.bytes, distilled, fitted, predicted))
-        self._rungs.append(rung)
+        self._solutions.append(solutions)
         return self._candidates[-1]
 
-    def _least_error(self) -> float:
+    def _error(self) -> float:
         return 1 - max(self._held_out.score(each.predicted) for each in self._candidates)
 
     def _choose(self) -> int:
-        return self._held_out.choose(self._candidates, most_accurate=self._limited)
+        return self._held_out.choose(self._candidates, self._limited, self._tuning)
 
-    def _rng(self, part: int = 0) -> np.random.Generator:
+    def _rng(self, part: int) -> np.random.Generator:
         return np.random.default_rng([*self._seed, len(self._steps), part])
 
     def _report(self, stage: str, done: float) -> None:

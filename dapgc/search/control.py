@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from dapgc.options import Progress
 
-Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
@@ -76,14 +75,15 @@ class Control:
             helper.result()
 
     def map(
-        self, function: Callable[[Item], Outcome], items: Sequence[Item], alone: bool = False
+        self, function: Callable[..., Outcome], *arguments: Iterable, alone: bool = False
     ) -> list[Outcome]:
+        """Like `map`, on all threads unless `alone`."""
         outcomes: dict[int, Outcome] = {}
 
-        def job(index: int) -> Iterator[None]:
-            outcomes[index] = function(items[index])
+        def job(index: int, each: tuple) -> Iterator[None]:
+            outcomes[index] = function(*each)
             yield
 
-        jobs = [job(index) for index in range(len(items))]
+        jobs = [job(index, each) for index, each in enumerate(zip(*arguments, strict=True))]
         self.interleave([chain(*jobs)] if alone else jobs)
-        return [outcomes[index] for index in range(len(items))]
+        return [outcomes[index] for index in range(len(jobs))]

@@ -15,8 +15,8 @@ class Fold:
 class Split:
     """With one fold its graphs are the ones shipped, and `judge` gives the estimate.
 
-    With several, they rehearse a run on `final`, and their own held-out rows give the estimate.
-    Either way the chosen graph is finished on `final`, which holds no row of `judge`.
+    With several, each repeats the run on `final`, and their own held-out rows give the estimate.
+    Either way the chosen graph is refined on `final`, which holds no row of `judge`.
     """
 
     folds: list[Fold]

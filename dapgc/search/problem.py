@@ -1,53 +1,53 @@
-"""What stays fixed through a default search, and the rows and ridge that each climb gets."""
+"""What stays fixed through a default search, and through one round of its moves."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dapgc.search.control import Control
+from dapgc.limits import MAX_PROGRAM_LENGTH
+from dapgc.model.graph import Graph
+from dapgc.search.control import Control, Outcome
 from dapgc.search.kernel.rows import Rows
-from dapgc.search.local_search import LocalSearch, Measure
+from dapgc.search.loss.costs import Costs
+from dapgc.search.loss.soft_routing import Routing, route
 from dapgc.search.scales import Scales
-from dapgc.search.teacher.ensemble import Teacher
+from dapgc.search.soft_graph import SoftGraph
+from dapgc.search.tuning import Tuning
 
-_ROWS_PER_BYTE = 25
-_FEWEST_ROWS = 3000
-_FEWEST_ERRORS = 200
-_MOST_LESSON_ROWS_PER_REAL_ROW = 12
-_MOST_LESSON_ROWS, _MOST_LESSON_CELLS = 160_000, 100_000_000
-# The more columns a node may read, the more ways it has to fit noise.
-_MARGIN, _MARGIN_GROWTH_WITH_COLUMNS = 2.5e-6, 1.5
-# Below this error the labels count as clean, and the ridge narrows with it.
-_CLEAN_ERROR, _NARROWEST_SHARE = 0.02, 0.01
+_LEAST_WORK_FOR_THREADS = 150_000
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`measure` gives a graph's exact bytes."""
+    """`measure` gives a graph's exact bytes, and `max_instructions` limits any one path."""
 
     scales: Scales
     classes: int
-    measure: Measure
+    measure: Callable[[Graph], int]
     max_bytes: int | None
     max_instructions: int | None
     control: Control
+    tuning: Tuning
 
-    def climb(
-        self, real: Rows, budget: float, teacher: Teacher | None, error: float, rng: np.random.Generator
-    ) -> LocalSearch:
-        """A small graph needs few rows, unless it is so seldom wrong that few would show no mistakes."""
-        count = max(_FEWEST_ROWS, round(_ROWS_PER_BYTE * budget))
-        ridge = _MARGIN * self.scales.column_count**_MARGIN_GROWTH_WITH_COLUMNS
-        if teacher:
-            most = min(
-                _MOST_LESSON_ROWS_PER_REAL_ROW * len(real),
-                _MOST_LESSON_ROWS,
-                _MOST_LESSON_CELLS // len(real.codes),
-            )
-            rows = teacher.transfer_set(real, min(count, most), self.scales, self.control, rng)
-        else:
-            ridge *= float(np.clip(error / _CLEAN_ERROR, _NARROWEST_SHARE, 1))
-            rows = real.thin(max(count, round(_FEWEST_ERRORS / max(error, 1 / len(real)))), rng)
-        return LocalSearch(
-            rows, real, self.scales, ridge, self.measure, self.max_instructions, self.control, rng
-        )
+
+@dataclass(frozen=True)
+class MoveContext(Problem):
+    rows: Rows
+    costs: Costs
+    convexity: float
+
+    def route(self, graph: SoftGraph) -> Routing:
+        return route(graph, self.rows, self.convexity, self.control)
+
+    def map(self, job: Callable[..., Outcome], items: Sequence, rng: np.random.Generator) -> list[Outcome]:
+        """Each job gets its own generator. Small ones run in Python, where threads would only wait."""
+        heavy = len(self.rows) * len(self.rows.codes) ** 0.5 > _LEAST_WORK_FOR_THREADS
+        return self.control.map(job, items, rng.spawn(len(items)), alone=not heavy)
+
+    def most_steps(self, spent_elsewhere: int) -> int:
+        """Under a limit, no node takes so much that too few others fit to tell the classes apart."""
+        if (limit := self.max_instructions) is None:
+            return MAX_PROGRAM_LENGTH
+        fair_share = max(1, int(limit // (self.classes - 1).bit_length() * self.tuning.path_share))
+        return min(MAX_PROGRAM_LENGTH, min(fair_share, limit - spent_elsewhere) + 1)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.model.features import Feature
-from dapgc.search.fit.integer_weights import Reals
 from dapgc.search.kernel.rows import Rows
+
+Reals = NDArray[np.float64]
 
 _SAMPLE_ROWS = 2048
 
@@ -31,14 +32,14 @@ class Scales:
     def of(cls, features: Sequence[Feature], rows: Rows) -> "Scales":
         sample = rows.codes[:, : len(rows) : -(-len(rows) // _SAMPLE_ROWS)].astype(np.float32)
         ranks: dict[tuple[int, ...], int] = {}
+        scalings = {(len(feature.slots), feature.scaling or tuple(feature.steps)) for feature in features}
         return cls(
             tops=np.array([max(1, feature.bounds[1]) for feature in features], float),
             means=sample.mean(axis=1).astype(float),
             variances=sample.var(axis=1).astype(float),
             one_hot=np.array([feature.scaling is None for feature in features], bool),
             columns=np.array([ranks.setdefault(feature.slots, len(ranks)) for feature in features], np.intp),
-            share_one_scaling=len({(len(each.slots), each.scaling or tuple(each.steps)) for each in features})
-            == 1,
+            share_one_scaling=len(scalings) == 1,
         )
 
     @property

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from dapgc.search.folds import Fold
 from dapgc.search.soft_graph import SoftGraph
-
-NEARLY_PERFECT = 0.997
+from dapgc.search.tuning import Tuning
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A graph to ship, with the classes that it or its rehearsals gave the held-out rows."""
+    """A graph to ship, with the classes that it or its counterparts in the folds gave the held-out rows."""
 
     graph: SoftGraph
     bytes: int
@@ -41,8 +40,8 @@ class HeldOut:
         effective_rows = self.weights.sum() ** 2 / (self.weights**2).sum()
         return math.sqrt(max(score * (1 - score), 1 / effective_rows) / effective_rows)
 
-    def choose(self, candidates: Sequence[Candidate], most_accurate: bool) -> int:
-        """The index of the most accurate, or else of the smallest within half a standard error of it."""
+    def choose(self, candidates: Sequence[Candidate], most_accurate: bool, tuning: Tuning) -> int:
+        """The index of the most accurate, or else of the smallest that is not clearly worse."""
         scores = [self.score(each.predicted) for each in candidates]
         best = max(scores)
         error = self.standard_error(best)
@@ -51,13 +50,12 @@ class HeldOut:
             tied = [
                 index
                 for index, (each, score) in enumerate(zip(candidates, scores, strict=True))
-                if score >= best - error and (each.distilled or score > NEARLY_PERFECT)
+                if score >= best - error and (each.distilled or score > tuning.nearly_perfect)
             ]
             if tied:
                 return max(tied, key=lambda index: candidates[index].bytes)
-        close = [
-            index for index, score in enumerate(scores) if score >= best - (0 if most_accurate else error / 2)
-        ]
+        slack = 0 if most_accurate else error * tuning.clear_standard_errors
+        close = [index for index, score in enumerate(scores) if score >= best - slack]
         # With rare classes a constant is always close, and never what is wanted.
         return min(close, key=lambda index: (not candidates[index].graph.nodes, candidates[index].bytes))
 
@@ -65,9 +63,7 @@ class HeldOut:
         """By size: the chosen one, and those that beat every smaller one."""
         kept, best = [], -1.0
         scores = [self.score(each.predicted) for each in candidates]
-        for index in sorted(
-            range(len(candidates)), key=lambda index: (candidates[index].bytes, -scores[index])
-        ):
+        for index in sorted(range(len(scores)), key=lambda index: (candidates[index].bytes, -scores[index])):
             if scores[index] > best or index == chosen:
                 kept.append(index)
                 best = max(best, scores[index])

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from dapgc.model.arrays import Positions, rows_by_edge
 from dapgc.model.graph import Graph, Leaf, Node, Successor, instruction_count
 from dapgc.model.ops import MAX_ACCUMULATOR
 from dapgc.search.kernel.accumulate import accumulators, to_program
@@ -75,20 +76,17 @@ def tidy(classes: int, root: int, nodes: Sequence[SoftNode]) -> SoftGraph:
     return SoftGraph(classes, moved[stands_for[root]], tuple(ordered))
 
 
-def _rows_by_edge(graph: SoftGraph, rows: Rows) -> Iterator[NDArray[np.intp]]:
-    arriving: dict[int, list[NDArray[np.intp]]] = {graph.root: [np.arange(len(rows))]}
-    yield arriving[graph.root][0]
-    for vertex, node in enumerate(graph.nodes, graph.classes):
-        here = np.concatenate(arriving.pop(vertex))
-        goes_above = accumulators(rows.codes, node.steps)[here] >= node.cut
-        for successor, taken in ((node.below, here[~goes_above]), (node.above, here[goes_above])):
-            arriving.setdefault(successor, []).append(taken)
-            yield taken
+def _hard_routing(graph: SoftGraph, rows: Rows) -> Iterator[Positions]:
+    def goes_above(position: int, here: Positions) -> NDArray[np.bool_]:
+        node = graph.nodes[position]
+        return accumulators(rows.codes, node.steps)[here] >= node.cut
+
+    return rows_by_edge([target - graph.classes for target in graph.edge_targets], len(rows), goes_above)
 
 
 def without_idle_nodes(graph: SoftGraph, rows: Rows) -> SoftGraph:
     """Bypass the nodes that send all their rows the same way."""
-    traffic = [len(taken) for taken in _rows_by_edge(graph, rows)]
+    traffic = [len(taken) for taken in _hard_routing(graph, rows)]
     nodes = [
         replace(node, below=node.below if below else node.above, above=node.above if above else node.below)
         for node, below, above in zip(graph.nodes, traffic[1::2], traffic[2::2], strict=True)
@@ -98,7 +96,7 @@ def without_idle_nodes(graph: SoftGraph, rows: Rows) -> SoftGraph:
 
 def predict(graph: SoftGraph, rows: Rows) -> NDArray[np.int32]:
     predicted = np.empty(len(rows), np.int32)
-    for target, taken in zip(graph.edge_targets, _rows_by_edge(graph, rows), strict=True):
+    for target, taken in zip(graph.edge_targets, _hard_routing(graph, rows), strict=True):
         if target < graph.classes:
             predicted[taken] = target
     return predicted
@@ -114,7 +112,7 @@ def freeze(graph: SoftGraph, rows: Rows | None = None) -> Graph:
     traffic = [0] * len(targets)
     counts: list[tuple[float, ...]] = [()] * len(targets)
     if rows is not None:
-        for edge, taken in enumerate(_rows_by_edge(graph, rows)):
+        for edge, taken in enumerate(_hard_routing(graph, rows)):
             traffic[edge] = len(taken)
             if targets[edge] < graph.classes:
                 weights = np.bincount(rows.classes[taken], rows.weights[taken], graph.classes)

@@ -10,7 +10,9 @@ from dapgc.search.kernel.accumulate import accumulators, pad
 from dapgc.search.kernel.rows import Rows
 from dapgc.search.local_search import LocalSearch, constant_solution
 from dapgc.search.paper.neutral_walk import NeutralWalk, random_steps
+from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
+from dapgc.search.tuning import DEFAULT_TUNING
 
 _SIZE = 64
 
@@ -27,5 +29,5 @@ def warm_up(method: str) -> None:
         accumulators(codes, walk.steps)
     else:
         scales = Scales.of([Equals(slot, 0) for slot in range(_SIZE)], rows)
-        climb = LocalSearch(rows, rows, scales, 0.0, lambda graph: 1, None, Control(), rng)
-        climb.grow_to(constant_solution(rows, 2, climb.measure), 1)
+        problem = Problem(scales, 2, lambda graph: 1, None, None, Control(), DEFAULT_TUNING)
+        LocalSearch(problem, rows, 1, None, 1.0, rng).grow_to(constant_solution(problem, rows), 1, False)

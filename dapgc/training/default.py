@@ -8,13 +8,14 @@ import numpy as np
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
-from dapgc.search.budgets import BudgetSearch, SearchResult
+from dapgc.search.budgets import BudgetSearch
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
-from dapgc.search.folds import Split
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
+from dapgc.search.selection import HeldOut
 from dapgc.search.soft_graph import freeze, predict
+from dapgc.search.tuning import DEFAULT_TUNING, Tuning
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import Confusion, confusion, share
 from dapgc.training.splits import split_rows
@@ -27,40 +28,36 @@ def train_default(
     restart: int,
     control: Control,
     checkpoint: Checkpoint,
+    tuning: Tuning = DEFAULT_TUNING,
 ) -> Model:
     features, classes = source.features, len(source.schema.labels)
     split, estimate = split_rows(source, validation, np.random.default_rng(options.seed))
     measure = partial(size_in_bytes, features=features)
     scales = Scales.of(features, split.final)
-    problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control)
-    result = BudgetSearch(problem, split, (options.seed, restart), checkpoint).run()
+    problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control, tuning)
+    candidates, chosen = BudgetSearch(problem, split, (options.seed, restart), checkpoint).run()
 
-    candidates, held_out = result.candidates, result.held_out
+    held_out = HeldOut.of(split.folds)
     scores = [share(held_out.score(each.predicted)) for each in candidates]
-    front = held_out.front(candidates, result.chosen)
+    front = held_out.front(candidates, chosen)
 
-    def point(index: int) -> Point:
-        graph = freeze(candidates[index].graph, split.final)
-        return Point(graph, scores[index], _judge(index, result, split, options))
+    def judged(index: int) -> Confusion:
+        if split.judge is not None:
+            return confusion(split.judge.classes, predict(candidates[index].graph, split.judge))
+        predicted = candidates[index].predicted.copy()
+        if index == chosen:
+            # Each fold is judged at the size that the other folds would have chosen.
+            ends = np.cumsum([len(fold.choose) for fold in split.folds])
+            for own in np.split(np.arange(len(predicted)), ends[:-1]):
+                others = replace(held_out, weights=held_out.weights.copy())
+                others.weights[own] = 0
+                theirs = others.choose(candidates, options.max_bytes is not None, tuning)
+                predicted[own] = candidates[theirs].predicted[own]
+        return confusion(held_out.classes, predicted)
 
+    points = tuple(Point(freeze(candidates[i].graph, split.final), scores[i], judged(i)) for i in front)
     curve = tuple(
         Round(each.bytes, share(each.fitted), score) for each, score in zip(candidates, scores, strict=True)
     )
     training = Training("default", options.seed, len(source.table), estimate, curve)
-    return Model(source.schema, features, tuple(map(point, front)), front.index(result.chosen), training)
-
-
-def _judge(index: int, result: SearchResult, split: Split, options: TrainOptions) -> Confusion:
-    candidates, held_out = result.candidates, result.held_out
-    if split.judge is not None:
-        return confusion(split.judge.classes, predict(candidates[index].graph, split.judge))
-    predicted = candidates[index].predicted.copy()
-    if index == result.chosen:
-        # Each fold is judged at the size that the other folds would have chosen.
-        ends = np.cumsum([len(fold.choose) for fold in split.folds])
-        for own in np.split(np.arange(len(predicted)), ends[:-1]):
-            weights = held_out.weights.copy()
-            weights[own] = 0
-            chosen = replace(held_out, weights=weights).choose(candidates, options.max_bytes is not None)
-            predicted[own] = candidates[chosen].predicted[own]
-    return confusion(held_out.classes, predicted)
+    return Model(source.schema, features, points, front.index(chosen), training)

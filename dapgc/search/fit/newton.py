@@ -8,19 +8,16 @@ from numba import float32
 
 from dapgc.jit import jit
 from dapgc.model.ops import MAX_ACCUMULATOR, Op
-from dapgc.search.fit.integer_weights import Reals, integer_weights
+from dapgc.search.fit.integer_weights import integer_weights
 from dapgc.search.kernel.accumulate import FEATURE, OP, WEIGHT, Codes, Steps, accumulators
 from dapgc.search.kernel.lanes import OPS
-from dapgc.search.kernel.rows import Rows
-from dapgc.search.loss.costs import Costs
 from dapgc.search.loss.node_gradients import Derivatives, Indices, NodeLoss
 from dapgc.search.loss.soft_routing import Floats
+from dapgc.search.problem import MoveContext
+from dapgc.search.scales import Reals
 from dapgc.search.soft_graph import SoftNode
 
 _ADD, _MINUS = OPS.index(Op.ADD), OPS.index(Op.MINUS)
-_NEW_FEATURES = 24
-_MOST_ROWS = 4096
-_DAMPINGS = (1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -30,27 +27,27 @@ class NodeFit:
     profit: float
 
 
-def is_linear(steps: Steps) -> bool:
+def _is_linear(steps: Steps) -> bool:
     """Whether the program is a weighted sum that reads each feature once."""
     return bool((steps[:, OP] <= _MINUS).all()) and len(set(steps[:, FEATURE].tolist())) == len(steps)
 
 
-def assess(node: SoftNode, rows: Rows, loss: NodeLoss, costs: Costs) -> NodeFit:
-    derivatives = loss.derivatives(accumulators(rows.codes, node.steps), node.threshold, node.sharpness)
-    return NodeFit(node, derivatives, derivatives.saving - costs.of(node))
+def assess(node: SoftNode, loss: NodeLoss, context: MoveContext) -> NodeFit:
+    derivatives = loss.derivatives(node, context.rows.codes, context.tuning)
+    return NodeFit(node, derivatives, derivatives.saving - context.costs.of(node))
 
 
 def improve(
-    fit: NodeFit, rows: Rows, loss: NodeLoss, costs: Costs, most_steps: int, rng: np.random.Generator
+    fit: NodeFit, loss: NodeLoss, context: MoveContext, most_steps: int, rng: np.random.Generator
 ) -> NodeFit:
-    """One Newton step, kept only if it profits on all the rows at stake. An empty program takes any step."""
-    node = fit.node
-    sample, slopes, curvatures = loss.sample(fit.derivatives, _MOST_ROWS, rng.random())
+    """One Newton step, kept only if it profits on all the rows of `loss`. An empty program takes any step."""
+    node, rows, costs, tuning = fit.node, context.rows, context.costs, context.tuning
+    sample, slopes, curvatures = loss.sample(fit.derivatives, tuning, rng.random())
     if not len(sample):
         return fit
-    linear = is_linear(node.steps)
+    linear = _is_linear(node.steps)
     if linear:
-        features, weights = _working_set(node.steps, rows, sample, slopes, curvatures, costs, rng)
+        features, weights = _working_set(node.steps, sample, slopes, curvatures, context, rng)
         origin = rows.by_row[sample[curvatures.argmax()], features].astype(np.float32)
         design = np.empty((len(sample), len(features) + 2), np.float32)
         _gather(rows.by_row, sample, features, origin, slopes, curvatures, design)
@@ -73,20 +70,17 @@ def improve(
     level = node.sharpness * (weights @ centre - node.threshold)
     held = scatter @ weights * node.sharpness
 
-    for damping in _DAMPINGS:
-        max_weight = costs.max_weight if linear else 1
-        new, sharpness = integer_weights(
-            scatter * damping + diagonal, held * damping + gradient, prices, weights, max_weight, most_steps
-        )
+    limits = costs.max_weight if linear else 1, most_steps
+    for damping in tuning.dampings:
+        quadratic = scatter * damping + diagonal, held * damping + gradient
+        new, sharpness = integer_weights(*quadratic, prices, weights, *limits, tuning.stretches)
         if sharpness <= 0 or not new.any() or not (linear or new[0] == 1):
             continue
         steps = _linear_steps(features, new) if linear else node.steps
-        if linear and _can_overflow(new * costs.tops[features]):
+        if linear and _can_overflow(new * context.scales.tops[features]):
             continue
         threshold = float(new @ centre - (level + drift / mass / damping) / sharpness)
-        trial = assess(
-            replace(node, steps=steps, threshold=threshold, sharpness=sharpness), rows, loss, costs
-        )
+        trial = assess(replace(node, steps=steps, threshold=threshold, sharpness=sharpness), loss, context)
         if trial.profit > fit.profit or not 0 < len(node.steps) <= most_steps:
             return trial
     return fit
@@ -106,24 +100,24 @@ def _linear_steps(features: Indices, weights: Reals) -> Steps:
 
 def _working_set(
     steps: Steps,
-    rows: Rows,
     sample: Indices,
     slopes: Floats,
     curvatures: Floats,
-    costs: Costs,
+    context: MoveContext,
     rng: np.random.Generator,
 ) -> tuple[Indices, Reals]:
     """The program's features and those that follow the loss gradient most closely, with their weights."""
-    count = len(costs.tops)
+    count, tuning = len(context.rows.codes), context.tuning
     weights = np.zeros(count)
     weights[steps[:, FEATURE]] = np.where(steps[:, OP] == _ADD, steps[:, WEIGHT], -steps[:, WEIGHT])
-    wanted = len(steps) + _NEW_FEATURES
-    if wanted + _NEW_FEATURES // 2 >= count:
+    wanted = len(steps) + tuning.new_features
+    if wanted + tuning.new_features // 2 >= count:
         return np.arange(count, dtype=np.uint32), weights
     mass = curvatures.sum()
     gradient = np.zeros(count, np.float32)
-    _correlate(rows.by_row, sample, slopes - curvatures * (slopes.sum() / mass), gradient)
-    scores = gradient**2 / (costs.variances * mass + costs.ridges) * rng.uniform(0.3, 1.3, count)
+    _correlate(context.rows.by_row, sample, slopes - curvatures * (slopes.sum() / mass), gradient)
+    expected = context.scales.variances * mass + context.costs.ridges
+    scores = gradient**2 / expected * rng.uniform(*tuning.feature_noise, count)
     scores[steps[:, FEATURE]] = np.inf
     features = np.sort(np.argpartition(-scores, wanted)[:wanted])
     return features.astype(np.uint32), weights[features]

@@ -1,25 +1,22 @@
 """The best threshold on a single feature, as a decision tree would find it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.model.ops import MAX_CODE, Op
 from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.kernel.lanes import OPS
-from dapgc.search.kernel.rows import Rows
 from dapgc.search.loss.node_gradients import Indices, NodeLoss
 from dapgc.search.loss.soft_routing import REACH, Floats
+from dapgc.search.problem import MoveContext
 from dapgc.search.soft_graph import SoftNode
 
-# The gate's soft zone, as a share of the feature's range, from nearly hard to wide.
-_SOFTNESSES = (0.01, 0.05, 0.25)
 
-
-def stumps(below: int, above: int, rows: Rows, loss: NodeLoss, tops: NDArray) -> list[SoftNode]:
+def stumps(below: int, above: int, loss: NodeLoss, context: MoveContext) -> list[SoftNode]:
     """One split at several sharpnesses."""
+    tops, softnesses = context.scales.tops, context.tuning.stump_softnesses
     gains = np.zeros((len(tops), MAX_CODE + 1), np.float32)
-    _histogram(rows.by_row, loss.rows, loss.gains, gains)
+    _histogram(context.rows.by_row, loss.rows, loss.gains, gains)
     up_to = gains.cumsum(axis=1)
     # A split that sends every row one way is no split.
     splits = (up_to != 0) & (up_to != up_to[:, -1:])
@@ -27,12 +24,9 @@ def stumps(below: int, above: int, rows: Rows, loss: NodeLoss, tops: NDArray) ->
     flipped, feature, code = map(int, np.unravel_index(savings.argmax(), savings.shape))
     following = code + 1 + int((gains[feature, code + 1 :] != 0).argmax()) if splits.any() else 1
     steps = np.array([[OPS.index(Op.MINUS if flipped else Op.ADD), feature, 1]], np.int32)
-    middle = (code + following) / 2
-    widths = {max((following - code) / 2, softness * tops[feature]) for softness in _SOFTNESSES}
-    return [
-        SoftNode(steps, -middle if flipped else middle, float(REACH / width), below, above)
-        for width in sorted(widths)
-    ]
+    middle = (code + following) / (-2 if flipped else 2)
+    widths = {max((following - code) / 2, softness * tops[feature]) for softness in softnesses}
+    return [SoftNode(steps, middle, float(REACH / width), below, above) for width in sorted(widths)]
 
 
 @jit()

@@ -20,6 +20,7 @@ _CACHE_LINE = 64
 
 Codes = NDArray[np.uint8]
 Steps = NDArray[np.int32]
+NO_STEPS: Steps = np.empty((0, 3), np.int32)
 
 
 def padded(rows: int) -> int:

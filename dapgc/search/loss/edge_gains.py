@@ -10,41 +10,31 @@ from dapgc.jit import jit
 from dapgc.search.control import Control
 from dapgc.search.loss.soft_routing import CERTAIN, ByteProbabilities, Floats, Routing, row_jobs
 from dapgc.search.soft_graph import SoftGraph
+from dapgc.search.tuning import Tuning
 
 _TILE = 64
-_LEAST_FLOW = CERTAIN // 10
 
 
 @dataclass(frozen=True)
 class EdgeGains:
-    """By (edge, vertex): the loss that a detour saves on the rows it helps, and adds on those it hurts."""
+    """By (edge, vertex): the loss that leading there saves on the rows it helps, and adds on the others."""
 
     helps: Floats
     hurts: Floats
 
 
-def edge_gains(graph: SoftGraph, routing: Routing, control: Control, thinning: int = 1) -> EdgeGains:
+def edge_gains(
+    graph: SoftGraph, routing: Routing, control: Control, tuning: Tuning, thinning: int = 1
+) -> EdgeGains:
     """With `thinning`, from only one in that many rows."""
     targets, vertices = np.array(graph.edge_targets), len(routing.value)
-    convexity = np.float32(routing.convexity)
+    by_row = routing.value, routing.flow, routing.success, routing.weights, np.float32(routing.convexity)
+    least_flow = int(tuning.least_flow * CERTAIN)
 
     def job(span: tuple[int, int]) -> Floats:
-        table, tile = (
-            np.zeros((len(targets), 2, vertices), np.float32),
-            np.empty((_TILE, vertices), np.float32),
-        )
-        _tabulate(
-            routing.value,
-            routing.flow,
-            routing.success,
-            routing.weights,
-            convexity,
-            targets,
-            *span,
-            _TILE * thinning,
-            tile,
-            table,
-        )
+        table = np.zeros((len(targets), 2, vertices), np.float32)
+        tile = np.empty((_TILE, vertices), np.float32)
+        _tabulate(*by_row, least_flow, targets, *span, _TILE * thinning, tile, table)
         return table
 
     total = np.sum(control.map(job, row_jobs(len(routing.success))), axis=0)
@@ -58,6 +48,7 @@ def _tabulate(
     success: Floats,
     weights: Floats,
     convexity: np.float32,
+    least_flow: int,
     targets: NDArray[np.int64],
     start: int,
     stop: int,
@@ -73,7 +64,7 @@ def _tabulate(
         for edge in range(targets.shape[0]):
             for row in range(_TILE):
                 at = uint64(first + row)
-                if flow[edge, at] < _LEAST_FLOW:
+                if flow[edge, at] < least_flow:
                     continue
                 share, own = float32(flow[edge, at]) * float32(1 / CERTAIN**2), tile[row, targets[edge]]
                 denominator = one + convexity * success[at]

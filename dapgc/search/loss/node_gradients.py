@@ -7,15 +7,12 @@ from numba import float32, uint64
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
+from dapgc.search.kernel.accumulate import Codes, accumulators
 from dapgc.search.loss.soft_routing import CERTAIN, REACH, ByteProbabilities, Floats, Routing
+from dapgc.search.soft_graph import SoftNode
+from dapgc.search.tuning import Tuning
 
 Indices = NDArray[np.uint32]
-
-# Rows whose success the node can change by less than this share are left out.
-_LEAST_SWING = round(0.02 * CERTAIN * CERTAIN)
-# Where the loss is concave, Newton's step still needs some curvature.
-_LEAST_CURVATURE = 0.3
-_LIGHT_PULL = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,9 +27,9 @@ class Derivatives:
 
 @dataclass(frozen=True)
 class NodeLoss:
-    """The rows that care which way a node sends them.
+    """The rows whose loss depends on which way a node sends them.
 
-    Sending one above with odds `o` saves `gain * tilt * o / (tilt * o + 1)` of loss.
+    Sending one above with odds `o` saves `gain * r * o / (r * o + 1)` of loss, where `r` is its odds ratio.
     """
 
     rows: Indices
@@ -43,36 +40,32 @@ class NodeLoss:
         """The loss of the same node with its successors exchanged."""
         return NodeLoss(self.rows, -self.gains, np.reciprocal(self.odds_ratios))
 
-    def derivatives(self, accumulators: NDArray[np.int16], threshold: float, sharpness: float) -> Derivatives:
+    def derivatives(self, node: SoftNode, codes: Codes, tuning: Tuning) -> Derivatives:
         savings, slopes, curvatures = np.empty((3, len(self.rows)), np.float32)
-        gate = np.float32(threshold), np.float32(sharpness / REACH)
-        saving = _differentiate(
-            accumulators.take(self.rows), *gate, self.gains, self.odds_ratios, savings, slopes, curvatures
-        )
+        gate = np.float32(node.threshold), np.float32(node.sharpness / REACH)
+        by_row = accumulators(codes, node.steps).take(self.rows), self.gains, self.odds_ratios
+        saving = _differentiate(*by_row, *gate, tuning.least_curvature, savings, slopes, curvatures)
         return Derivatives(saving, savings, slopes, curvatures)
 
-    def sample(self, derivatives: Derivatives, most: int, phase: float) -> tuple[Indices, Floats, Floats]:
-        """Rows, slopes and curvatures. Lightly pulled rows are thinned, and the rest stand in for them."""
-        rows, slopes, curvatures = (
-            np.empty_like(self.rows),
-            derivatives.slopes.copy(),
-            derivatives.curvatures.copy(),
-        )
-        count = _sample(self.rows, most, phase, rows, slopes, curvatures)
+    def sample(
+        self, derivatives: Derivatives, tuning: Tuning, phase: float
+    ) -> tuple[Indices, Floats, Floats]:
+        """Rows, slopes and curvatures. Rows of little curvature are thinned, and weighted to match."""
+        rows, slopes, curvatures = self.rows.copy(), derivatives.slopes.copy(), derivatives.curvatures.copy()
+        count = _sample(tuning.newton_rows, tuning.light_curvature, phase, rows, slopes, curvatures)
         return rows[:count], slopes[:count], curvatures[:count]
 
 
-def node_loss(routing: Routing, below_edge: int, above_edge: int | None, below: int, above: int) -> NodeLoss:
+def node_loss(
+    routing: Routing, below_edge: int, above_edge: int | None, below: int, above: int, tuning: Tuning
+) -> NodeLoss:
     """For a node by its two edges, or for a new one on `below_edge`, whose rows all go below so far."""
     stride = len(routing.success)
     rows, (gains, odds_ratios) = np.empty(stride, np.uint32), np.empty((2, stride), np.float32)
-    flows = (
-        routing.flow[below_edge],
-        np.zeros(stride, np.uint8) if above_edge is None else routing.flow[above_edge],
-    )
-    values = routing.value[below], routing.value[above]
-    convexity = np.float32(routing.convexity)
-    count = _collect(*flows, *values, routing.success, routing.weights, convexity, rows, gains, odds_ratios)
+    flow_above = np.zeros(stride, np.uint8) if above_edge is None else routing.flow[above_edge]
+    sides = routing.flow[below_edge], flow_above, routing.value[below], routing.value[above]
+    convexity, least = np.float32(routing.convexity), round(tuning.least_swing * CERTAIN**2)
+    count = _collect(*sides, routing.success, routing.weights, convexity, least, rows, gains, odds_ratios)
     return NodeLoss(rows[:count], gains[:count], odds_ratios[:count])
 
 
@@ -85,6 +78,7 @@ def _collect(
     success: Floats,
     weights: Floats,
     convexity: np.float32,
+    least_swing: int,
     rows: Indices,
     gains: Floats,
     odds_ratios: Floats,
@@ -95,7 +89,7 @@ def _collect(
             np.int64(value_above[row]) - np.int64(value_below[row])
         )
         rows[uint64(count)] = row
-        count += int(uint64(swing + _LEAST_SWING) > uint64(2 * _LEAST_SWING))
+        count += int(uint64(swing + least_swing) > uint64(2 * least_swing))
     one = float32(1)
     for index in range(count):
         at = rows[index]
@@ -111,15 +105,16 @@ def _collect(
 @jit(fastmath=True)
 def _differentiate(
     accumulators: NDArray[np.int16],
-    threshold: np.float32,
-    slope: np.float32,
     gains: Floats,
     odds_ratios: Floats,
+    threshold: np.float32,
+    slope: np.float32,
+    least_curvature: float,
     savings: Floats,
     slopes: Floats,
     curvatures: Floats,
 ) -> float:
-    one, least = float32(1), float32(_LEAST_CURVATURE)
+    one, least = float32(1), float32(least_curvature)
     saving = 0.0
     for index in range(gains.shape[0]):
         z = (float32(accumulators[index]) - threshold) * slope
@@ -129,34 +124,30 @@ def _differentiate(
         share = odds_ratios[index] * p * p * inverse
         savings[index] = gains[index] * share
         saving += gains[index] * share
-        pull = gains[index] * odds_ratios[index] * pq * pq * pq * inverse * inverse
-        slopes[index] = pull
-        exact, floor = pull * (share + share - one), least * (pull if pull > 0 else -pull)
+        first = gains[index] * odds_ratios[index] * pq * pq * pq * inverse * inverse
+        slopes[index] = first
+        exact, floor = first * (share + share - one), least * (first if first > 0 else -first)
         curvatures[index] = exact if exact > floor else floor
     return saving
 
 
 @jit(fastmath=True)
-def _sample(
-    source: Indices, most: int, phase: float, rows: Indices, slopes: Floats, curvatures: Floats
-) -> int:
+def _sample(most: int, share: float, phase: float, rows: Indices, slopes: Floats, curvatures: Floats) -> int:
+    """Systematic sampling, in place."""
     total, squares = float32(1e-20), float32(0)
-    for index in range(source.shape[0]):
+    for index in range(rows.shape[0]):
         total += curvatures[index]
         squares += curvatures[index] * curvatures[index]
-    light, crowded = _LIGHT_PULL * squares / total, total / most
+    light, crowded = share * squares / total, total / most
     heavy = light if light > crowded else crowded
     due, count = phase * heavy, 0
-    for index in range(source.shape[0]):
+    for index in range(rows.shape[0]):
         curvature = curvatures[index]
         due -= curvature if curvature < heavy else heavy
         if due < 0:
             due += heavy
             boost = heavy / curvature if curvature < heavy else 1.0
-            rows[count], slopes[count], curvatures[count] = (
-                source[index],
-                slopes[index] * boost,
-                curvature * boost,
-            )
+            rows[count], slopes[count] = rows[index], slopes[index] * boost
+            curvatures[count] = curvature * boost
             count += 1
     return count

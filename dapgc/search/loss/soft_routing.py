@@ -1,6 +1,6 @@
 """Soft routing: near a threshold a row goes both ways, which makes the loss smooth in every node.
 
-A row's success is its chance of reaching its own class, and its loss is
+A row's success is its probability of reaching its own class, and its loss is
 `(1 - success) / (1 + convexity * success)`. With no convexity that is the expected error. A larger convexity
 resembles the logistic loss, yet a hopeless row never costs more than 1.
 """
@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.search.control import Control
-from dapgc.search.kernel.accumulate import Codes, Steps, accumulate, pad
+from dapgc.search.kernel.accumulate import NO_STEPS, Codes, Steps, accumulate, pad
 from dapgc.search.kernel.rows import Rows
 from dapgc.search.soft_graph import SoftGraph
 
-# ByteProbabilities are kept in a byte.
+# Probabilities are kept in a byte.
 CERTAIN = 255
 # The sigmoid is p**4 / (p**4 + q**4), with p and q = 1 +- z / REACH. It matches the logistic function near 0,
 # needs no exponential, and is exactly 0 or 1 from REACH on.
@@ -35,7 +35,7 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Routing:
-    """By row, padded: `value[vertex]` is its success from there on, and `flow[edge]` its chance to pass."""
+    """By row, padded: `value[vertex]` is its success from there on, and `flow[edge]` its share there."""
 
     value: ByteProbabilities
     flow: ByteProbabilities
@@ -58,7 +58,7 @@ def row_jobs(count: int) -> list[tuple[int, int]]:
 def route(graph: SoftGraph, rows: Rows, convexity: float, control: Control) -> Routing:
     nodes, stride = graph.nodes, rows.codes.shape[1]
     vertices = graph.classes + len(nodes)
-    steps = np.concatenate([np.empty((0, 3), np.int32), *(node.steps for node in nodes)])
+    steps = np.concatenate([NO_STEPS, *(node.steps for node in nodes)])
     starts = np.cumsum([0, *(len(node.steps) for node in nodes)])
     gates = np.array([(node.threshold, node.sharpness / REACH) for node in nodes], np.float32).reshape(-1, 2)
     targets = np.array(graph.edge_targets)

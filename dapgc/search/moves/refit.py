@@ -4,18 +4,16 @@ import numpy as np
 
 from dapgc.search.fit.newton import assess, improve
 from dapgc.search.loss.node_gradients import node_loss
-from dapgc.search.moves.context import MoveContext
-from dapgc.search.moves.wiring import path_lengths
+from dapgc.search.moves.wiring import Wiring, path_lengths
+from dapgc.search.problem import MoveContext
 from dapgc.search.soft_graph import SoftGraph, SoftNode
-
-_REFIT_BATCHES = 3
 
 
 def refit(graph: SoftGraph, context: MoveContext, rng: np.random.Generator) -> SoftGraph:
     """A Newton step for every node. A batch moves together, and then rows are routed afresh."""
-    order = rng.permutation(len(graph.nodes)).tolist()
-    for batch in range(min(_REFIT_BATCHES, len(order))):
-        graph = _refit_together(graph, sorted(order[batch::_REFIT_BATCHES]), context, rng)
+    order, batches = rng.permutation(len(graph.nodes)).tolist(), context.tuning.refit_batches
+    for batch in range(min(batches, len(order))):
+        graph = _refit_together(graph, sorted(order[batch::batches]), context, rng)
     return graph
 
 
@@ -25,21 +23,15 @@ def _refit_together(
     routing = context.route(graph)
     before, onward = path_lengths(graph)
 
-    def job(task: tuple[int, np.random.Generator]) -> SoftNode:
-        position, own_rng = task
+    def job(position: int, own_rng: np.random.Generator) -> SoftNode:
         node, edge = graph.nodes[position], 2 * position + 1
-        loss = node_loss(routing, edge, edge + 1, node.below, node.above)
+        loss = node_loss(routing, edge, edge + 1, node.below, node.above, context.tuning)
         elsewhere = before[edge] + onward[graph.classes + position] - 2 * node.instructions
-        fit = assess(node, context.rows, loss, context.costs)
-        most = context.most_steps(elsewhere, graph.classes)
-        return improve(fit, context.rows, loss, context.costs, most, own_rng).node
+        return improve(
+            assess(node, loss, context), loss, context, context.most_steps(elsewhere), own_rng
+        ).node
 
-    improved = context.map(job, list(zip(positions, rng.spawn(len(positions)), strict=True)))
-    nodes = list(graph.nodes)
-    for position, node in zip(positions, improved, strict=True):
-        former, nodes[position] = nodes[position], node
-        if context.max_instructions is not None and node.instructions > former.instructions:
-            trial = SoftGraph(graph.classes, graph.root, tuple(nodes))
-            if path_lengths(trial)[1][graph.root] > context.max_instructions:
-                nodes[position] = former
-    return SoftGraph(graph.classes, graph.root, tuple(nodes))
+    wiring = Wiring(graph, context.max_instructions)
+    for position, node in zip(positions, context.map(job, positions, rng), strict=True):
+        wiring.exchange(position, node)
+    return SoftGraph(graph.classes, graph.root, tuple(wiring.nodes))

@@ -1,4 +1,6 @@
-"""Editing a graph's edges without making a cycle or too long a path."""
+"""Editing a graph without making a cycle or too long a path."""
+
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,19 +24,24 @@ def path_lengths(graph: SoftGraph) -> tuple[NDArray[np.int64], NDArray[np.int64]
     return np.array(before), np.array(onward)
 
 
-class Wiring:
-    """A batch of edits, each refused if it would pass `max_instructions` instructions on a path.
+def is_within(graph: SoftGraph, max_instructions: int | None) -> bool:
+    return max_instructions is None or path_lengths(graph)[1][graph.root] <= max_instructions
 
-    `leads_to[a, b]` is true if vertex a is b or may reach it. Edits only ever add to it.
-    """
+
+class Wiring:
+    """A batch of edits, each refused if it would put more than `max_instructions` on a path."""
 
     def __init__(self, graph: SoftGraph, max_instructions: int | None) -> None:
-        self._classes, self._max_instructions = graph.classes, max_instructions
-        self._nodes = list(graph.nodes)
-        self.targets = graph.edge_targets
-        self.leads_to = np.eye(graph.classes + len(graph.nodes), dtype=bool)
-        for vertex, node in reversed(list(enumerate(graph.nodes, graph.classes))):
-            self.leads_to[vertex] |= self.leads_to[node.below] | self.leads_to[node.above]
+        self._classes, self._limit = graph.classes, max_instructions
+        self.nodes, self.targets = list(graph.nodes), graph.edge_targets
+
+    @cached_property
+    def leads_to(self) -> NDArray[np.bool_]:
+        """`[a, b]` is true if vertex a is b or may reach it. Edits only ever add to it."""
+        reach = np.eye(self._classes + len(self.nodes), dtype=bool)
+        for vertex, node in reversed(list(enumerate(self.nodes, self._classes))):
+            reach[vertex] |= reach[node.below] | reach[node.above]
+        return reach
 
     def source(self, edge: int) -> int | None:
         return self._classes + (edge - 1) // 2 if edge else None
@@ -49,27 +56,32 @@ class Wiring:
         targets = self.targets.copy()
         for edge, vertex in vertices.items():
             targets[edge] = vertex
-        return self._try(self._nodes, targets, list(vertices.items()))
+        return self._try(self.nodes, targets, list(vertices.items()))
 
     def insert(self, edge: int, node: SoftNode) -> bool:
         targets = [*self.targets, node.below, node.above]
-        targets[edge] = self._classes + len(self._nodes)
-        return self._try([*self._nodes, node], targets, [(edge, node.below), (edge, node.above)])
+        targets[edge] = self._classes + len(self.nodes)
+        return self._try([*self.nodes, node], targets, [(edge, node.below), (edge, node.above)])
+
+    def exchange(self, position: int, node: SoftNode) -> None:
+        """Give a node another program and threshold."""
+        if node.instructions <= self.nodes[position].instructions or self._limit is None:
+            self.nodes[position] = node
+        else:
+            self._try([*self.nodes[:position], node, *self.nodes[position + 1 :]], self.targets, [])
 
     def graph(self) -> SoftGraph:
-        return self._build(self._nodes, self.targets)
+        return self._build(self.nodes, self.targets)
 
     def _try(self, nodes: list[SoftNode], targets: list[int], links: list[tuple[int, int]]) -> bool:
         sources = [(self.source(edge), vertex) for edge, vertex in links if edge]
         if any(self.leads_to[vertex, source] for source, vertex in sources):
             return False
-        if self._max_instructions is not None:
-            graph = self._build(nodes, targets)
-            if path_lengths(graph)[1][graph.root] > self._max_instructions:
-                return False
+        if self._limit is not None and not is_within(self._build(nodes, targets), self._limit):
+            return False
         for source, vertex in sources:
             self.leads_to[self.leads_to[:, source]] |= self.leads_to[vertex]
-        self._nodes, self.targets = nodes, targets
+        self.nodes, self.targets = nodes, targets
         return True
 
     def _build(self, nodes: list[SoftNode], targets: list[int]) -> SoftGraph:

@@ -68,7 +68,7 @@ def evolve(
                     map(partial(breeder.cross, walked), count(), pairs, rng.spawn(len(pairs))), report
                 )
             finally:
-                # Walks that a stop cut short still count grow_to the result, but not the checkpoint.
+                # Walks that a stop cut short still count towards the result, but not the checkpoint.
                 state = breeder.admit(state, [walked[index].node for index in sorted(walked)])
             checkpoint.record(state)
     return [(tidy(classes, elite, state.archive), breeder.accuracy(elite)) for elite in state.elites]

@@ -1,4 +1,4 @@
-"""A small neural network. It only ever labels rows for the search, and is then thrown away."""
+"""A small neural network, as a member of a teacher."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,27 +8,21 @@ import numpy as np
 from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.kernel.rows import Rows
 from dapgc.search.loss.soft_routing import Floats
-from dapgc.search.scales import Scales
+from dapgc.search.problem import Problem
 
-_HIDDEN = (192, 128)
-_BATCH = 128
-_PEAK_RATE = 0.008
-_DECAY = 0.3
-_NOISE = 0.15
-_MOST_EPOCHS = 40
-_FEWEST_BATCHES, _MOST_BATCHES = 60, 2000
-_MOMENTUM, _MEMORY = 0.9, 0.99
+_NOISE_BATCHES = 8
 _BATCHES_PER_SLICE = 16
 
 
 class Network:
-    """Two hidden layers, trained by AdamW on inputs with added noise."""
+    """Rectified hidden layers, trained by AdamW on inputs with added noise."""
 
-    def __init__(self, scales: Scales, classes: int) -> None:
+    def __init__(self, problem: Problem) -> None:
+        scales, self._tuning = problem.scales, problem.tuning
         self._centre = scales.means.astype(np.float32)
         typical = np.mean(scales.variances / scales.tops**2) + 1e-6
         self._scale = (1 / (scales.tops * np.sqrt(typical))).astype(np.float32)
-        widths = list(pairwise((len(self._centre), *_HIDDEN, classes)))
+        widths = list(pairwise((len(self._centre), *self._tuning.hidden_widths, problem.classes)))
         self._ends = np.cumsum([(inputs + 1) * outputs for inputs, outputs in widths])
         self._outputs = [outputs for _, outputs in widths]
         self._parameters = np.zeros(self._ends[-1], np.float32)
@@ -54,33 +48,35 @@ class Network:
         return self._forward((by_row - self._centre) * self._scale)[-1]
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Iterator[None]:
-        batches = min(max(_MOST_EPOCHS * len(rows) // _BATCH, _FEWEST_BATCHES), _MOST_BATCHES)
+        tuning, size, (momentum, memory) = self._tuning, self._tuning.batch_rows, self._tuning.adam_betas
+        batches = int(np.clip(tuning.epochs * len(rows) // size, *tuning.batch_range))
         for layer in self._layers:
             layer[:-1] = rng.normal(0, (len(layer) - 1) ** -0.5, layer[:-1].shape)
         gradient, mean, square, change = np.zeros((4, len(self._parameters)), np.float32)
         gradients = self._split(gradient)
-        noise = rng.standard_normal((8 * _BATCH, len(self._centre)), np.float32) * np.float32(_NOISE)
-        for step, batch in enumerate(rows.draw(batches * _BATCH, rng).reshape(batches, _BATCH)):
+        noise = rng.standard_normal((_NOISE_BATCHES * size, len(self._centre)), np.float32)
+        noise *= np.float32(tuning.input_noise)
+        for step, batch in enumerate(rows.draw(batches * size, rng).reshape(batches, size)):
             inputs = (rows.by_row[batch] - self._centre) * self._scale
-            inputs += noise[rng.integers(len(noise) - _BATCH) :][:_BATCH]
+            inputs += noise[rng.integers(len(noise) - size) :][:size]
             *signals, error = self._forward(inputs)
-            error[np.arange(_BATCH), rows.classes[batch]] -= 1
+            error[np.arange(size), rows.classes[batch]] -= 1
             for signal, layer, slot in reversed(list(zip(signals, self._layers, gradients, strict=True))):
                 np.matmul(signal.T, error, out=slot[:-1])
                 error.sum(axis=0, out=slot[-1])
                 if signal is not inputs:
                     error = error @ layer[:-1].T
                     error *= signal > 0
-            rate = _PEAK_RATE * min(10 * (step + 1) / batches, 1 - step / batches)
+            rate = tuning.peak_rate * min(tuning.rate_ramp * (step + 1) / batches, 1 - step / batches)
             # The constant keeps the averages clear of subnormal numbers, which are slow.
             gradient += 1e-9
-            mean *= _MOMENTUM
+            mean *= momentum
             mean += gradient
-            square *= _MEMORY
+            square *= memory
             square += np.square(gradient, out=gradient)
             np.divide(mean, np.sqrt(square, out=change), out=change)
-            change *= rate * (1 - _MOMENTUM) * ((1 - _MEMORY ** (step + 1)) / (1 - _MEMORY)) ** 0.5
-            self._parameters *= 1 - rate * _DECAY
+            change *= rate * (1 - momentum) * ((1 - memory ** (step + 1)) / (1 - memory)) ** 0.5
+            self._parameters *= 1 - rate * tuning.weight_decay
             self._parameters -= change
             if step % _BATCHES_PER_SLICE == 0:
                 yield
