@@ -1,52 +1,62 @@
-"""Compiling hot loops with numba, cached on disk."""
+"""Compiling hot loops with numba, cached on disk where that is possible."""
 
 import hashlib
+import inspect
+import re
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib.resources import files
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import numba
-from numba.core import event
-
-# numba checks only a function's own file, so it would keep running code inlined from these after an edit.
-_INLINED = (
-    "model/ops.py",
-    "model/features.py",
-    "model/schema.py",
-    "vectors.py",
-    "search/kernel/lanes.py",
-    "search/kernel/accumulate.py",
-    "search/loss/soft_routing.py",
-)
-
-
-def _inlined_digest() -> str:
-    paths = [files("dapgc").joinpath(name) for name in _INLINED]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
-
-
-_DIGEST = _inlined_digest()
-
+from numba.core import caching, event
 
 # No loop allocates, so numba's reference counts are off: threads would contend for them.
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_IMPORT = re.compile(r"^from (dapgc\S*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit`, cached and free of the GIL."""
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        function.__qualname__ += f"_{_DIGEST}"
-        return numba.njit(**options | _OPTIONS)(function)
+        # numba checks only a function's own file, so after an edit it would run stale code from the others.
+        function.__qualname__ += f"_{_digest(function.__module__)}"
+        dispatcher = numba.njit(**options | _OPTIONS)(function)
+        # In place of `cache=True`. The error means that no folder is writable.
+        with suppress(RuntimeError):
+            dispatcher._cache = _OptionalCache(function)
+        return dispatcher
 
     return compile_lazily
+
+
+@cache
+def _digest(module: str) -> str:
+    """A hash of a module and of all that it imports from this package, however indirectly."""
+    source = inspect.getsource(sys.modules[module])
+    imported = [
+        _digest(f"{parent}.{name}" if f"{parent}.{name}" in sys.modules else parent)
+        for parent, names in _IMPORT.findall(source)
+        for name in re.findall(r"\w+", names)
+    ]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
+
+
+class _OptionalCache(caching.FunctionCache):
+    """A file that cannot be read or written costs a compile, where numba's own cache would raise."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # A damaged pickle can raise anything.
+            with suppress(OSError):
+                self.flush()
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 class _FirstCompile(event.Listener):
