@@ -1,4 +1,4 @@
-"""The searches' compiled loops, each against a slow and separate answer."""
+"""The searches' compiled loops and other parts, each against a separate answer."""
 
 import itertools
 
@@ -7,7 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from dapgc.encoding import encode
+from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.interpreter import run_program, trace
+from dapgc.model.ops import ONE
+from dapgc.model.schema import MISSING
 from dapgc.search.control import Control
 from dapgc.search.fit.integer_weights import integer_weights
 from dapgc.search.kernel.accumulate import accumulators, pad, to_program
@@ -18,7 +21,11 @@ from dapgc.search.loss.node_gradients import node_loss
 from dapgc.search.loss.soft_routing import REACH, route
 from dapgc.search.moves.wiring import Wiring
 from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps
+from dapgc.search.problem import Problem
+from dapgc.search.scales import Scales
 from dapgc.search.soft_graph import SoftGraph, SoftNode, freeze, predict, tidy
+from dapgc.search.teacher.distillation import interpolate
+from dapgc.search.teacher.trees import Trees
 from dapgc.search.tuning import Tuning
 from tests.random_models import random_model, random_rows
 
@@ -157,3 +164,41 @@ def test_thinning_keeps_rare_classes_and_each_classes_weight():
     chosen, boosts = thin_out(classes, 5000, np.random.default_rng(0))
     assert len(chosen) < 6000
     assert np.bincount(classes[chosen], boosts) == pytest.approx([100_000, 5000, 5], rel=0.1)
+
+
+def test_each_set_of_slots_is_a_column():
+    window = (0, 255, 1, 0, 0)
+    features = [Window(0, *window), Equals(0, 3), Equals(0, MISSING), Equals(1, 3), Window(2, *window)]
+    features += [Difference(0, *window, 2, 0, 9), Difference(0, *window, 3, 0, 9)]
+    rows = Rows(pad(np.zeros((len(features), 1), np.uint8)), np.zeros(1, np.int32), np.ones(1, np.float32))
+    scales = Scales.of(features, rows)
+    assert scales.columns.tolist() == [0, 0, 0, 1, 2, 3, 4]
+    assert np.flatnonzero(scales.one_hot).tolist() == [1, 2, 3]
+    assert np.flatnonzero(scales.redundant).tolist() == [1]
+
+
+def few_valued(values, classes):
+    """A column of 0 to 5, with a window and a test for each value."""
+    codes = np.stack([values * 50, *((values == value) * ONE for value in range(6))]).astype(np.uint8)
+    rows = Rows(pad(codes), classes.astype(np.int32), np.ones(len(values), np.float32))
+    scales = Scales.of([Window(0, 0, 5, 50, 0, 0), *(Equals(0, value) for value in range(6))], rows)
+    return Problem(scales, 2, len, None, None, Control(), TUNING), rows, codes.T
+
+
+def test_synthetic_rows_keep_a_window_and_its_equality_tests_consistent():
+    rng = np.random.default_rng(0)
+    values = np.arange(600) % 6
+    problem, _, by_row = few_valued(values, values > 2)
+    made = interpolate(problem, by_row, by_row[:2], rng)
+    assert (made != by_row).any()
+    assert np.array_equal(np.unique(made, axis=0), np.unique(by_row, axis=0))
+
+
+def test_the_teachers_trees_keep_the_order_of_a_number_that_has_equality_tests():
+    """The values 1 and 4 are missing from the fitted rows, so only their neighbours can speak for them."""
+    values = np.repeat([0, 2, 3, 5], 100)
+    problem, rows, _ = few_valued(values, values > 2)
+    trees = Trees(problem)
+    list(trees.train(rows, np.random.default_rng(0)))
+    every = np.arange(6)
+    assert trees.probabilities(few_valued(every, every > 2)[2]).argmax(axis=1).tolist() == [0, 0, 0, 1, 1, 1]

@@ -18,13 +18,15 @@ _SAMPLE_ROWS = 2048
 class Scales:
     """By feature: its largest code, mean and variance, whether it is one-hot, and its column's rank.
 
-    A column is the features that read the same slots, which are adjacent.
+    A column is the features that read the same slots, which are adjacent. A test for one value is
+    `redundant` in a column that has a window too.
     """
 
     tops: Reals
     means: Reals
     variances: Reals
     one_hot: NDArray[np.bool_]
+    redundant: NDArray[np.bool_]
     columns: NDArray[np.intp]
     share_one_scaling: bool
 
@@ -33,11 +35,13 @@ class Scales:
         sample = rows.codes[:, : len(rows) : -(-len(rows) // _SAMPLE_ROWS)].astype(np.float32)
         ranks: dict[tuple[int, ...], int] = {}
         scalings = {(len(feature.slots), feature.scaling or tuple(feature.steps)) for feature in features}
+        ordered = {feature.slots for feature in features if feature.scaling}
         return cls(
             tops=np.array([max(1, feature.bounds[1]) for feature in features], float),
             means=sample.mean(axis=1).astype(float),
             variances=sample.var(axis=1).astype(float),
             one_hot=np.array([feature.scaling is None for feature in features], bool),
+            redundant=np.array([f.slots in ordered and not f.scaling and bool(f.steps) for f in features]),
             columns=np.array([ranks.setdefault(feature.slots, len(ranks)) for feature in features], np.intp),
             share_one_scaling=len(scalings) == 1,
         )

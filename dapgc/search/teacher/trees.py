@@ -37,6 +37,7 @@ class Trees:
         commonest = (rows.classes == np.bincount(rows.classes).argmax()).astype(np.float32)
         rates = (commonest @ codes + MAX_CODE * commonest.mean()) / (codes.sum(axis=0) + MAX_CODE)
         self._factors = np.where(scales.one_hot, 16 * (1 + rates), 1).astype(np.float32)
+        self._factors[scales.redundant] = 0  # They would scramble a number's order.
         columns = self._columns(codes)
         self._model = HistGradientBoostingClassifier(
             learning_rate=min(
