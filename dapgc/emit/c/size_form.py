@@ -24,7 +24,7 @@ def size_form(plan: Plan, layout: CompactTable, prefix: str) -> dict[str, Any]:
 
     def number(pointer: str, offset: int, width: int) -> str:
         """An unsigned little-endian number from the table."""
-        parts = [f"{prefix.upper()}_BYTE({pointer} + {offset + i})" for i in range(width)]
+        parts = [f"{prefix.upper()}_BYTE({prefix}_table, {pointer} + {offset + i})" for i in range(width)]
         kind = "uint64_t" if width > 4 else "uint32_t" if width > 2 else "unsigned"
         return " | ".join(f"({kind}){part}{f' << {8 * i}' * (i > 0)}" for i, part in enumerate(parts)) or "0"
 

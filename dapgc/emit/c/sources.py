@@ -27,18 +27,22 @@ _STANDARD_HEADERS = (
     "assert complex ctype errno features fenv float inttypes limits locale math setjmp signal stdarg stdbool "
     "stddef stdint stdio stdlib string time wchar wctype"
 )
+# avr-gcc refuses a larger array, even one that is never used.
+_MAX_ARRAY_BYTES = 2**15 - 1
 
 
 def render_c(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    name, model = options.name, plan.model
+    name, model, labels = options.name, plan.model, plan.model.schema.labels
     if name.lower() in _STANDARD_HEADERS.split():
         raise DapgcError(f"{name}.h would hide the C library's header of that name: choose another --name")
     check_int_type(plan, options.int_type)
     features = {index: value.feature for index, value in plan.values.items()}
     windows, tests = slot_windows(model, features), slot_tests(model, features)
     signed = INT_TYPES[options.int_type][0] < 0
+    label_bytes = 1 + max(len(label.encode()) for label in labels)
+    known = [_known_bytes(plan, options.int_type, *answer) for answer in answers]
     values: dict[str, Any] = {
         "p": name,
         "P": name.upper(),
@@ -61,11 +65,13 @@ def render_c(
         "describe": lambda i: features[i].describe(*(model.schema.slots[s].name for s in features[i].slots)),
         "has_categories": False,
         "signed": signed,
-        "parts": [probability_parts(leaf) for leaf in plan.leaves],
+        "parts": _pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels)),
         "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
         "rounds": any(max(-w.scaling.low, w.scaling.high) > EXACT_IN_FLOAT for w in windows.values()),
-        "label_bytes": 1 + max(len(label.encode()) for label in model.schema.labels),
-        "known": [_known_bytes(plan, options.int_type, *answer) for answer in answers],
+        "labels": _pieces(labels, label_bytes),
+        "label_bytes": label_bytes,
+        # The first rows are the most telling.
+        "known": _pieces(known, max(map(len, known)))[0] if known else [],
         "ONE": ONE,
         "FRACTION_BITS": FRACTION_BITS,
         "CERTAIN": CERTAIN,
@@ -83,6 +89,12 @@ def render_c(
         f"{name}.h": fill_in("c/header.j2", **values, **interface(plan)),
         f"{name}.c": fill_in("c/source.j2", **values),
     }
+
+
+def _pieces(rows: Sequence[Any], row_bytes: int) -> dict[int, Sequence[Any]]:
+    """The rows of a table as arrays that every compiler accepts, by the index of each one's first row."""
+    length = max(1, _MAX_ARRAY_BYTES // row_bytes)
+    return {start: rows[start : start + length] for start in range(0, len(rows), length)}
 
 
 def _from_definition(feature: Feature, prefix: str) -> dict[str, Any]:
