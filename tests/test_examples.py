@@ -47,3 +47,12 @@ def test_an_example_verifies_its_code_and_names_three_penguins(examples, example
     assert verified
     assert re.findall("Adelie|Gentoo|Chinstrap", afterwards) == ["Adelie", "Gentoo", "Chinstrap"]
     assert example == "host" or "self-test passed" in afterwards
+
+
+@pytest.mark.parametrize("example", ["cortex-m", "arduino"])
+def test_make_leaves_a_model_alone_that_has_its_c_beside_it(examples, example, tmp_path):
+    original = (examples / "cortex-m" / "model").read_bytes()
+    (tmp_path / "model").write_bytes(original)
+    run("dapgc emit model --lang c && cc -c model.c", tmp_path)
+    assert "self-test passed" in run(f"make -C {examples / example} run MODEL=$PWD/model", tmp_path)
+    assert (tmp_path / "model").read_bytes() == original

@@ -8,6 +8,9 @@ OBJECTS = sketch.o penguins.o main.o wiring.o hooks.o HardwareSerial.o HardwareS
 
 vpath %.c sketch $(CORE)
 vpath %.cpp $(CORE)
+# A built-in rule would link a model.c that lies beside the model over the model itself.
+MAKEFLAGS += --no-builtin-rules
+.SUFFIXES:
 .DELETE_ON_ERROR:
 .PHONY: run
 

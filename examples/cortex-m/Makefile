@@ -1,6 +1,9 @@
 MODEL ?= model
 CFLAGS = -mcpu=cortex-m0 -mthumb -Os -std=c99 -Wall -Wextra -ffreestanding -ffunction-sections -fdata-sections
 
+# A built-in rule would link a model.c that lies beside the model over the model itself.
+MAKEFLAGS += --no-builtin-rules
+.SUFFIXES:
 .DELETE_ON_ERROR:
 .PHONY: run
 
