@@ -9,6 +9,12 @@
 
 #include HOST_HEADER
 
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED __attribute__((visibility("default")))
+#endif
+
 static uint32_t *next, *end;
 
 void NAMED(visit)(int node, int accumulator)
@@ -17,14 +23,14 @@ void NAMED(visit)(int node, int accumulator)
         *next++ = (uint32_t)node << 16 | (uint16_t)accumulator;
 }
 
-#define CHECK(name, type, statements)                                               \
-    void check_##name(const void *rows, size_t count, uint32_t *out, size_t width) \
-    {                                                                               \
-        const type *row = rows;                                                     \
-        for (; count--; row += HOST_SLOTS, out += width) {                          \
-            next = out + 1, end = out + width;                                      \
-            statements;                                                             \
-        }                                                                           \
+#define CHECK(name, type, statements)                                                       \
+    EXPORTED void check_##name(const void *rows, size_t count, uint32_t *out, size_t width) \
+    {                                                                                       \
+        const type *row = rows;                                                             \
+        for (; count--; row += HOST_SLOTS, out += width) {                                  \
+            next = out + 1, end = out + width;                                              \
+            statements;                                                                     \
+        }                                                                                   \
     }
 
 static float probabilities[HOST_CLASSES];
@@ -40,7 +46,7 @@ CHECK(predict_proba_int, NAMED(int),
       for (int i = 0; i < HOST_CLASSES; i++) out[1 + i] = parts[i])
 
 /* Uneven pieces, so that every remainder of a vector loop runs. */
-void check_predict_batch(const void *rows, size_t count, uint32_t *out, size_t width)
+EXPORTED void check_predict_batch(const void *rows, size_t count, uint32_t *out, size_t width)
 {
     for (size_t done = 0, piece = 0; done < count; done += piece, piece += piece < 20 ? 1 : piece) {
         piece = piece < count - done ? piece : count - done;
@@ -49,7 +55,7 @@ void check_predict_batch(const void *rows, size_t count, uint32_t *out, size_t w
 }
 
 /* A "row" here is a class index, and the words hold its label. */
-void check_label(const void *rows, size_t count, uint32_t *out, size_t width)
+EXPORTED void check_label(const void *rows, size_t count, uint32_t *out, size_t width)
 {
     for (size_t i = 0; i < count; i++)
         strncpy((char *)(out + i * width), NAMED(label)((int)i), width * sizeof *out);

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.verify.runners.tools import RUNTIME, Command, build, run_tool, support_flags
+from dapgc.verify.runners.tools import RUNTIME, Command, TooLargeError, build, run_tool, support_flags
 
 _TOO_LONG = 2**32 - 1
 _HARNESS_STACK = 160
+# With these, the linker drops whatever an entry point does not need.
+SECTIONS = ("-ffunction-sections", "-fdata-sections")
 _OUT_OF_RAM = "the model and one row do not fit the chip's RAM"
 
 
@@ -94,7 +96,7 @@ class Firmware:
         self.flags = [*(flag for flag in chip.flags if flag.partition("=")[0] not in given), "-Os", *cflags]
         self.objects = [folder / f"{source.stem}.o" for source in sources]
         for source, target in zip(sources, self.objects, strict=True):
-            self._compile(source, target, "-ffunction-sections", "-fdata-sections")
+            self._compile(source, target, *SECTIONS)
 
     def footprint(self, entry: str) -> tuple[int, int]:
         """Flash and static RAM bytes of `entry` and all that it needs, library routines included."""
@@ -122,7 +124,7 @@ class Firmware:
         for stream in _streams(rows, self._room_for_rows(harness)):
             text += (output := self._emulate(harness, stream))
             if re.search(r"![0-9a-f]", output):
-                raise DapgcError(_OUT_OF_RAM)
+                raise TooLargeError(_OUT_OF_RAM)
             if not re.search(r"#[0-9a-f]", output):
                 break
         return _parse(text)
@@ -164,7 +166,7 @@ class Firmware:
         )
         text, data, bss = self._sizes(self._link_with_rows(harness, b""))
         if data + bss + _HARNESS_STACK > ram_end - ram_start:
-            raise DapgcError(_OUT_OF_RAM)
+            raise TooLargeError(_OUT_OF_RAM)
         return flash_end - text - data - 64
 
     def _emulate(self, harness: Path, stream: bytes) -> str:
@@ -212,7 +214,7 @@ def _streams(rows: NDArray, room: int | None) -> Iterator[bytes]:
         if room is not None:
             first_row = 2 + cells.shape[1] // 8 + width * rows.itemsize
             if room < first_row:
-                raise DapgcError("the model and one row do not fit the chip's flash")
+                raise TooLargeError("the model and one row do not fit the chip's flash")
             stop = int(np.searchsorted(ends, ends[start] + room - first_row, side="right"))
         changed[start] = cells[start] != 0
         groups = changed[start:stop].reshape(stop - start, -1, 8)

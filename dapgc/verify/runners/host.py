@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -17,7 +16,16 @@ from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison
-from dapgc.verify.runners.tools import RUNTIME, UNFORCED_INLINING, Command, build, run_tool, support_flags
+from dapgc.verify.runners.child import LOADED
+from dapgc.verify.runners.tools import (
+    RUNTIME,
+    UNFORCED_INLINING,
+    Command,
+    build,
+    run_tool,
+    split_words,
+    support_flags,
+)
 from dapgc.verify.subjects import Subject
 
 _CHILD_SECONDS = 60
@@ -27,7 +35,8 @@ _LATE_SANITIZER = {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
 
 def find_compiler() -> list[str]:
     """`$CC` if it is set, else the first of the usual names."""
-    chosen = shlex.split(os.environ.get("CC", ""))
+    text = os.environ.get("CC", "")
+    chosen = [text] if shutil.which(text) else split_words(text)
     for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
         if shutil.which(command[0]):
             return command
@@ -53,7 +62,9 @@ class HostC:
     def _build(self, kind: str, files: dict[str, str], cflags: list[str]) -> None:
         folder = self.folder / kind
         source = self.subject.place(files, folder)
-        compiler = [*find_compiler(), *cflags, "-fPIC"]
+        compiler = [*find_compiler(), *cflags]
+        macros = build([*compiler, *support_flags({}), "-dM", "-E", "-"]).split()
+        compiler += [] if "_WIN32" in macros else ["-fPIC"]
         build([*compiler, "-c", source, "-o", folder / "model.o"])
         defines = {
             "HOST_HEADER": f'"{source.stem}.h"',
@@ -64,6 +75,10 @@ class HostC:
         }
         harness = [*support_flags(defines), f"-iquote{folder}"]
         inputs: Command = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
+        if "__clang__" in macros and any(word.startswith("-fsanitize=") for word in compiler):
+            # Clang leaves a sanitizer's runtime to the program that loads a library, and Python has none.
+            runtime = build([*find_compiler(), "-print-runtime-dir"]).strip()
+            harness += ["-shared-libsan", f"-Wl,-rpath,{runtime}"]
         build([*compiler, *harness, *inputs, "-shared", "-o", self.folder / f"{kind}.so"])
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
@@ -116,21 +131,21 @@ class HostC:
             blank = np.full((len(call.rows), call.width), NO_VISIT, np.uint32)
             blank[:, 0] = NO_ANSWER % 2**32
             blank.tofile(self.folder / f"out{index}")
-            library, function = f"./{call.build}.so", f"check_{call.entry}"
+            library, function = str(self.folder.resolve() / f"{call.build}.so"), f"check_{call.entry}"
             requests.append(
                 [library, function, written[id(call.rows)], len(call.rows), f"out{index}", call.width]
             )
         child = [sys.executable, "-P", str(Path(__file__).with_name("child.py")), json.dumps(requests)]
+        (self.folder / LOADED).unlink(missing_ok=True)
         status, output = run_tool(child, self.folder, seconds=_CHILD_SECONDS, variables=_LATE_SANITIZER)
+        # UndefinedBehaviorSanitizer reports a fault and carries on.
+        said = [line.strip() for line in output.splitlines() if "error" in line.lower()]
+        if not (self.folder / LOADED).exists():
+            cause = said[-1].partition("  Additionally")[0] if said else f"exit status {status}"
+            raise DapgcError(f"the compiled code could not be loaded: {cause}")
         results = [
             np.fromfile(self.folder / f"out{index}", np.uint32).reshape(-1, call.width)
             for index, call in enumerate(calls)
         ]
-        # UndefinedBehaviorSanitizer reports a fault and carries on.
-        said = [line for line in output.splitlines() if "error" in line.lower()]
-        if said or status:
-            return (
-                results,
-                f"the compiled code failed: {said[0].strip() if said else f'exit status {status}'}",
-            )
-        return results, ""
+        cause = said[0] if said else f"exit status {status}"
+        return results, f"the compiled code failed: {cause}" if said or status else ""

@@ -12,8 +12,8 @@ from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
-from dapgc.verify.runners.chips import Chip, ChipRun, Firmware, digest_of
-from dapgc.verify.runners.tools import UNFORCED_INLINING
+from dapgc.verify.runners.chips import SECTIONS, Chip, ChipRun, Firmware, digest_of
+from dapgc.verify.runners.tools import UNFORCED_INLINING, TooLargeError
 from dapgc.verify.subjects import Subject
 from dapgc.verify.verdict import Usage
 
@@ -33,7 +33,7 @@ class ChipC:
             "NAMED(x)": f"{subject.prefix}_##x",
         }
         self.traced.objects.append(
-            self.traced.compile_support("chip_traced.c", defines, f"-iquote{source.parent}")
+            self.traced.compile_support("chip_traced.c", defines, f"-iquote{source.parent}", *SECTIONS)
         )
         self.runs: dict[str, list[tuple[str, ChipRun]]] = defaultdict(list)
 
@@ -59,14 +59,19 @@ class ChipC:
         shares = cases.probabilities.view(np.uint32) if integers is None else cases.probabilities * CERTAIN
         notes = np.hstack([cases.traces, shares.astype(np.uint32)])
         entry, wrapper = f"{self.subject.prefix}_predict_proba{suffix}", f"traced_predict_proba{suffix}"
-        run = self.traced.run(wrapper, rows)
+        try:
+            run = self.traced.run(wrapper, rows)
+        except TooLargeError:
+            # The probabilities of many classes can outgrow a chip on which the model itself runs.
+            entry = wrapper = f"{self.subject.prefix}_predict{suffix}"
+            run, notes = self.traced.run(wrapper, rows), cases.traces
         wrong = np.zeros(len(rows), bool)
         wrong[: len(run.digests)] = run.digests != digest_of(notes, NO_VISIT)[: len(run.digests)]
 
         def describe(row: int) -> Finding:
             listed = self.traced.run(wrapper, rows[row : row + 1], list_notes=True).notes
             width = cases.traces.shape[1]
-            visits = np.array([*listed[: -shares.shape[1]], *[NO_VISIT] * width][:width])
+            visits = np.array([*listed[: len(listed) + width - notes.shape[1]], *[NO_VISIT] * width][:width])
             if (visits == cases.traces[row]).all():
                 return "gave other probabilities than the model's", None
             return describe_trace(cases, row, visits)

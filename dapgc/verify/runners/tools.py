@@ -1,6 +1,8 @@
 """Running compilers and emulators, with their failures as one-line errors."""
 
 import os
+import re
+import shlex
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -14,6 +16,19 @@ RUNTIME = Path(str(files("dapgc.runtime")))
 UNFORCED_INLINING = "-Dalways_inline=unused"
 
 Command = Sequence[str | Path]
+
+
+class TooLargeError(DapgcError):
+    """The program does not fit the chip's flash or RAM."""
+
+
+def split_words(text: str) -> list[str]:
+    """As a shell would, but Windows paths keep their backslashes: one escapes only a quote or a space."""
+    try:
+        words = shlex.split(re.sub(r"""\\(?!["' ])""", "\0", text))
+    except ValueError as error:
+        raise DapgcError(f"cannot split {text!r} into words: {error}") from error
+    return [word.replace("\0", "\\") for word in words]
 
 
 def run_tool(
@@ -68,7 +83,9 @@ def build(command: Command, folder: Path | None = None) -> str:
     status, output = run_tool(command, folder)
     if status:
         lines = [line.strip() for line in output.splitlines() if line.strip()] or [f"exit status {status}"]
-        telling = ("error", "undefined", "overflowed", "not fit", "not within", "cannot")
+        too_large = ("overflowed", "not fit", "not within")
+        telling = ("error", "undefined", "cannot", *too_large)
         cause = next((line for line in lines if any(word in line for word in telling)), lines[-1])
-        raise DapgcError(f"{command[0]} failed: {cause}")
+        kind = TooLargeError if any(word in output for word in too_large) else DapgcError
+        raise kind(f"{command[0]} failed: {cause}")
     return output
