@@ -1,7 +1,9 @@
 """Emitted code builds wherever users put it, whatever the graph's shape and the table's names."""
 
 import itertools
+import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -212,3 +214,15 @@ def test_names_become_identifiers(name, prefix, tmp_path):
 def test_names_that_cannot_work_are_refused(name, lang):
     with pytest.raises(DapgcError, match=name):
         render(random_model(0, nodes=1), lang, EmitOptions(name))
+
+
+def test_no_name_can_hide_a_header_of_the_chips_libraries_or_of_standard_c():
+    included = run("avr-gcc", "-mmcu=atmega328p", "-M", "-xc", "-include", "stdio.h", os.devnull).split()
+    avr_libc = next(Path(path).parent for path in included if path.endswith("/stdio.h"))
+    folders = avr_libc, Path("/usr/share/arduino/hardware/arduino/avr/cores/arduino")
+    found = {path.stem for folder in folders for path in folder.glob("*.h") if path.stem.isidentifier()}
+    assert {"Arduino", "alloca"} < found
+    model = random_model(0, nodes=1)
+    for name in found | {"tgmath", "stdatomic", "stdckdint", "threads", "unistd", "pthread", "malloc"}:
+        with pytest.raises(DapgcError, match=f"{name}.h would hide"):
+            render(model, "c", EmitOptions(name))

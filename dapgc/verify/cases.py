@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.emit.c.interface import integer_range
 from dapgc.encoding import encode
 from dapgc.lowering import Plan, probabilities
 from dapgc.model import Model
@@ -19,16 +20,15 @@ def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDAr
     """Raw values as a caller of the integer entry point would pass them, saturated to the type.
 
     A whole number of units goes in exactly, even where float32 would round it. A type without a missing
-    value gets 0 for one.
+    value gets its lowest for one.
     """
-    slots, limits = model.schema.slots, np.iinfo(int_type)
+    slots, (lowest, highest, missing, _) = model.schema.slots, integer_range(model, int_type)
     units = np.array([slot.unit for slot in slots])
     is_category = np.array([slot.kind is Kind.CATEGORY for slot in slots])
     exact, rounded = values / units, as_float32(values) / units
     whole = np.trunc(np.where((exact == np.trunc(exact)) & np.isfinite(rounded), exact, rounded))
     whole[is_category & (whole != rounded)] = UNSEEN
-    whole = whole.clip(limits.min + 1 if limits.min else 0, limits.max)
-    return np.where(np.isnan(values), limits.min, whole).astype(int_type)
+    return np.where(np.isnan(values), missing or lowest, whole.clip(lowest, highest)).astype(int_type)
 
 
 def pack_visits(visits: NDArray, count: int, width: int) -> NDArray[np.uint32]:
@@ -77,7 +77,7 @@ class Cases:
             integers, cases = integer_rows(self.model, self.values, int_type), self
             if int_type != "int32":
                 values = integers * np.array([slot.unit for slot in self.model.schema.slots])
-                values[(integers == np.iinfo(int_type).min) & (integers < 0)] = np.nan
+                values[integers == integer_range(self.model, int_type).missing] = np.nan
                 cases = Cases(self.model, self.plan, values, self.source, self.first)
             self._integers[int_type] = integers, cases
         return self._integers[int_type]

@@ -1,19 +1,42 @@
 """What a C caller sees: named constants, units and the integer type."""
 
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import INT_TYPES
 from dapgc.emit.names import c_comment, constant_word, distinct
 from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
-from dapgc.model.schema import Kind, Slot
+from dapgc.model import Model
+from dapgc.model.schema import UNSEEN, Kind, Slot
+
+
+class IntegerRange(NamedTuple):
+    """The readings that the integer entry point can take, and the values that stand for none."""
+
+    lowest: int
+    highest: int
+    missing: int | None
+    unseen: int
+
+
+def integer_range(model: Model, int_type: str) -> IntegerRange:
+    """A signed type's lowest value is missing, unless a column in use reached it in training.
+
+    Then it is a reading in every column, since a sensor that saturates on one axis may do so on another.
+    """
+    lowest, highest = INT_TYPES[int_type]
+    if not lowest:
+        return IntegerRange(0, highest, None, highest)
+    used = set(model.used_slots)
+    if any(feature.domain[0] <= lowest for feature in model.features if used.intersection(feature.slots)):
+        return IntegerRange(lowest, highest, None, UNSEEN)
+    return IntegerRange(lowest + 1, highest, lowest, UNSEEN)
 
 
 def check_int_type(plan: Plan, int_type: str) -> None:
     """Refuse a type that cannot hold every value that the model tells apart."""
-    lowest, highest = INT_TYPES[int_type]
-    lowest += lowest < 0  # which stands for a missing value
+    lowest, highest, *_ = integer_range(plan.model, int_type)
     features = (value.feature for value in plan.values.values())
     for index, (low, high) in ((index, feature.domain) for feature in features for index in feature.slots):
         slot = plan.model.schema.slots[index]

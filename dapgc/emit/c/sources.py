@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from dapgc.emit.c.c_printers import CFeatures
-from dapgc.emit.c.interface import check_int_type, interface
+from dapgc.emit.c.interface import IntegerRange, check_int_type, integer_range, interface
 from dapgc.emit.c.size_form import size_form
 from dapgc.emit.c.speed_form import speed_form
+from dapgc.emit.c.system_headers import SYSTEM_HEADERS
 from dapgc.emit.c.tuned_features import slot_tests, slot_windows
-from dapgc.emit.emit_options import INT_TYPES, EmitOptions
+from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.known import KnownAnswer, slots_read
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
@@ -22,11 +23,6 @@ from dapgc.model.interpreter import to_integer, trace, trace_integers
 from dapgc.model.ops import FRACTION_BITS, ONE, Op
 from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, to_float32
 
-# A header of one of these names would hide the C library's from every file on the same include path.
-_STANDARD_HEADERS = (
-    "assert complex ctype errno features fenv float inttypes limits locale math setjmp signal stdarg stdbool "
-    "stddef stdint stdio stdlib string time wchar wctype"
-)
 # avr-gcc refuses a larger array, even one that is never used.
 _MAX_ARRAY_BYTES = 2**15 - 1
 
@@ -35,14 +31,14 @@ def render_c(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
     name, model, labels = options.name, plan.model, plan.model.schema.labels
-    if name.lower() in _STANDARD_HEADERS.split():
-        raise DapgcError(f"{name}.h would hide the C library's header of that name: choose another --name")
+    if name.lower() in SYSTEM_HEADERS:
+        raise DapgcError(f"{name}.h would hide a system header of that name: choose another --name")
     check_int_type(plan, options.int_type)
     features = {index: value.feature for index, value in plan.values.items()}
     windows, tests = slot_windows(model, features), slot_tests(model, features)
-    signed = INT_TYPES[options.int_type][0] < 0
+    integers = integer_range(model, options.int_type)
     label_bytes = 1 + max(len(label.encode()) for label in labels)
-    known = [_known_bytes(plan, options.int_type, *answer) for answer in answers]
+    known = [_known_bytes(plan, integers, *answer) for answer in answers]
     values: dict[str, Any] = {
         "p": name,
         "P": name.upper(),
@@ -64,7 +60,7 @@ def render_c(
         },
         "describe": lambda i: features[i].describe(*(model.schema.slots[s].name for s in features[i].slots)),
         "has_categories": False,
-        "signed": signed,
+        "integers": integers,
         "parts": _pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels)),
         "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
         "rounds": any(max(-w.scaling.low, w.scaling.high) > EXACT_IN_FLOAT for w in windows.values()),
@@ -84,7 +80,7 @@ def render_c(
     elif options.optimize == "size":
         values |= size_form(plan, lay_out(plan.decisions, model.features), name)
     else:
-        values |= speed_form(plan, name, signed)
+        values |= speed_form(plan, name, integers.missing is not None)
     return {
         f"{name}.h": fill_in("c/header.j2", **values, **interface(plan)),
         f"{name}.c": fill_in("c/source.j2", **values),
@@ -107,18 +103,17 @@ def _from_definition(feature: Feature, prefix: str) -> dict[str, Any]:
     }
 
 
-def _known_bytes(plan: Plan, int_type: str, row: Sequence[float], label: int) -> bytes:
+def _known_bytes(plan: Plan, integers: IntegerRange, row: Sequence[float], label: int) -> bytes:
     """The classes of the row as floats and as integers, a count, and so many (slot, float, integer)."""
     model, graph = plan.model, plan.graph
-    lowest, highest = INT_TYPES[int_type]
-    exact, held = [MISSING] * len(row), [lowest] * len(row)
+    lowest, highest, missing, unseen = integers
+    exact, held = [MISSING] * len(row), [missing or 0] * len(row)
     for index in plan.used_slots:
         slot = model.schema.slots[index]
         integer = to_integer(slot, float(row[index]))
-        if integer == MISSING and lowest < 0:
-            continue
-        unseen = slot.kind is Kind.CATEGORY and integer < 0 and lowest == 0
-        exact[index] = held[index] = highest if unseen else min(max(integer, lowest + (lowest < 0)), highest)
+        if integer != MISSING or missing is None:
+            is_unseen = slot.kind is Kind.CATEGORY and integer < 0
+            exact[index] = held[index] = unseen if is_unseen else min(max(integer, lowest), highest)
     as_integers = trace_integers(graph, model.features, exact.__getitem__)
     slots = slots_read(plan, trace(graph, model.features, model.schema, row), as_integers)
     cells = (struct.pack("<HfI", slot, to_float32(row[slot]), held[slot] % 2**32) for slot in slots)
