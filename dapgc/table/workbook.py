@@ -1,15 +1,14 @@
 """Spreadsheets: a sheet becomes a grid of text, which is then read like any other."""
 
-from collections.abc import Collection, Iterator
-
 import fastexcel
+import numpy as np
 import polars as pl
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
-from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk, refuse_too_wide
+from dapgc.table.source import Source, blank_rows, refuse_too_wide
 from dapgc.table.spelling import fold, listed, quoted
-from dapgc.table.text.header import Record, find_layout
+from dapgc.table.text.header import SampleRow, find_area
 from dapgc.table.text.numbers import infer_decimal
 from dapgc.table.types import ReadOptions
 
@@ -24,21 +23,12 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None)
         raise DapgcError(
             "unknown format: this is a damaged workbook, or an archive that must be unpacked first"
         ) from error
-    filled = ~blank_rows(grid)
-    numbers = pl.int_range(1, grid.height + 1, eager=True)
+    filled, numbers = ~blank_rows(grid).to_numpy(), np.arange(grid.height) + 1
     sample = grid.filter(filled).head(SAMPLE_ROWS).fill_null("").rows()
-    layout = find_layout(list(map(Record, numbers.filter(filled), sample)), options, schema, "row")
-    data = (numbers >= layout.first_line) & (filled | layout.blank_is_missing)
-    grid, numbers = grid.filter(data), numbers.filter(data)
-
-    def place(row: int) -> str:
-        return f"row {numbers[row]}"
-
-    def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
-        if grid.height:
-            yield frame_chunk(layout.columns_of(grid, place), place)
-
-    return Source(layout.names, chunks, layout.header is not None, decimal, notes=layout.notes)
+    area = find_area(list(map(SampleRow, numbers[filled], sample)), options, schema, "row")
+    is_row = (numbers >= area.first_line) & (filled | area.blank_is_missing)
+    chunks = [area.chunk(grid, numbers, is_row)] if is_row.any() else []
+    return Source(area.names, lambda _: iter(chunks), area.header is not None, decimal, notes=area.notes)
 
 
 def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:

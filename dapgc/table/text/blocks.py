@@ -17,9 +17,11 @@ MAX_LINE_BYTES = 64 * 2**20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def text_blocks(file: BinaryIO, encoding: str | None) -> Generator[bytes, None, None]:
+def text_blocks(
+    file: BinaryIO, encoding: str | None, size: int | None = None
+) -> Generator[bytes, None, None]:
     # Closing stops the reader's thread before anyone else moves the file's position.
-    with closing(_decompressed(file)) as blocks:
+    with closing(_decompressed(file, size or BLOCK_BYTES)) as blocks:
         yield from _whole_lines(_decoded(blocks, encoding))
 
 
@@ -45,7 +47,7 @@ def _unix_lines(block: bytes) -> bytes:
     return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _decompressed(file: BinaryIO) -> Generator[bytes, None, None]:
+def _decompressed(file: BinaryIO, size: int) -> Generator[bytes, None, None]:
     """Reads one block ahead on a thread, so that decompression overlaps parsing."""
     try:
         os.lseek(file.fileno(), 0, os.SEEK_SET)
@@ -54,9 +56,9 @@ def _decompressed(file: BinaryIO) -> Generator[bytes, None, None]:
             xopen(copy, "rb", threads=0) as stream,
             ThreadPoolExecutor(1) as reader,
         ):
-            ahead = reader.submit(stream.read, BLOCK_BYTES)
+            ahead = reader.submit(stream.read, size)
             while block := ahead.result():
-                ahead = reader.submit(stream.read, BLOCK_BYTES)
+                ahead = reader.submit(stream.read, size)
                 yield block
     except Exception as error:  # Each compression library has an error class of its own.
         raise DapgcError(f"the file is damaged or cut short: {error}") from error

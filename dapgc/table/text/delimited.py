@@ -1,28 +1,27 @@
-"""CSV and its relatives. polars parses each block that is regular, and the csv module any other."""
+"""CSV and its relatives: the separator from the first lines, and then chunks of checked rows."""
 
-import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
-from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk
+from dapgc.table.source import Chunk, Source, refuse_too_wide
 from dapgc.table.spelling import MISSING_MARKS, counted, fold, looks_like_number, quoted
-from dapgc.table.text.blocks import text_blocks
-from dapgc.table.text.header import Layout, Record, find_layout
+from dapgc.table.text.blocks import MAX_LINE_BYTES, text_blocks
+from dapgc.table.text.header import SampleRow, TableArea, find_area
 from dapgc.table.text.numbers import infer_decimal
+from dapgc.table.text.records import Records
 from dapgc.table.types import ReadOptions
 
 SEPARATORS = "\t;|,"
+HEAD_BYTES = 2**20
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = (30, 1000)
 FOREIGN_FORMATS = {
@@ -35,46 +34,23 @@ FOREIGN_FORMATS = {
 }
 
 
-class _OpenQuote(DapgcError):
-    """The text ends inside the quoted cell of the record that starts on `line`."""
-
-    def __init__(self, line: int) -> None:
-        super().__init__(f"line {line}: a quote is never closed")
-        self.line = line
-
-
-class _Types(NamedTuple):
-    """For polars: each field's type, and how some of them spell a missing number."""
-
-    schema: dict[str, type[pl.DataType]]
-    marks: dict[str, str]
-
-
 def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) -> Source:
     head = _head(file, options.encoding)
     for name, pattern in FOREIGN_FORMATS.items():
         if pattern.search(head[:SAMPLE_BYTES]):
             raise DapgcError(f"this is {name}, which is not supported; save it as CSV, Parquet or xlsx")
     separator = _separator(head, options, schema)
-    skipped = int(head.startswith(b"sep="))
-    sample: list[Record] = []
-    try:
-        sample.extend(_records(_after_lines(head, skipped), separator, 1 + skipped))
-    except _OpenQuote:
-        # The sample may end inside a cell. If the file does too, reading it says so.
-        if not sample:
-            raise
-    layout = find_layout(sample, options, schema, "line")
-    decimal = options.decimal or infer_decimal(layout.sample, separator)
-    parser = _Parser(file, options.encoding, separator, decimal, layout)
-    return Source(layout.names, parser.chunks, layout.header is not None, decimal, notes=layout.notes)
+    area = find_area(_sample(head, separator), options, schema, "line")
+    decimal = options.decimal or infer_decimal(area.sample, separator)
+    rows = _DelimitedRows(file, options.encoding, separator, decimal, area)
+    return Source(area.names, rows.chunks, area.header is not None, decimal, notes=area.notes)
 
 
 def _head(file: BinaryIO, encoding: str | None) -> bytes:
     """The first lines, few if they are long."""
     fewest, most = SAMPLE_LINES
     head = bytearray()
-    with closing(text_blocks(file, encoding)) as blocks:
+    with closing(text_blocks(file, encoding, HEAD_BYTES)) as blocks:
         lines = (line for block in blocks for line in io.BytesIO(block))
         filled = 0
         for line in lines:
@@ -83,19 +59,6 @@ def _head(file: BinaryIO, encoding: str | None) -> bytes:
             if filled >= most or len(head) > SAMPLE_BYTES * (1 if filled >= fewest else 64):
                 break
     return bytes(head)
-
-
-def _after_lines(block: bytes, count: int) -> bytes:
-    stream = io.BytesIO(block)
-    return block[sum(map(len, islice(stream, count))) :]
-
-
-def _without_blank_end(block: bytes) -> tuple[bytes, bytes]:
-    """Blank lines at a block's end wait for the next block, so that those at the file's end are no rows."""
-    if block[block.rfind(b"\n", 0, -1) + 1 :].strip():
-        return block, b""
-    cut = 0 if block.isspace() else block.find(b"\n", len(block.rstrip())) + 1
-    return block[:cut], block[cut:]
 
 
 def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
@@ -107,85 +70,74 @@ def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
         return separator
     if declared := re.match(rb"sep=([\t !#-~])\n", head):
         return declared[1].decode()
-    lines = [line.strip(" ") for line in head.decode().split("\n") if line.strip()]
-    if schema and lines and fold(lines[0].strip('"')) in {fold(slot.name) for slot in schema.slots}:
+    lines = b"".join(line for line in io.BytesIO(head) if not line.isspace())
+    first = lines.partition(b"\n")[0].decode().strip(' "')
+    if schema and fold(first) in {fold(slot.name) for slot in schema.slots}:
         return "\t"
 
-    def agreement(separator: str) -> tuple[float, int]:
-        widths: list[int] = []
-        with suppress(csv.Error):
-            widths.extend(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
-        width, count = max(
-            Counter(w for w in widths if w > 1).items(), key=lambda item: item[::-1], default=(0, 0)
-        )
-        return count / max(len(widths), 1), width
+    def agreement(separator: str) -> float:
+        widths = Records(lines if separator.encode() in lines else b"", separator).widths
+        return np.bincount(widths)[2:].max(initial=0) / max(len(widths), 1)
 
-    shares = {separator: agreement(separator)[0] for separator in SEPARATORS}
+    shares = {separator: agreement(separator) for separator in SEPARATORS}
     best = max(shares, key=shares.__getitem__)
-    if shares[best] < 0.5 and agreement(" ") >= (0.9, 0):
+    if shares[best] < 0.5 and agreement(" ") >= 0.9:
         return " "
     return best if shares[best] else ","
 
 
-def _records(block: bytes, separator: str, line: int, keep_blank: bool = False) -> Iterator[Record]:
-    """`line` is the number of the block's first line."""
-    text = block.decode()
-    if '" ' in text and separator != " ":
-        # The csv module allows spaces before a quoted cell, but not after it.
-        text = re.sub(f'(?m)((?:^|{re.escape(separator)}) *"(?:[^"]++|"")*+") *', r"\1", text)
-    lines: Iterator[str] = io.StringIO(text)
-    if separator == " ":
-        lines = (each.strip() + "\n" for each in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = line
-    try:
-        for cells in reader:
-            if keep_blank or any(map(str.strip, cells)):
-                yield Record(start, cells)
-            start = line + reader.line_num
-    except csv.Error as error:
-        if "end of data" in str(error):
-            raise _OpenQuote(start) from error
-        raise DapgcError(f"line {start}: a quote is misplaced or a cell is too long ({error})") from error
+def _sample(head: bytes, separator: str) -> list[SampleRow]:
+    records = Records(re.sub(rb"\Asep=.*", b"", head), separator)
+    refuse_too_wide(records.widths.max(initial=0))
+    rows = zip(records.lines.tolist(), records.texts(), records.blank, strict=True)
+    # The sample may end inside a cell. If the file does too, reading it says so.
+    if records.rest.strip() and records.blank.all():
+        raise records.open_quote()
+    return [SampleRow(line, cells) for line, cells, blank in rows if not blank]
 
 
 @dataclass(frozen=True)
-class _Parser:
+class _DelimitedRows:
     file: BinaryIO
     encoding: str | None
     separator: str
     decimal: str | None
-    layout: Layout
+    area: TableArea
 
     def chunks(self, as_text: Collection[int]) -> Iterator[Chunk]:
-        attempts = self._attempts({self.layout.kept[index] for index in as_text})
-        line, carried = 1, b""
-        for block in text_blocks(self.file, self.encoding):
-            block, carried = _without_blank_end(carried + block)
-            end = line + block.count(b"\n")
-            if line < self.layout.first_line:
-                block = _after_lines(block, self.layout.first_line - line)
-                line = min(end, self.layout.first_line)
-            frame = self._regular(block, attempts) if block else None
-            if frame is None:
-                rows: list[Record] = []
-                try:
-                    rows.extend(self._rows(block, line))
-                except _OpenQuote as opened:
-                    carried, end = _after_lines(block, opened.line - line) + carried, opened.line
-                frame = pl.DataFrame([row.cells for row in rows], attempts[-1].schema, orient="row")
-            if frame.height:
-                place = partial(self._place, block, line)
-                yield frame_chunk(self.layout.columns_of(frame, place), place)
-            line = end
-        if carried.strip():
-            raise _OpenQuote(line)
+        area = self.area
+        schemas, marks = self._schemas({area.kept[index] for index in as_text})
+        comma = self.decimal == ","
+        for records in self._records():
+            first = int(np.searchsorted(records.lines, area.first_line))
+            # polars reads a point as the decimal mark in any case.
+            misread = comma and (self.separator == "," or b"." in records.text)
+            frame = records.cells(
+                schemas[-1:] if misread else schemas,
+                first,
+                null_values=marks or None,
+                decimal_comma=comma and not misread,
+            )
+            self._check_widths(records, first)
+            is_row = (~records.blank[first:] | area.blank_is_missing) & ~area.repeats_header(frame)
+            if is_row.any():
+                yield area.chunk(frame, records.lines[first:], is_row)
 
-    def _attempts(self, as_text: set[int]) -> list[_Types]:
-        """From the fastest types that the sample allows to those that hold anything."""
+    def _records(self) -> Iterator[Records]:
+        records = Records(b"", self.separator)
+        for block in text_blocks(self.file, self.encoding):
+            records = Records(records.rest + block, self.separator, records.next_line)
+            yield records
+            if len(records.rest) > MAX_LINE_BYTES:
+                break
+        if records.rest.strip():
+            raise records.open_quote()
+
+    def _schemas(self, as_text: set[int]) -> tuple[list[dict[str, Any]], dict[str, str]]:
+        """From the fastest types that the sample allows to text, and how fields spell a missing number."""
         numeric, whole = set(), True
         marks: dict[str, str] = {}
-        for field, cells in enumerate(self.layout.sample):
+        for field, cells in enumerate(self.area.sample):
             distinct = set(cells) - {""}
             missing = {cell for cell in distinct if cell.lower() in MISSING_MARKS}
             numbers = distinct - missing
@@ -196,59 +148,17 @@ class _Parser:
                 marks |= {str(field): mark for mark in missing}
                 whole = whole and all(cell.lstrip("-").isdigit() and len(cell) < 10 for cell in numbers)
         dtypes = [pl.Int32] * bool(whole and numeric) + [pl.Float64] * bool(numeric) + [pl.String]
-        fields = range(self.layout.width)
-        return [
-            _Types({str(f): dtype if f in numeric else pl.String for f in fields}, marks) for dtype in dtypes
-        ]
+        fields = range(self.area.width)
+        return [{str(f): dtype if f in numeric else pl.String for f in fields} for dtype in dtypes], marks
 
-    def _regular(self, block: bytes, attempts: list[_Types]) -> pl.DataFrame | None:
-        """The block, if polars is certain to read it as the csv module would."""
-        separator, header = self.separator.encode(), self.layout.header
-        has_quotes = b'"' in block
-        if has_quotes and (b' "' in block or block.count(b'"') % 2):
-            return None
-        if separator == b" " and (b"  " in block or b"\n " in block or b" \n" in block or block[:1] == b" "):
-            return None
-        if self.decimal == "," and (b"." in block or separator == b","):
-            attempts = attempts[-1:]
-        for schema, marks in attempts:
-            # The OSError comes when a block starts with "x^", which polars takes for zlib.
-            with suppress(pl.exceptions.PolarsError, OSError):
-                frame = pl.read_csv(
-                    block,
-                    has_header=False,
-                    separator=self.separator,
-                    schema=schema,
-                    null_values=marks or None,
-                    decimal_comma=self.decimal == "," and separator != b",",
+    def _check_widths(self, records: Records, first: int) -> None:
+        """Only empty fields at a row's end may be absent or extra."""
+        width = self.area.width
+        for row in (np.flatnonzero(((records.widths != width) & ~records.blank)[first:]) + first).tolist():
+            fields = int(records.widths[row])
+            extra = records[row].rsplit(records.separator, max(fields - width, 0))[1:]
+            if fields <= self.area.kept[-1] or any(cell.strip() not in (b"", b'""') for cell in extra):
+                found = (
+                    f"line {records.lines[row]} has {counted(fields, 'field')} where other rows have {width}"
                 )
-                break
-        else:
-            return None
-        text = [series for series in frame if series.dtype == pl.String]
-        if frame.to_series(-1).has_nulls():
-            # polars pads a short row without a word, so count the separators.
-            inside = sum(
-                int(s.str.count_matches(self.separator, literal=True).sum()) for s in text if has_quotes
-            )
-            if block.count(separator) - inside != frame.height * (frame.width - 1):
-                return None
-        if header and len(text) == frame.width and (text[0].str.strip_chars() == header[0]).any():
-            return None
-        return None if blank_rows(frame).any() else frame
-
-    def _rows(self, block: bytes, line: int) -> Iterator[Record]:
-        width = self.layout.width
-        least = self.layout.kept[-1] + 1
-        for start, cells in _records(block, self.separator, line, self.layout.blank_is_missing):
-            if self.layout.repeats_header(cells):
-                continue
-            if len(cells) != width:
-                if 0 < len(cells) < least or any(map(str.strip, cells[width:])):
-                    found = f"line {start} has {counted(len(cells), 'field')} where other rows have {width}"
-                    raise DapgcError(f"{found}: {quoted(self.separator.join(cells))}")
-                cells = [*cells, *[""] * width][:width]
-            yield Record(start, cells)
-
-    def _place(self, block: bytes, line: int, row: int) -> str:
-        return f"line {next(islice(self._rows(block, line), row, None)).line}"
+                raise DapgcError(f"{found}: {quoted(records[row].decode())}")
