@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dapgc.api.data import Data, PathLike, batches
+from dapgc.api.data import Data, PathLike
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate
 from dapgc.emit.targets import DEFAULT_LANG
@@ -99,11 +99,13 @@ def verify(
     `files` is a folder or one file emitted earlier, to check alone. Otherwise the code is fresh, except for
     what was emitted as `name` into the folder `nearby`.
     """
-    import numpy as np
-
     from dapgc.verify import verify
 
-    blocks = [] if data is None else [batch.rows for batch in batches(model, data, options)]
-    rows = np.concatenate(blocks) if blocks else None
+    rows = verbatim = None
+    if data is not None:
+        from dapgc.table import ReadOptions
+        from dapgc.table.verbatim import read_verbatim
+
+        rows, verbatim = read_verbatim(data, model.schema, model.used_slots, options or ReadOptions())
     only, beside = (None if path is None else Path(path) for path in (files, nearby))
-    return verify(model, rows, chip=chip, cflags=cflags, files=only, nearby=beside, name=name)
+    return verify(model, rows, verbatim, chip=chip, cflags=cflags, files=only, nearby=beside, name=name)

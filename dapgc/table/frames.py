@@ -30,7 +30,7 @@ from dapgc.table.types import ReadOptions, Table
 def table_from_frame(
     X: Any, y: Any, sample_weight: Any, groups: Any, options: ReadOptions, like: Schema | None
 ) -> Table:
-    source, size = _source(X)
+    source, size = frame_source(X)
     if not size or not source.names:
         raise DapgcError(f"the data is empty: it has {size} rows and {len(source.names)} columns")
     given = Given()
@@ -55,7 +55,7 @@ def table_from_frame(
 def rows_from_frame(
     X: Any, schema: Schema, needed: Sequence[int], options: ReadOptions
 ) -> NDArray[np.float32]:
-    source, size = _source(X)
+    source, size = frame_source(X)
     reader = RowReader(source, schema, needed, options)
     chunk = next(source.chunks(()))
     values = reader.values(chunk)
@@ -82,7 +82,7 @@ def _target_name(y: Any, source: Source) -> str:
     return name
 
 
-def _source(X: Any) -> tuple[Source, int]:
+def frame_source(X: Any) -> tuple[Source, int]:
     """The columns, and the number of rows."""
     if isinstance(X, pl.LazyFrame):
         X = X.collect()

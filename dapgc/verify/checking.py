@@ -1,11 +1,13 @@
 """Running every implementation over generated and given rows."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,7 @@ from dapgc.lowering import lower
 from dapgc.model import Model
 from dapgc.model.graph import Graph
 from dapgc.model.interpreter import trace
+from dapgc.table.spelling import counted
 from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
 from dapgc.verify.inputs.generated import batch_rows, generated_rows
@@ -24,16 +27,22 @@ from dapgc.verify.subjects import Subject, gather
 from dapgc.verify.verdict import Check, Coverage, Verdict
 from dapgc.verify.visits import edges_taken
 
+if TYPE_CHECKING:
+    from dapgc.table.verbatim import VerbatimRows
+
 _SPOT_CHECKED_VISITS = 2000
 
 
 class _Runner(Protocol):
+    """One for code that reads text also has `compare_verbatim(cases, verbatim, comparison)`."""
+
     def compare(self, cases: Cases, comparison: Comparison) -> None: ...
 
 
 def verify(
     model: Model,
     rows: NDArray[np.float32] | None = None,
+    verbatim: VerbatimRows | None = None,
     *,
     chip: str = "host",
     cflags: Sequence[str] = (),
@@ -42,6 +51,8 @@ def verify(
     name: str = "model",
 ) -> Verdict:
     """Compare emitted code with the interpreter, on rows made from the model and on `rows` (rows, slots).
+
+    `verbatim` holds some of `rows` as they were written, for code that reads values itself.
 
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
@@ -74,9 +85,16 @@ def verify(
                 _mark_edges(model.graph, cases, taken)
             for future in pending:
                 future.result()
-            pending = [pool.submit(job.compare, cases) for job in jobs]
+            pending = [
+                pool.submit(job.compare, cases, verbatim if cases.source == "given" else None) for job in jobs
+            ]
         for future in pending:
             future.result()
+    if verbatim and verbatim.left_out and any(hasattr(job.runner, "compare_verbatim") for job in jobs):
+        notes.append(
+            f"Emitted code does not know this file's own decimal mark or --missing marks, so "
+            f"{counted(verbatim.left_out, 'row')} went to it as numbers alone, and not as text."
+        )
     return Verdict(
         chip, generated, len(given), _coverage(model.graph, taken), [job.check for job in jobs], notes
     )
@@ -102,10 +120,14 @@ class _Job:
         except DapgcError as error:
             self._stop(error)
 
-    def compare(self, cases: Cases) -> None:
+    def compare(self, cases: Cases, verbatim: VerbatimRows | None) -> None:
+        if not self.runner:
+            return
+        comparison = Comparison(self.check, len(cases), self.subject.edited_nodes)
         try:
-            if self.runner:
-                self.runner.compare(cases, Comparison(self.check, len(cases), self.subject.edited_nodes))
+            self.runner.compare(cases, comparison)
+            if verbatim and hasattr(self.runner, "compare_verbatim"):
+                self.runner.compare_verbatim(cases, verbatim, comparison)
         except DapgcError as error:
             self._stop(error)
 

@@ -18,7 +18,7 @@ Finding = tuple[str, int | None]
 class Comparison:
     """Adds one batch to a check. The first failure is kept, so traces, which say most, go first.
 
-    `integers` are the rows as an integer entry point got them, to be printed in place of the raw values.
+    `given` are the rows as an entry point got them, if not as raw values, to be printed in their place.
     """
 
     def __init__(self, check: Check, count: int, edited_nodes: Sequence[int]) -> None:
@@ -26,11 +26,11 @@ class Comparison:
         self.differs = np.zeros(count, bool)
         check.rows += count
 
-    def traces(self, entry: str, cases: Cases, got: NDArray, integers: NDArray | None = None) -> None:
+    def traces(self, entry: str, cases: Cases, got: NDArray, given: NDArray | None = None) -> None:
         wrong = (got != cases.traces).any(axis=1)
-        self.add(entry, cases, wrong, lambda row: describe_trace(cases, row, got[row]), integers)
+        self.add(entry, cases, wrong, lambda row: describe_trace(cases, row, got[row]), given)
 
-    def classes(self, entry: str, cases: Cases, got: NDArray, integers: NDArray | None = None) -> None:
+    def classes(self, entry: str, cases: Cases, got: NDArray, given: NDArray | None = None) -> None:
         wrong = got != cases.classes
         labels = cases.model.schema.labels
 
@@ -41,9 +41,9 @@ class Comparison:
                 f"{gave} where the interpreter gives {labels[cases.classes[row]]!r}", cases, wrong, row
             )
 
-        self.add(entry, cases, wrong, describe, integers)
+        self.add(entry, cases, wrong, describe, given)
 
-    def probabilities(self, entry: str, cases: Cases, got: NDArray, integers: NDArray | None = None) -> None:
+    def probabilities(self, entry: str, cases: Cases, got: NDArray, given: NDArray | None = None) -> None:
         unequal = got != cases.probabilities
         wrong = unequal.any(axis=1)
 
@@ -54,7 +54,7 @@ class Comparison:
                 f"gave {label!r} probability {got[row, index]}, not {expected}", cases, wrong, row
             )
 
-        self.add(entry, cases, wrong, describe, integers)
+        self.add(entry, cases, wrong, describe, given)
 
     def add(
         self,
@@ -62,7 +62,7 @@ class Comparison:
         cases: Cases,
         wrong: NDArray[np.bool_],
         describe: Callable[[int], Finding],
-        integers: NDArray | None = None,
+        given: NDArray | None = None,
     ) -> None:
         self.check.differences += int((wrong & ~self.differs).sum())
         self.differs |= wrong
@@ -71,8 +71,8 @@ class Comparison:
             slots = cases.model.schema.slots
             inputs = {
                 slots[i].name: _spell(slots[i], cases.rows[row, i])
-                if integers is None
-                else str(integers[row, i])
+                if given is None
+                else repr(given.item(row, i))
                 for i in cases.model.used_slots
             }
             self.check.failure = Failure(entry, *describe(row), cases.source, cases.first + row + 1, inputs)

@@ -52,10 +52,14 @@ class Usage:
 
 @dataclass
 class Check:
-    """One implementation. `differences` counts rows, and `problems` are faults of the files or the build."""
+    """One implementation. `differences` counts rows, and `problems` are faults of the files or the build.
+
+    `verbatim_rows` counts the given rows that it also got as they were written.
+    """
 
     name: str
     rows: int = 0
+    verbatim_rows: int = 0
     differences: int = 0
     failure: Failure | None = None
     problems: list[str] = field(default_factory=list)

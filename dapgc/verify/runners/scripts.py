@@ -1,8 +1,11 @@
 """Checking the Python and NumPy modules."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +17,9 @@ from dapgc.verify.comparison import NO_ANSWER, Comparison
 from dapgc.verify.subjects import Subject
 from dapgc.verify.visits import visits_by_row
 
+if TYPE_CHECKING:
+    from dapgc.table.verbatim import VerbatimRows
+
 
 def load_module(file_name: str, text: str) -> ModuleType:
     module = ModuleType(file_name.removesuffix(".py"))
@@ -22,6 +28,14 @@ def load_module(file_name: str, text: str) -> ModuleType:
     except Exception as error:
         raise DapgcError(f"{file_name} cannot be imported: {error!r}") from error
     return module
+
+
+@contextmanager
+def _as_problem() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise DapgcError(f"the module raised {error!r}") from error
 
 
 class RowModule:
@@ -34,11 +48,10 @@ class RowModule:
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
         rows = self._in_order(script_rows(cases.model.schema, cases.rows))
-        self.traced.VISITS.clear()
         comparison.traces("predict", cases, pack_visits(self._visits(rows), *cases.traces.shape))
         # By repr, since False equals 0.
         indices = {repr(label): index for index, label in enumerate(cases.model.schema.label_values)}
-        try:
+        with _as_problem():
             labels, classes, probabilities = (
                 self._call(getattr(self.shipped, entry), rows)
                 for entry in ("predict", "predict_class", "predict_proba")
@@ -48,17 +61,40 @@ class RowModule:
             )
             comparison.classes("predict_class", cases, np.array(classes))
             comparison.probabilities("predict_proba", cases, np.array(probabilities))
-        except Exception as error:
-            raise DapgcError(f"the module raised {error!r}") from error
+
+    def compare_verbatim(self, cases: Cases, verbatim: VerbatimRows, comparison: Comparison) -> None:
+        """The batch's other rows count as right."""
+        here = (verbatim.positions >= cases.first) & (verbatim.positions < cases.first + len(cases))
+        places, slots = verbatim.positions[here] - cases.first, cases.model.schema.slots
+        if not (len(places) and verbatim.columns):
+            return
+        given = np.empty(cases.rows.shape, object)
+        for slot, column in verbatim.columns.items():
+            given[places, slot] = column[here]
+        if verbatim.named:
+            rows = self._by_name({slots[slot].name: given[places, slot] for slot in verbatim.columns})
+        else:
+            rows = self._in_order(given[places])
+        traces, classes = cases.traces.copy(), cases.classes.astype(int)
+        with _as_problem():
+            traces[places] = pack_visits(self._visits(rows), len(places), traces.shape[1])
+            classes[places] = self._call(self.shipped.predict_class, rows)
+        comparison.traces("predict, on the values as written", cases, traces, given)
+        comparison.classes("predict_class, on the values as written", cases, classes, given)
+        comparison.check.verbatim_rows += len(places)
 
     def _in_order(self, rows: NDArray) -> Any:
         return rows.tolist()
+
+    def _by_name(self, columns: dict[str, NDArray]) -> Any:
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _call(self, function: Callable, rows: Any) -> Any:
         return [function(row) for row in rows]
 
     def _visits(self, rows: Any) -> NDArray:
         visits, counts = self.traced.VISITS, []
+        visits.clear()
         for row in rows:
             self.traced.predict_class(row)
             counts.append(len(visits))
@@ -72,9 +108,13 @@ class ArrayModule(RowModule):
     def _in_order(self, rows: NDArray) -> Any:
         return rows
 
+    def _by_name(self, columns: dict[str, NDArray]) -> Any:
+        return columns
+
     def _call(self, function: Callable, rows: Any) -> Any:
         return function(rows).tolist()
 
     def _visits(self, rows: Any) -> NDArray:
+        self.traced.VISITS.clear()
         self.traced.predict_class(rows)
         return visits_by_row([(indices, node, sums) for node, indices, sums in self.traced.VISITS])
