@@ -12,7 +12,9 @@ from dapgc.limits import MAX_CATEGORIES
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.runtime.values import category_key, category_spelling
 from dapgc.table.columns import Gatherer, Texts
-from dapgc.table.infer import kinds, target, totals
+from dapgc.table.infer import kinds, roles, target, totals
+from dapgc.table.infer.looks import names_subjects
+from dapgc.table.infer.roles import Role
 from dapgc.table.matching import find_slots, name_by_position
 from dapgc.table.source import Chunk, NestedValues, Source
 from dapgc.table.spelling import counted, quoted
@@ -31,13 +33,17 @@ class Given:
     groups: Texts | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class _Input:
-    """A slot on its way. Its kind is a guess unless it is `settled`, by an option or by an earlier schema."""
+    """A slot on its way. Its kind is a guess unless `settled` by an option, a dtype or an earlier schema.
+
+    It is `vouched` for if an option says to learn from it.
+    """
 
     slot: Slot
     column: int | None
     settled: bool = False
+    vouched: bool = False
     why_ignored: str = ""
     values: NDArray | None = None
 
@@ -68,9 +74,10 @@ class _Builder:
         self.source, self.options, self.like, self.given = source, options, like, given
         self.number_format = NumberFormat(source.decimal, options.missing)
         self.notes = list(source.notes)
+        self.warnings: list[str] = []
         self.weight = self._column(options.weight, "for the weights")
         self.group = self._column(options.group, "for the groups")
-        self.roles = {} if like else self._roles()
+        self.options_by_column = {} if like else self._options_by_column()
         self.target, self.target_is_guess = self._target()
         self.inputs = self._inputs_like(like) if like else self._fresh_inputs()
         self.gatherers: dict[int, Gatherer] = {}
@@ -82,11 +89,11 @@ class _Builder:
             return None
         return self.source.find(name) if self.like else self.source.require(name, purpose)
 
-    def _roles(self) -> dict[int, str]:
+    def _options_by_column(self) -> dict[int, str]:
         options = self.options
         for name in self.source.names:
             self.source.find(name)  # Refuses duplicates.
-        roles: dict[int, str] = {}
+        given: dict[int, str] = {}
         for role, names in {
             "drop": options.drop,
             "categorical": options.categorical,
@@ -95,21 +102,21 @@ class _Builder:
             "group": [options.group] if options.group else [],
         }.items():
             for name in [names] if isinstance(names, str) else names:
-                if roles.setdefault(column := self.source.require(name, f"for --{role}"), role) != role:
-                    raise DapgcError(f"column {quoted(name)} is given to both --{roles[column]} and --{role}")
-        return roles
+                if given.setdefault(column := self.source.require(name, f"for --{role}"), role) != role:
+                    raise DapgcError(f"column {quoted(name)} is given to both --{given[column]} and --{role}")
+        return given
 
     def _target(self) -> tuple[int | None, bool]:
         """The column, if the labels are in one, and whether it is only a guess."""
         if self.given.labels is not None:
             return None, False
         name = self.options.target or (self.like and self.like.target)
-        taken = {column for column, role in self.roles.items() if role != "categorical"}
+        taken = {column for column, role in self.options_by_column.items() if role != "categorical"}
         if name:
             column = self.source.require(name, "for the target")
             if column in taken:
                 raise DapgcError(
-                    f"column {quoted(name)} is given to both --target and --{self.roles[column]}"
+                    f"column {quoted(name)} is given to both --target and --{self.options_by_column[column]}"
                 )
             return column, False
         named = target.target_by_name(self.source, taken)
@@ -121,37 +128,56 @@ class _Builder:
     def _fresh_inputs(self) -> list[_Input]:
         inputs = []
         for column, name in enumerate(self.source.names):
-            role = self.roles.get(
+            role = self.options_by_column.get(
                 column, "categorical" if column in self.source.declared_categories else None
             )
             kind = Kind.CATEGORY if role == "categorical" else Kind.NUMBER
-            each = _Input(Slot(name, kind), column, settled=role is not None)
+            each = _Input(
+                Slot(name, kind), column, settled=role is not None, vouched=column in self.options_by_column
+            )
             if role in ("drop", "weight", "group"):
                 each.ignore({"drop": "dropped", "weight": "weights", "group": "groups"}[role])
+                each.column = None
             if column != self.target:
                 inputs.append(each)
         return inputs
 
     def _inputs_like(self, like: Schema) -> list[_Input]:
+        """An ignored column is read too if it may be the group again."""
         used = [index for index, slot in enumerate(like.slots) if slot.kind is not Kind.IGNORED]
         columns = find_slots(self.source, like, used)
-        return [_Input(slot, columns.get(index), settled=True) for index, slot in enumerate(like.slots)]
+        vouched = {self.source.find(name) for name in (*self.options.categorical, *self.options.numeric)}
+        inputs = []
+        for index, slot in enumerate(like.slots):
+            column = columns.get(index, self.source.find(slot.name) if names_subjects(slot.name) else None)
+            inputs.append(_Input(slot, column, settled=True, vouched=index in columns and column in vouched))
+        return inputs
 
     def build(self) -> Table:
-        first_chunk, last_chunk = self._gather()
+        last_chunk = self._gather()
         columns = {index: gatherer.finish() for index, gatherer in self.gatherers.items()}
         if self.source.is_file:
             totals.refuse_total_caption(last_chunk, self.source.names)
             numbers = ((self.source.names[i], v) for i, v in columns.items() if isinstance(v, np.ndarray))
             totals.refuse_sums(last_chunk, numbers)
-        name, labels, classes = self._classes(
-            self._texts(columns, self.target) or self.given.labels, first_chunk
-        )
+        labelled = self._texts(columns, self.target) or self.given.labels
+        assert labelled is not None
+        others = self._other_targets(columns, labelled)
+        name, labels, classes = self._classes(labelled)
         weights = self._weights(self.given.weights if self.weight is None else columns[self.weight])
         groups = self._groups(self._texts(columns, self.group) or self.given.groups)
-        for each in self.inputs:
-            if each.column is not None and each.slot.kind is not Kind.IGNORED:
-                self._settle(each, self.gatherers[each.column], columns.pop(each.column))
+        contents = {
+            each: self._checked(each, self.gatherers[each.column], columns.pop(each.column))
+            for each in self.inputs
+            if each.column is not None
+            and each.column in columns
+            and each.column not in (self.weight, self.group)
+        }
+        subjects = self._rule_on(contents, classes)
+        groups = self._found_groups(subjects, classes) if groups is None else groups
+        for each, content in contents.items():
+            if each.slot.kind is not Kind.IGNORED:
+                self._fill(each, content)
         self._require_an_input()
         return Table(
             Schema(tuple(each.slot for each in self.inputs), name, labels),
@@ -161,6 +187,9 @@ class _Builder:
             groups,
             tuple(each.reading for each in self.inputs),
             tuple(self.notes),
+            tuple(self.warnings),
+            tuple(at for at, each in enumerate(self.inputs) if each.vouched and each.values is not None),
+            others,
         )
 
     @staticmethod
@@ -168,29 +197,24 @@ class _Builder:
         found = None if index is None else columns[index]
         return found if isinstance(found, Texts) else None
 
-    def _gather(self) -> tuple[Chunk, Chunk]:
-        as_text = {
-            each.column: each.slot.kind is Kind.CATEGORY
-            for each in self.inputs
-            if each.slot.kind is not Kind.IGNORED
-        }
+    def _gather(self) -> Chunk:
+        as_text = {each.column: each.slot.kind is Kind.CATEGORY for each in self.inputs}
         as_text |= {self.weight: False, self.group: True, self.target: True}
         self.gatherers = {
             i: Gatherer(i, self.number_format, text) for i, text in as_text.items() if i is not None
         }
-        ends = self._read(list(self.gatherers))
+        last = self._read(list(self.gatherers))
         again = [gatherer for gatherer in self.gatherers.values() if gatherer.must_reread]
         for gatherer in again:
             gatherer.must_reread = False
         if again:
             self._read([gatherer.index for gatherer in again])
-        return ends
+        return last
 
-    def _read(self, indices: Sequence[int]) -> tuple[Chunk, Chunk]:
-        """Gives the first chunk and the last."""
-        ends = None
+    def _read(self, indices: Sequence[int]) -> Chunk:
+        """Gives the last chunk."""
+        chunk = None
         for chunk in self.source.chunks({g.index for g in self.gatherers.values() if g.as_text}):
-            ends = (ends[0] if ends else chunk, chunk)
             for index in [index for index in indices if index in self.gatherers]:
                 try:
                     self.gatherers[index].add(chunk)
@@ -200,9 +224,9 @@ class _Builder:
                         raise
                     guessed[0].ignore("lists or objects")
                     del self.gatherers[index]
-        if ends is None:
+        if chunk is None:
             raise DapgcError("there is a header but no rows")
-        return ends
+        return chunk
 
     def _place(self, row: int) -> str:
         """For a message: reads the source again as far as that row."""
@@ -215,18 +239,22 @@ class _Builder:
     def _kept(self, values: NDArray) -> NDArray:
         return values if self.kept_rows is None else values[self.kept_rows]
 
-    def _classes(
-        self, texts: Texts | None, first_chunk: Chunk
-    ) -> tuple[str, tuple[str, ...], NDArray[np.int32]]:
-        assert texts is not None
+    def _other_targets(self, columns: dict[int, NDArray | Texts], labels: Texts) -> tuple[str, ...]:
+        """Where the target is a guess, what else it might be. A guess that is no plain label is refused."""
+        if self.target is None or not self.target_is_guess:
+            return ()
+        free = {self.source.names[at]: columns[at] for at in sorted(columns) if at != self.target}
+        others = target.likely_targets(free, self.number_format)
+        if not target.is_plainly_label(labels, self.number_format):
+            raise target.ask_for_target(self.source.names[self.target], others)
+        return others
+
+    def _classes(self, texts: Texts) -> tuple[str, tuple[str, ...], NDArray[np.int32]]:
         if self.like:
             name = self.like.target
         else:
             name = self.given.target or "class" if self.target is None else self.source.names[self.target]
-        if self.target is not None and self.target_is_guess:
-            if not target.is_plainly_label(texts, self.number_format):
-                raise target.ask_for_target(self.source, self.target, first_chunk, self.number_format)
-        elif not self.like and (self.target is None or self.target not in self.roles):
+        if not (self.like or self.target_is_guess or self.target in self.options_by_column):
             target.refuse_unless_classes(texts, name, self.number_format, trusted=self.target is None)
         target.refuse_too_many_classes(texts.values.filter(texts.values != ""), name)
 
@@ -281,22 +309,59 @@ class _Builder:
         name, cell = self.source.names[gatherer.index], chunk.column(gatherer.index)[row]
         return self.number_format.complaint(chunk.place(row), name, cell, remedy)
 
-    def _settle(self, each: _Input, gatherer: Gatherer, content: NDArray | Texts) -> None:
-        name = each.slot.name
+    def _checked(self, each: _Input, gatherer: Gatherer, content: NDArray | Texts) -> NDArray | Texts:
+        """The labelled rows of a column, unless it is numbers with a fault."""
         if isinstance(content, np.ndarray):
-            each.values = content if self.kept_rows is None else narrowest(content[self.kept_rows])
-            # Row numbers show best with every row in place.
-            if not each.settled and (reason := kinds.why_ignore_numbers(name, content)):
-                each.ignore(reason)
-            return
+            return content if self.kept_rows is None else narrowest(content[self.kept_rows])
         if each.settled and each.slot.kind is Kind.NUMBER:
             raise self._complaint(gatherer, "correct it")
-        reason = None if each.settled else kinds.why_ignore_texts(name, content)
-        if not each.settled and not reason and kinds.are_faulty_numbers(content, self.number_format):
+        may_be_numbers = not each.settled and not roles.plain_reason(each.slot.name, content)
+        if may_be_numbers and kinds.are_faulty_numbers(content, self.number_format):
             raise self._complaint(gatherer, "correct it, give the column to --categorical or --drop")
-        content = content if self.kept_rows is None else content.take(self.kept_rows)
-        if not each.settled and (reason := reason or kinds.why_ignore_words(name, content)):
-            each.ignore(reason)
+        return content if self.kept_rows is None else content.take(self.kept_rows)
+
+    def _rule_on(
+        self, contents: dict[_Input, NDArray | Texts], classes: NDArray[np.int32]
+    ) -> dict[_Input, NDArray]:
+        """Leave out what says nothing, and stop at what is ambiguous. Gives the codes of possible groups."""
+        evidence = roles.Evidence(classes, list(contents.values()))
+        is_array = not self.source.named and not self.source.is_file
+        doubts, subjects = [], {}
+        for each, content in contents.items():
+            if each.vouched or (is_array and not isinstance(content, Texts)):
+                continue
+            if self.like and each.slot.kind is not Kind.IGNORED:
+                continue
+            role, reason = evidence.ruling(each.slot.name, content)
+            if role is Role.GROUP:
+                each.ignore("id")
+                subjects[each] = content.codes if isinstance(content, Texts) else Texts.of(content).codes
+            elif role is Role.AMBIGUOUS and not (is_array or self.like):
+                doubts.append((each.slot.name, content, reason))
+            elif role is Role.IGNORED and not each.settled:
+                each.ignore(reason)
+                self.warnings.append(f"column {quoted(each.slot.name)} is {each.reading}")
+        if doubts:
+            raise roles.question(doubts, as_flags=self.source.is_file)
+        return subjects
+
+    def _found_groups(self, subjects: dict[_Input, NDArray], classes: NDArray[np.int32]) -> NDArray | None:
+        by_name = {each.slot.name: each for each in subjects}
+        name = roles.best_groups({name: subjects[each] for name, each in by_name.items()}, classes)
+        if name is None:
+            self.notes += [
+                f"a class lies within one value of {quoted(name)}, so the accuracy may not hold on new ones"
+                for name in list(by_name)[:1]
+            ]
+            return None
+        by_name[name].ignore("groups")
+        self.warnings.append(f"rows that share a value of {quoted(name)} are held out together")
+        return subjects[by_name[name]].astype(np.int32)
+
+    def _fill(self, each: _Input, content: NDArray | Texts) -> None:
+        name = each.slot.name
+        if isinstance(content, np.ndarray):
+            each.values = content
             return
         if len(content.values) > MAX_CATEGORIES:
             raise DapgcError(
@@ -318,10 +383,6 @@ class _Builder:
             return
         if not self.inputs:
             raise DapgcError("there is only one column, so nothing to learn from; check the --separator")
-        if len(self.inputs) == 1 and self.inputs[0].why_ignored == kinds.ROW_NUMBER and self.target is None:
-            # Whoever passes one column beside its labels means it to be used.
-            self.inputs[0].slot = Slot(self.inputs[0].slot.name, Kind.NUMBER)
-            return
         reasons = ", ".join(f"{quoted(each.slot.name)} ({each.why_ignored})" for each in self.inputs[:5])
         raise DapgcError(
             f"no column is left to learn from: {reasons}; keep one with --numeric or --categorical"

@@ -40,6 +40,8 @@ class Table:
     `columns` has one entry for each slot: None if it is ignored, integer indices with -1 for missing if it is
     a category, and otherwise numbers of any dtype that holds them, with NaN for missing. `readings` says for
     each slot how it was read, and `notes` what else the user should know, such as rows left out.
+    `vouched` lists the slots that the user said to learn from. `warnings` are the decisions on columns that
+    the user did not ask for. If the target is a guess, `other_targets` names the columns that it might be.
     """
 
     schema: Schema
@@ -49,6 +51,9 @@ class Table:
     groups: NDArray[np.int32] | None = None
     readings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    vouched: tuple[int, ...] = ()
+    other_targets: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.classes)

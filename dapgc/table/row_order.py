@@ -1,0 +1,55 @@
+"""What the order of a table's rows shows: runs of one label, and columns that follow the rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+# So many rows of other labels in a row are slips, and do not end a run.
+_LONGEST_SLIP = 2
+_FEWEST_RISES, _RISES_PER_RESTART = 9, 20
+_STEPS_PER_TICK_CHECK = 5
+_STRETCHES_PER_RUN = 20
+
+
+def label_runs(classes: NDArray) -> NDArray[np.intp]:
+    """A number for each row's run of one label. The runs of a class are numbered in order."""
+    order = np.argsort(classes, kind="stable")
+    starts = (np.diff(order) > _LONGEST_SLIP + 1) | (np.diff(classes[order]) != 0)
+    runs = np.empty(len(classes), np.intp)
+    runs[order] = np.append(0, starts.cumsum())
+    return runs
+
+
+def changes(values: NDArray) -> int:
+    return int(np.count_nonzero(values[1:] != values[:-1]))
+
+
+def rises(values: NDArray) -> bool:
+    """Whether the values keep rising, or keep falling, apart from a restart now and then."""
+    later, earlier = values[1:], values[:-1]
+    restarts, moves = sorted(int(np.count_nonzero(steps)) for steps in (later > earlier, later < earlier))
+    return moves >= max(_FEWEST_RISES, _RISES_PER_RESTART * restarts)
+
+
+def ticks(values: NDArray) -> bool:
+    """Whether they rise at a steady pace, as a clock does and sorted measurements do not."""
+    if not rises(values):
+        return False
+    stride = _STEPS_PER_TICK_CHECK * round(len(values) / changes(values))
+    steps = np.diff(values[::stride].astype(np.float64))
+    return bool(len(steps) and np.isclose(steps, np.median(steps), rtol=0.2, atol=0).mean() >= 0.7)
+
+
+def lies_in_blocks(values: NDArray) -> bool:
+    """Whether each value holds through one stretch of rows, and hardly any comes back."""
+    blocks = changes(values) + 1
+    return 1 < blocks <= len(values) // 3 and blocks <= 1.1 * len(np.unique(values))
+
+
+def drifts(values: NDArray, runs: list[NDArray[np.intp]]) -> bool:
+    """Whether the values wander within each of `runs`, and go on from one run to the next with no jump."""
+    stretches = [np.array_split(values[rows].astype(np.float64), _STRETCHES_PER_RUN) for rows in runs]
+    levels = np.array([[np.median(stretch) for stretch in run] for run in stretches])
+    scatter = np.median([np.abs(each - np.median(each)).mean() for run in stretches for each in run])
+    usual_step = np.abs(np.diff(levels)).mean()
+    jump = np.abs(levels[1:, 0] - levels[:-1, -1]).mean()
+    return bool(levels.std(axis=1).mean() > 1.5 * max(scatter, usual_step) and jump < 4 * usual_step)
