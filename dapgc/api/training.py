@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import statistics
 import threading
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -149,14 +148,14 @@ def cross_validate(
     progress: Report | None = None,
     stop: threading.Event | None = None,
 ) -> CrossValidation:
-    """Judge the whole training procedure on stratified folds, which keep each group whole."""
+    """Judge the whole training procedure on stratified folds, held out as `train` holds out rows."""
     from dapgc.predictor import Predictor
 
     _check_restarts(restarts)
     stop = stop or threading.Event()
     splits = split_into_folds(table, folds, options.seed)
     runs = [
-        Run(f"fold {fold + 1} of {folds}", restart, fold, fitted)
+        Run(f"fold {fold + 1} of {len(splits)}", restart, fold, fitted)
         for fold, (fitted, _) in enumerate(splits)
         for restart in range(restarts)
     ]
@@ -176,19 +175,12 @@ def cross_validate(
 def split_into_folds(table: Table, folds: int, seed: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
     """For each fold, the other rows and its own."""
     import numpy as np
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    from dapgc.training.splits import Splitter
 
     most, what = int(np.bincount(table.classes).max()), "rows in the largest class"
     if table.groups is not None and (groups := len(np.unique(table.groups))) < most:
         most, what = groups, "groups"
     if not 2 <= folds <= most:
         raise DapgcError(f"cannot make {folds} folds: there must be 2 or more, and at most the {most} {what}")
-    kind = StratifiedKFold if table.groups is None else StratifiedGroupKFold
-    with warnings.catch_warnings():
-        # A class with fewer rows than folds is simply absent from some of them.
-        warnings.simplefilter("ignore", UserWarning)
-        splitter = kind(folds, shuffle=True, random_state=seed % 2**32)
-        splits = list(splitter.split(table.classes, table.classes, table.groups))
-    if not all(len(held_out) for _, held_out in splits):
-        raise DapgcError(f"the groups are too uneven to fill {folds} folds")
-    return splits
+    return Splitter.of(table, np.random.default_rng(seed)).folds(folds)

@@ -37,7 +37,7 @@ class Given:
 class _Input:
     """A slot on its way. Its kind is a guess unless `settled` by an option, a dtype or an earlier schema.
 
-    It is `vouched` for if an option says to learn from it.
+    It is `vouched` for if an option says to learn from it, or if it is an array's numbers.
     """
 
     slot: Slot
@@ -328,7 +328,8 @@ class _Builder:
         is_array = not self.source.named and not self.source.is_file
         doubts, subjects = [], {}
         for each, content in contents.items():
-            if each.vouched or (is_array and not isinstance(content, Texts)):
+            each.vouched |= is_array and not isinstance(content, Texts)
+            if each.vouched:
                 continue
             if self.like and each.slot.kind is not Kind.IGNORED:
                 continue

@@ -30,6 +30,11 @@ def rises(values: NDArray) -> bool:
     return moves >= max(_FEWEST_RISES, _RISES_PER_RESTART * restarts)
 
 
+def sweeps(values: NDArray) -> bool:
+    """Whether they rise through new values, where the hour of the day goes round the same ones."""
+    return rises(values) and 2 * len(np.unique(values)) > changes(values)
+
+
 def ticks(values: NDArray) -> bool:
     """Whether they rise at a steady pace, as a clock does and sorted measurements do not."""
     if not rises(values):

@@ -16,9 +16,8 @@ from dapgc.search.scales import Scales
 from dapgc.search.selection import HeldOut
 from dapgc.search.soft_graph import freeze, predict
 from dapgc.search.tuning import DEFAULT_TUNING, Tuning
-from dapgc.training.encoded import EncodedTable
+from dapgc.training.encoded import EncodedTable, split_rows
 from dapgc.training.points import Confusion, confusion, share
-from dapgc.training.splits import split_rows
 
 
 def train_default(

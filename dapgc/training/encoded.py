@@ -1,4 +1,4 @@
-"""A table's rows, encoded on demand."""
+"""A table's rows as the search takes them: encoded on demand, and split."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.encoding import encode_table
+from dapgc.model.arrays import Positions
 from dapgc.model.features import Feature
 from dapgc.model.schema import Schema
+from dapgc.search.folds import Fold, Split
 from dapgc.search.kernel.accumulate import pad
-from dapgc.search.kernel.rows import Rows
+from dapgc.search.kernel.rows import Rows, thin_out
 from dapgc.table.types import Table
+from dapgc.training.splits import Splitter
+
+# A graph of some kilobytes gains nothing from more.
+_MOST_ROWS, _MOST_CELLS = 400_000, 200_000_000
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,45 @@ class EncodedTable:
     schema: Schema
     features: tuple[Feature, ...]
 
-    def rows(self, chosen: NDArray[np.intp] | None = None, boosts: NDArray | float = 1.0) -> Rows:
+    def rows(self, chosen: Positions | None = None, boosts: NDArray | float = 1.0) -> Rows:
         codes = pad(encode_table(self.schema, self.features, self.table, chosen))
         which = slice(None) if chosen is None else chosen
         return Rows(codes, self.table.classes[which], self.weights[which] * boosts)
+
+    def affordable(self, rows: Positions, rng: np.random.Generator) -> tuple[Positions, NDArray[np.float32]]:
+        """These rows or a sample of them, and the factor on each one's weight."""
+        most = min(_MOST_ROWS, _MOST_CELLS // max(1, len(self.features)))
+        if len(rows) <= most:
+            return rows, np.ones(len(rows), np.float32)
+        chosen, boosts = thin_out(self.table.classes[rows], most, rng)
+        return rows[chosen], boosts / boosts.mean()
+
+
+def split_rows(
+    source: EncodedTable, validation: EncodedTable | None, rng: np.random.Generator
+) -> tuple[Split, str]:
+    """The split, and the words that tell the user where the estimate comes from."""
+    everything = np.arange(len(source.table))
+    if validation is not None:
+        choose, judge = map(validation.rows, Splitter.of(validation.table, rng).halves())
+        fit = source.rows(*source.affordable(everything, rng))
+        return Split(
+            [Fold(fit, choose)], fit, judge
+        ), "the half of the validation table that did not choose the model"
+    splitter = Splitter.of(source.table, rng)
+    if splitter.has_rows_to_spare:
+        fitting, choosing, judging = splitter.hold_out(rng)
+        fitting, boosts = source.affordable(fitting, rng)
+        final = source.rows(
+            np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32))
+        )
+        fold = Fold(*map(final.take, np.split(np.arange(len(final)), [len(fitting)])))
+        words = f"held out from both fitting and choosing the model{splitter.manner}"
+        return Split([fold], final, source.rows(judging)), words
+    chosen, boosts = source.affordable(everything, rng)
+    final = source.rows(chosen, boosts)
+    folds = [
+        Fold(*(final.take(np.flatnonzero(np.isin(chosen, part))) for part in parts))
+        for parts in splitter.folds(splitter.fold_count)
+    ]
+    return Split(folds, final, None), f"{len(folds)}-fold cross-validation of the search{splitter.manner}"

@@ -50,8 +50,8 @@ def train_model(
     if options.max_bytes is not None and options.max_bytes < (least := size_in_bytes(Graph(Leaf(0, ())), ())):
         raise DapgcError(f"no model is smaller than {least} bytes")
     paper = options.method == "paper"
-    if paper and (options.class_weight or table.weights is not None or table.groups is not None):
-        raise DapgcError("the paper's method takes no weights or groups")
+    if paper and (options.class_weight or table.weights is not None):
+        raise DapgcError("the paper's method takes no weights")
     factors = class_factors(table, options)
     table, weights = _weighted(table, factors)
     if validation is not None:

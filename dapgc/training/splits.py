@@ -1,162 +1,142 @@
-"""Which rows fit a model, which choose it, and which only judge it."""
+"""The one way in which rows are held out, for choosing, for the estimate and for `--cv`.
+
+Rows are put in one sequence, in which the classes advance side by side and whatever belongs together is at
+one point. Every split cuts that sequence into unbroken stretches, which costs a shuffled file nothing.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.search.folds import Fold, Split
-from dapgc.search.kernel.rows import Rows, thin_out
-from dapgc.search.scales import Scales
-from dapgc.training.encoded import EncodedTable
+from dapgc.model.arrays import Positions
+from dapgc.table import row_order
+from dapgc.table.types import Table
+from dapgc.training import dependence
 
-Positions = NDArray[np.intp]
-
-_FEWEST_ROWS_TO_HOLD_OUT = 2500
-_FEWEST_MINORITY_ROWS_TO_HOLD_OUT = 500
-_FEWEST_GROUPS_TO_HOLD_OUT = 30
-_FOLDS = 5
-_FEWEST_LOGGED_ROWS, _FEWEST_LOGGED_COLUMNS = 200, 3
-_FEWEST_LOGGED_ROWS_TO_HOLD_OUT = 20_000
-_PAIRS_TO_TELL_A_LOG = 500
-_CLOSENESS_OF_A_LOG = 0.1
+# With less, a held-out tenth is too noisy to choose by, and cross-validation takes its place.
+_FEWEST_ROWS, _FEWEST_MINORITY_ROWS, _FEWEST_BLOCKS = 2500, 500, 20
+_MOST_FOLDS = 5
+# A run is cut if it is most of its class, or so broken by other labels that it is no recording.
+_LONGEST_WHOLE_RUN, _PURE_RUN = 2 / 3, 0.92
+# So many neighbouring rows of a cut run count as one block.
+_ROWS_PER_BLOCK = 200
+_ROWS_PER_STRETCH_PAIR = 4000
 
 
-# A graph of some kilobytes gains nothing from more.
-_MOST_ROWS = 400_000
-_MOST_CELLS = 200_000_000
+@dataclass(frozen=True)
+class Splitter:
+    """`places` runs from 0 to 1. `blocks` is how many groups or runs a typical class has, if any matter."""
+
+    places: NDArray[np.float64]
+    distinct_by_class: NDArray[np.intp]
+    blocks: float
+    fold_count: int
+    manner: str
+
+    @classmethod
+    def of(cls, table: Table, rng: np.random.Generator) -> "Splitter":
+        originals = dependence.originals(table)
+        rows = np.flatnonzero(originals == np.arange(len(table)))
+        every_stratum = _strata(table) if table.groups is None else table.classes.astype(np.intp)
+        classes, strata = table.classes[rows], every_stratum[rows]
+        blocks, count, manner = np.arange(len(rows)), np.inf, ""
+        if table.groups is not None:
+            groups = np.unique(table.groups[rows], return_inverse=True)[1]
+            blocks, manner = rng.permutation(groups.max() + 1)[groups], ", in whole groups"
+            count = _typical_count(blocks, classes)
+        elif dependence.is_sorted_by_design(table):
+            blocks = rng.permutation(blocks)
+        elif dependence.neighbours_are_alike(table, rows, strata, rng):
+            blocks, manner = _runs(strata, 1), ", in unbroken stretches since neighbouring rows are alike"
+            count = _typical_count(_runs(strata, _ROWS_PER_BLOCK), classes)
+        # With as many folds as a class has blocks, each fold has the classes in their usual shares.
+        folds = round(min(max(_typical_count(blocks, classes), 2), _MOST_FOLDS)) if manner else _MOST_FOLDS
+        places = _places(blocks[rows.searchsorted(originals)], every_stratum)
+        copies = ", with copies of a row kept together" * (len(rows) < 0.99 * len(table))
+        return cls(places, np.bincount(classes), count, folds, manner + copies)
+
+    @property
+    def has_rows_to_spare(self) -> bool:
+        rows = self.distinct_by_class.sum()
+        enough = rows >= _FEWEST_ROWS and rows - self.distinct_by_class.max() >= _FEWEST_MINORITY_ROWS
+        return bool(enough and self.blocks >= _FEWEST_BLOCKS)
+
+    def hold_out(self, rng: np.random.Generator) -> tuple[Positions, Positions, Positions]:
+        """Rows to fit, to choose and to judge. A class of one row lies in the middle, which is fitted."""
+        rows = self.distinct_by_class.sum()
+        enough, least = min(max(3000, rows // 20), 30_000) / rows, 1.5 / self.blocks
+        choose, judge = max(min(0.1, enough), least), max(min(0.07, enough * 2 / 3), least)
+        # More rows allow more stretches, which sample a long log more evenly.
+        periods = 1 + 2 * min(int(min(rows / _ROWS_PER_STRETCH_PAIR, self.blocks / _FEWEST_BLOCKS) / 3), 2)
+        start = rng.uniform(0, 0.45 - choose - judge)
+        parts = np.digitize((self.places * periods - start) % 1, [judge, judge + choose])
+        return np.flatnonzero(parts == 2), np.flatnonzero(parts == 1), np.flatnonzero(parts == 0)
+
+    def folds(self, count: int) -> list[tuple[Positions, Positions]]:
+        """For each of at most `count` folds, the other rows and its own."""
+        points, ranks = np.unique(self.places, return_inverse=True)
+        parts = (points * count).astype(np.intp)
+        if len(np.unique(parts)) < count:
+            # Some block is larger than a fold.
+            parts = np.arange(len(points)) * count // len(points)
+        if len(points) < 2:
+            raise DapgcError("all rows are in one group, so none can be held out")
+        return [
+            (np.flatnonzero(parts[ranks] != n), np.flatnonzero(parts[ranks] == n)) for n in np.unique(parts)
+        ]
+
+    def halves(self) -> tuple[Positions, Positions]:
+        """Rows that are all in one group are simply cut in two."""
+        if np.ptp(self.places):
+            return self.folds(2)[0]
+        return np.arange(len(self.places) // 2), np.arange(len(self.places) // 2, len(self.places))
 
 
-def is_enough_to_hold_out(classes: NDArray[np.int32], groups: NDArray[np.int32] | None) -> bool:
-    """Otherwise a held-out tenth would be too noisy to choose by, and cross-validation takes its place."""
-    if groups is not None and len(np.unique(groups)) < _FEWEST_GROUPS_TO_HOLD_OUT:
-        return False
-    minority = len(classes) - int(np.bincount(classes).max())
-    return len(classes) >= _FEWEST_ROWS_TO_HOLD_OUT and minority >= _FEWEST_MINORITY_ROWS_TO_HOLD_OUT
+def _strata(table: Table) -> NDArray[np.intp]:
+    """The class, and each value of a column that the user vouched for and that a stretch would take whole."""
+    strata = table.classes.astype(np.intp)
+    for column in (table.columns[at] for at in table.vouched):
+        if column is not None and row_order.lies_in_blocks(column):
+            values, codes = np.unique(column, return_inverse=True)
+            strata = np.unique(strata * len(values) + codes, return_inverse=True)[1]
+    return strata
 
 
-def stretches(classes: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Groups for rows that were logged in order: each holds one unbroken stretch of every class's rows."""
-    count = _FOLDS if len(classes) < _FEWEST_LOGGED_ROWS_TO_HOLD_OUT else 2 * _FEWEST_GROUPS_TO_HOLD_OUT
-    return (_spread(classes, np.argsort(classes, kind="stable")) * count).astype(np.int32)
-
-
-def neighbour_pairs(classes: NDArray[np.int32], rng: np.random.Generator) -> tuple[Positions, Positions]:
-    """Some rows, and for each the next row of its class."""
-    order = np.argsort(classes, kind="stable")
-    firsts = rng.permutation(np.flatnonzero(np.diff(classes[order]) == 0))[:_PAIRS_TO_TELL_A_LOG]
-    return order[firsts], order[firsts + 1]
-
-
-def is_a_log(firsts: Rows, nexts: Rows, scales: Scales) -> bool:
-    """Whether rows lie far closer to the next of their class than to others. Random splits then leak."""
-    if len(firsts) < _FEWEST_LOGGED_ROWS or scales.column_count < _FEWEST_LOGGED_COLUMNS:
-        return False
-    order = np.argsort(firsts.classes, kind="stable")
-    own, following = (rows.by_row[order] / scales.tops.astype(np.float32) for rows in (firsts, nexts))
-    near, far = (
-        np.median(np.square(own - other).sum(axis=1)) for other in (following, np.roll(own, 1, axis=0))
+def _runs(strata: NDArray[np.intp], rows_per_piece: int) -> NDArray[np.intp]:
+    """Whole runs of one label, or pieces of one that is cut, numbered in order."""
+    runs, order = row_order.label_runs(strata), np.argsort(strata, kind="stable")
+    sizes = np.bincount(runs)
+    spans = order[sizes.cumsum() - 1] - order[sizes.cumsum() - sizes] + 1
+    is_cut = (sizes < _PURE_RUN * spans)[runs] | (
+        sizes[runs] > _LONGEST_WHOLE_RUN * np.bincount(strata)[strata]
     )
-    return bool(near < _CLOSENESS_OF_A_LOG * far)
+    pieces = np.empty(len(runs), np.intp)
+    pieces[order] = np.arange(len(runs)) // rows_per_piece
+    return np.unique(runs * len(runs) + pieces * is_cut, return_inverse=True)[1]
 
 
-def _spread(classes: NDArray[np.int32], order: Positions) -> NDArray[np.float64]:
-    """From 0 to 1 within each class, along an order that is sorted by class."""
-    counts, sorted_classes = np.bincount(classes), classes[order]
-    ranks = np.empty(len(classes))
-    ranks[order] = (np.arange(len(classes)) - (counts.cumsum() - counts)[sorted_classes] + 0.5) / counts[
-        sorted_classes
-    ]
-    return ranks
+def _typical_count(blocks: NDArray[np.intp], classes: NDArray[np.int32]) -> float:
+    """The effective number of blocks in a row's class, for the median row."""
+    cells, sizes = np.unique(blocks * (classes.max() + 1) + classes, return_counts=True)
+    squares = np.bincount(cells % (classes.max() + 1), sizes.astype(np.float64) ** 2)
+    return float(np.median(np.bincount(classes)[classes] ** 2 / squares[classes]))
 
 
-def _by_class(classes: NDArray[np.int32], rng: np.random.Generator) -> Positions:
-    """Rows in order of class, and at random within each."""
-    shuffled = rng.permutation(len(classes))
-    return shuffled[np.argsort(classes[shuffled], kind="stable")]
+def _places(blocks: NDArray[np.intp], strata: NDArray) -> NDArray[np.float64]:
+    """The middle of each row's block in the sequence. A block goes by its commonest stratum."""
+    sizes, width = np.bincount(blocks), int(strata.max()) + 1
+    cells, counts = np.unique(blocks * width + strata, return_counts=True)
+    main = np.empty(len(sizes), np.intp)
+    by_count = cells[np.argsort(counts, kind="stable")]
+    main[by_count // width] = by_count % width
 
+    def middles(order: Positions) -> NDArray[np.float64]:
+        result = np.empty(len(sizes))
+        result[order] = sizes[order].cumsum() - sizes[order] / 2
+        return result
 
-def _ranks(classes: NDArray[np.int32], groups: NDArray[np.int32] | None, rng: np.random.Generator) -> NDArray:
-    """A number from 0 to 1 for each row: evenly spread within each class, or the same within each group."""
-    if groups is not None:
-        members = np.unique(groups, return_inverse=True)[1]
-        return ((rng.permutation(members.max() + 1) + 0.5) / (members.max() + 1))[members]
-    return _spread(classes, _by_class(classes, rng))
-
-
-def hold_out(
-    classes: NDArray[np.int32], groups: NDArray[np.int32] | None, rng: np.random.Generator
-) -> tuple[Positions, Positions, Positions]:
-    """Rows to fit, to choose and to judge. A very rare class stays whole among the first."""
-    count = len(classes)
-    enough = min(max(3000, count // 20), 30_000) / count
-    least = 0.0 if groups is None else 2 / _FEWEST_GROUPS_TO_HOLD_OUT
-    choose, judge = max(min(0.1, enough), least), max(min(0.07, enough * 2 / 3), least)
-    parts = np.digitize(_ranks(classes, groups, rng), [judge, judge + choose])
-    return np.flatnonzero(parts == 2), np.flatnonzero(parts == 1), np.flatnonzero(parts == 0)
-
-
-def halve(classes: NDArray[np.int32], rng: np.random.Generator) -> tuple[Positions, Positions]:
-    order = _by_class(classes, rng)
-    return order[::2], order[1::2]
-
-
-def cross(rows: Rows, groups: NDArray[np.int32] | None, rng: np.random.Generator) -> Split:
-    if groups is None:
-        parts = np.empty(len(rows), np.intp)
-        parts[_by_class(rows.classes, rng)] = np.arange(len(rows)) % _FOLDS
-    else:
-        parts = (_ranks(rows.classes, groups, rng) * _FOLDS).astype(np.intp)
-    if len(np.unique(parts)) < 2:
-        raise DapgcError("all rows are in one group, so none can be held out")
-    held = [parts == part for part in np.unique(parts)]
-    return Split(
-        [Fold(rows.take(np.flatnonzero(~each)), rows.take(np.flatnonzero(each))) for each in held], rows, None
-    )
-
-
-def split_rows(
-    source: EncodedTable, validation: EncodedTable | None, rng: np.random.Generator
-) -> tuple[Split, str]:
-    """The split, and the words that tell the user where the estimate comes from."""
-    table = source.table
-    everything = np.arange(len(table))
-    if validation is not None:
-        choose, judge = (validation.rows(half) for half in halve(validation.table.classes, rng))
-        fit = source.rows(*_affordable(source, everything, rng))
-        return Split(
-            [Fold(fit, choose)], fit, judge
-        ), "the half of the validation table that did not choose the model"
-    groups, by_group = table.groups, "" if table.groups is None else ", in whole groups"
-    if groups is None and _is_a_log(source, rng):
-        groups, by_group = (
-            stretches(table.classes),
-            ", in unbroken stretches since the rows look like a log",
-        )
-    if not is_enough_to_hold_out(table.classes, groups):
-        chosen, boosts = _affordable(source, everything, rng)
-        split = cross(source.rows(chosen, boosts), None if groups is None else groups[chosen], rng)
-        return split, f"{len(split.folds)}-fold cross-validation of the search{by_group}"
-    fitting, choosing, judging = hold_out(table.classes, groups, rng)
-    fitting, boosts = _affordable(source, fitting, rng)
-    final = source.rows(np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32)))
-    fold = Fold(final.take(np.arange(len(fitting))), final.take(np.arange(len(fitting), len(final))))
-    return Split(
-        [fold], final, source.rows(judging)
-    ), f"held out from both fitting and choosing the model{by_group}"
-
-
-def _is_a_log(source: EncodedTable, rng: np.random.Generator) -> bool:
-    firsts, nexts = map(source.rows, neighbour_pairs(source.table.classes, rng))
-    return bool(source.features and len(firsts)) and is_a_log(
-        firsts, nexts, Scales.of(source.features, firsts)
-    )
-
-
-def _affordable(
-    source: EncodedTable, rows: Positions, rng: np.random.Generator
-) -> tuple[Positions, np.ndarray]:
-    most = min(_MOST_ROWS, _MOST_CELLS // max(1, len(source.features)))
-    if len(rows) <= most:
-        return rows, np.ones(len(rows), np.float32)
-    chosen, boosts = thin_out(source.table.classes[rows], most, rng)
-    return rows[chosen], boosts / boosts.mean()
+    totals = np.bincount(main, sizes)
+    progress = (middles(np.argsort(main, kind="stable")) - (totals.cumsum() - totals)[main]) / totals[main]
+    return middles(np.lexsort((main, progress)))[blocks] / len(blocks)

@@ -80,7 +80,7 @@ class Evidence:
             return Ruling(Role.AMBIGUOUS, "spells the label again")
         doubt = looks.doubtful_numbers(name, present)
         pattern = ""
-        if row_order.rises(present) and 2 * len(np.unique(present)) > row_order.changes(present):
+        if row_order.sweeps(present):
             pattern = "follows the order of the rows"
         elif looks.counts_rows(present) or (doubt == "id" and looks.are_serials(present)):
             pattern = "looks like a serial number"

@@ -1,0 +1,73 @@
+"""Finding rows that are not independent draws: copies, and neighbours in a log."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.model.arrays import Positions
+from dapgc.model.schema import Kind
+from dapgc.table import row_order
+from dapgc.table.types import Table
+
+# With no more kinds of row than this, a new row is one of them.
+_FEW_KINDS = 32
+# A repeat is natural if columns drawn independently would give that row so often.
+_NATURAL_REPEATS = 0.5
+_MOST_PAIRS = 4000
+_SIGNIFICANT_ALONE, _SIGNIFICANT_TOGETHER = 4.5, 3.5
+
+
+def originals(table: Table) -> Positions:
+    """For each row, the first one of which it is a copy, or else itself."""
+    columns = [column for column in table.columns if column is not None]
+    own = np.arange(len(table))
+    hashes = np.zeros(len(table), np.uint64)
+    factors = np.random.default_rng(0).integers(2**63, size=len(columns), dtype=np.uint64) * 2 + 1
+    for column, factor in zip(columns, factors, strict=True):
+        bits = column.view(f"u{column.itemsize}")
+        # Round numbers differ only in a float64's top bits, which a product would lose.
+        hashes += (bits ^ bits >> 32 if column.itemsize > 4 else bits) * factor
+    _, firsts, kinds, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    repeated = np.flatnonzero(counts > 1)
+    if not len(repeated) or len(firsts) <= max(
+        _FEW_KINDS, *(len(slot.categories) for slot in table.schema.slots)
+    ):
+        return own
+    expected, others = np.full(len(repeated), float(len(table))), len(table) - counts[repeated]
+    for column in columns:
+        ordered, values = np.sort(column), column[firsts[repeated]]
+        expected *= (
+            ordered.searchsorted(values, "right") - ordered.searchsorted(values) - counts[repeated]
+        ) / others
+        if expected.max() < _NATURAL_REPEATS:
+            break
+    return np.where(np.isin(kinds, repeated[expected < _NATURAL_REPEATS]), firsts[kinds], own)
+
+
+def is_sorted_by_design(table: Table) -> bool:
+    """Whether the order comes from a sweep of a column that the user vouched for, or from a full grid."""
+    columns = {at: column for at, column in enumerate(table.columns) if column is not None}
+    if any(row_order.sweeps(columns[at]) for at in table.vouched):
+        return True
+    possible = 1
+    for column in columns.values():
+        if (possible := possible * len(np.unique(column))) > len(table):
+            return False
+    return len(columns) > 1
+
+
+def neighbours_are_alike(table: Table, rows: Positions, strata: NDArray, rng: np.random.Generator) -> bool:
+    """Whether `rows` lie closer to the next of their stratum than to a random one, by a sign test."""
+    order, shuffled = np.argsort(strata, kind="stable"), np.lexsort((rng.random(len(strata)), strata))
+    pairs = rng.permutation(np.flatnonzero(np.diff(strata[order]) == 0))[:_MOST_PAIRS]
+    pairs = pairs[shuffled[pairs] != order[pairs]]
+    own, others = rows[order[pairs]], rows[np.stack([order[pairs + 1], shuffled[pairs]])]
+    signs = [np.zeros(len(own))]
+    for slot, column in zip(table.schema.slots, table.columns, strict=True):
+        if column is not None:
+            with np.errstate(all="ignore"):
+                gaps = np.abs(column[others].astype(np.float64) - column[own])
+            to_next, to_random = gaps > 0 if slot.kind is Kind.CATEGORY else gaps
+            signs.append((to_next < to_random).astype(float) - (to_next > to_random))
+    signs.append(np.sum(signs, axis=0))
+    *alone, together = np.sum(signs, axis=1) / np.sqrt(np.square(signs).sum(axis=1) + 1)
+    return bool(max(alone) > _SIGNIFICANT_ALONE or together > _SIGNIFICANT_TOGETHER)
