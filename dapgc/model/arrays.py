@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,13 +92,13 @@ class Routes:
         return np.array([leaf.label for leaf in self.leaves], np.int32)[self.leaf_of_row]
 
 
-def route(graph: Graph, count: int, codes_of: Callable[[int, Positions], Any]) -> Routes:
-    """The interpreter's routing for `count` rows, given `codes_of(feature, rows)`."""
+def route(graph: Graph, count: int, codes_of: Callable[[Positions, int], Any]) -> Routes:
+    """The interpreter's routing for `count` rows, given `codes_of(rows, feature)`."""
     routes = Routes([], [], np.zeros(count, np.intp))
 
     def goes_above(index: int, rows: Positions) -> NDArray[np.bool_]:
         node = graph.nodes[index]
-        accumulators = accumulate(node.program, len(rows), lambda feature: codes_of(feature, rows))
+        accumulators = accumulate(node.program, len(rows), partial(codes_of, rows))
         routes.at_nodes.append((rows, index, accumulators))
         return accumulators >= node.threshold
 

@@ -19,7 +19,7 @@ class TracedRoutes(Routes):
 def walk(graph: Graph, codes: NDArray) -> TracedRoutes:
     """`codes` is (features, rows)."""
     wide = codes.astype(np.int16, copy=False)
-    routes = route(graph, codes.shape[1], lambda feature, rows: wide[feature][rows])
+    routes = route(graph, codes.shape[1], lambda rows, feature: wide[feature][rows])
     return TracedRoutes(**vars(routes), visits=visits_by_row(routes.at_nodes))
 
 

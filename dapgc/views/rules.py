@@ -68,15 +68,16 @@ def notes(model: Model, found: list[Condition]) -> Iterator[str]:
     in_formulas = [model.features[step.feature] for step in steps]
     alone = [model.features[step.feature] for each in found if not each.folded for step in each.node.program]
     quantities = (Quantity.of(model.schema, model.features[index]) for index in model.graph.used_features)
-    derived = {each.slot.unit: each for each in quantities if each.is_derived}
+    derived = [each for each in dict.fromkeys(quantities) if each.is_derived]
     caveats = {each.caveat for each in found}
     if found and _has_traffic(model):
         yield "Counts in brackets are training rows."
     if any(each.quantity and not each.quantity.is_derived for each in found):
         yield 'A test of one column is exact. A missing value fails it, unless it says "is missing".'
-    for unit, each in derived.items():
+    for unit in sorted({each.slot.unit for each in derived}):
+        names = ", ".join(each.name for each in derived if each.slot.unit == unit)
         yield (
-            f"In {each.name} and the like, columns are 32-bit floats held within "
+            f"In {names}, each column is a 32-bit float held within "
             f"+/- {float32_text(MAX_INTEGER * unit)}. If one is missing, so is the result."
         )
     if any(each.quantity and each.quantity.is_derived for each in found):

@@ -71,4 +71,4 @@ class WhatIf:
             )
             varied[index] = to_codes(feature, *inputs).astype(np.int16)
         graph, count = self._model.graph, len(integers)
-        return route(graph, count, lambda i, rows: varied[i][rows] if i in varied else fixed[i]).classes
+        return route(graph, count, lambda rows, i: varied[i][rows] if i in varied else fixed[i]).classes
