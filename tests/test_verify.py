@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from dapgc.cli import code
 from dapgc.emit import EmitOptions, render, write_files
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
@@ -245,3 +246,8 @@ def test_absent_files_are_named(tmp_path):
     emit(MODEL, tmp_path)
     (tmp_path / "model.c").unlink()
     assert "model.c is missing" in verify(MODEL, files=tmp_path).checks[0].problems[0]
+
+
+def test_the_command_keeps_the_backslashes_of_a_windows_path_in_its_flags():
+    context = code.verify.make_context("verify", ["--cflags", r'-IC:\sdk\include "-DA=b c"'])
+    assert context.params["cflags"] == [r"-IC:\sdk\include", "-DA=b c"]

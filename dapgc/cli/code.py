@@ -1,6 +1,5 @@
 """The commands that write source code and check it."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from dapgc import api
 from dapgc.api.terminal import say
 from dapgc.cli import shared
 from dapgc.emit.targets import DEFAULT_LANG, FORMS, TARGETS
+from dapgc.errors import DapgcError
 
 
 @click.command(short_help="Write a model as standalone source code.")
@@ -53,9 +53,11 @@ def emit(model: str, point: int | None, output: str, name: str | None, quiet: bo
 
 
 def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    from dapgc.verify.runners.tools import split_words
+
     try:
-        return [flag for text in given for flag in shlex.split(text)]
-    except ValueError as error:
+        return [flag for text in given for flag in split_words(text)]
+    except DapgcError as error:
         raise click.BadParameter(str(error)) from error
 
 
