@@ -142,9 +142,11 @@ def test_a_number_without_a_name_is_an_index_only_among_words(categories, values
     assert list(map(load_script(model, "python").predict, rows)) == labels
 
 
-def test_true_is_not_taken_for_an_index_that_came_before_it():
-    model, rows = category_model(["True", "False"]), [[1, 0], [True, 0], [1.0, 0], [np.False_, 0], [0, 0]]
-    labels = ["False", "True", "False", "False", "True"]
+def test_an_index_is_read_alike_beside_text_and_booleans():
+    model = category_model(["True", "False"])
+    rows = [[1, 0], [True, 0], [1.0, 0], [np.False_, 0], [0, 0], ["1", 0], [None, 0]]
+    labels = ["False", "True", "False", "False", "True", "unseen", "missing"]
+    assert api.predict(model, rows) == api.predict(model, np.array(rows, object)) == labels
     assert list(map(load_script(model, "python").predict, rows)) == labels
     assert load_script(model, "numpy").predict(rows).tolist() == labels
 
