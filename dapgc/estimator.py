@@ -7,9 +7,9 @@ import html
 import numbers
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import joblib
 import numpy as np
@@ -25,7 +25,7 @@ from dapgc.api.readings import describe
 from dapgc.api.terminal import progress_display, say
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.options import TrainOptions
+from dapgc.options import SearchOptions, TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import ReadOptions, Table, rows_from_arrays
 
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from dapgc.views.explain import Explanation
 
 
-class DAPGClassifier(ClassifierMixin, BaseEstimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
     """A classifier small enough to read, which compiles to standalone C, Python or NumPy.
 
     It takes arrays and pandas or polars frames, with text and missing values. The parameters are the
@@ -60,48 +61,14 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator):
     classes_, n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
     """
 
-    def __init__(
-        self,
-        *,
-        max_bytes: int | None = None,
-        max_instructions: int | None = None,
-        time: float | None = None,
-        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
-        restarts: int = 1,
-        categorical: Sequence[str] = (),
-        numeric: Sequence[str] = (),
-        drop: Sequence[str] = (),
-        keep_case: bool = False,
-        random_state: int | np.random.RandomState | None = TrainOptions.seed,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        method: Literal["default", "paper"] = TrainOptions.method,
-        length: int = TrainOptions.length,
-        iterations: int = TrainOptions.iterations,
-        steps: int = TrainOptions.steps,
-        mutation: Literal["one", "every"] = TrainOptions.mutation,
-        pool: int = TrainOptions.pool,
-        pair_share: float = TrainOptions.pair_share,
-    ) -> None:
-        self.max_bytes = max_bytes
-        self.max_instructions = max_instructions
-        self.time = time
-        self.class_weight = class_weight
-        self.restarts = restarts
-        self.categorical = categorical
-        self.numeric = numeric
-        self.drop = drop
-        self.keep_case = keep_case
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.method = method
-        self.length = length
-        self.iterations = iterations
-        self.steps = steps
-        self.mutation = mutation
-        self.pool = pool
-        self.pair_share = pair_share
+    restarts: int = 1
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    keep_case: bool = False
+    random_state: int | np.random.RandomState | None = TrainOptions.seed
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(
         self,

@@ -1,27 +1,84 @@
-"""The settings of one training run, and what it reports while it runs."""
+"""The settings of one training run, declared once for the command, the API and the estimator."""
 
+import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+from dapgc.errors import DapgcError
+from dapgc.limits import MAX_PROGRAM_LENGTH
+
+_MOST_PAPER_NODES = 10_000
 
 
-@dataclass(frozen=True)
-class TrainOptions:
-    """`threads=None` uses every core. The settings from `length` on belong to the paper's method."""
+class Setting(NamedTuple):
+    """`allowed` is a range of whole numbers, some words, or the upper limit of a positive number."""
 
-    method: Literal["default", "paper"] = "default"
-    seed: int = 0
-    threads: int | None = None
-    max_bytes: int | None = None
-    max_instructions: int | None = None
-    time: float | None = None
-    class_weight: Literal["balanced"] | Mapping[str, float] | None = None
-    length: int = 30
-    iterations: int = 25
-    steps: int = 50_000
-    mutation: Literal["one", "every"] = "one"
-    pool: int = 5
-    pair_share: float = 0.3
+    help: str
+    allowed: range | tuple[str, ...] | float
+    metavar: str | None
+    paper_only: bool
+
+    def fault(self, value: Any) -> str | None:
+        if isinstance(self.allowed, tuple):
+            return None if value in self.allowed else " or ".join(self.allowed)
+        if isinstance(self.allowed, range):
+            is_allowed = isinstance(value, numbers.Integral) and int(value) in self.allowed
+            return None if is_allowed else f"a whole number from {self.allowed[0]} to {self.allowed[-1]}"
+        is_allowed = isinstance(value, numbers.Real) and 0 < float(value) <= self.allowed
+        return None if is_allowed else f"above 0 and at most {self.allowed:g}"
+
+
+def _setting(
+    default: Any, allowed: Any, help: str, metavar: str | None = "N", paper_only: bool = False
+) -> Any:
+    return field(default=default, metadata={Setting: Setting(help, allowed, metavar, paper_only)})
+
+
+def _up_to(most: int) -> range:
+    return range(1, most + 1)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SearchOptions:
+    """The settings that go by the same name in scikit-learn."""
+
+    max_bytes: int | None = _setting(None, _up_to(1_000_000), "Choose the most accurate model of this size.")
+    max_instructions: int | None = _setting(None, _up_to(2**31), "A limit on the longest path.")
+    time: float | None = _setting(None, 1e9, "A limit on the search.", "SECONDS")
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+    method: Literal["default", "paper"] = _setting(
+        "default", ("default", "paper"), "'paper' is the published search.", None
+    )
+    length: int = _setting(30, _up_to(MAX_PROGRAM_LENGTH), "Instructions in a program.", paper_only=True)
+    iterations: int = _setting(25, _up_to(_MOST_PAPER_NODES), "Rounds of crossover.", paper_only=True)
+    steps: int = _setting(50_000, range(2**62), "Mutations in a walk.", paper_only=True)
+    mutation: Literal["one", "every"] = _setting(
+        "one", ("one", "every"), "How many instructions a mutation may change.", None, paper_only=True
+    )
+    pool: int = _setting(5, _up_to(_MOST_PAPER_NODES), "New nodes in a round.", paper_only=True)
+    pair_share: float = _setting(
+        0.3, 1.0, "The share of pairs drawn for a crossover.", "SHARE", paper_only=True
+    )
+
+
+@dataclass(kw_only=True)
+class TrainOptions(SearchOptions):
+    seed: int = _setting(0, range(2**63), "The same data, options and seed give the same model.")
+    threads: int | None = _setting(None, _up_to(1024), "Every core by default. Never changes the model.")
+
+    def check(self) -> None:
+        for name, setting in SETTINGS.items():
+            value = getattr(self, name)
+            if value is not getattr(TrainOptions, name) and (fault := setting.fault(value)):
+                raise DapgcError(f"{name} must be {fault}, not {value!r}")
+        if self.iterations * self.pool > _MOST_PAPER_NODES:
+            raise DapgcError(f"iterations times pool is past the limit of {_MOST_PAPER_NODES} nodes")
+
+
+SETTINGS: dict[str, Setting] = {
+    each.name: each.metadata[Setting] for each in fields(TrainOptions) if each.metadata
+}
 
 
 @dataclass(frozen=True)

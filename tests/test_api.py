@@ -8,10 +8,10 @@ import pytest
 
 from dapgc import DapgcError, api
 from dapgc.api import terminal
-from dapgc.api.training import split_into_folds
 from dapgc.model.interpreter import trace
 from dapgc.table import ReadOptions
 from dapgc.training import train_model
+from dapgc.training.cross_validation import split_into_folds
 from tests.commands import PENGUINS, QUICK_OPTIONS
 
 QUICK = api.TrainOptions(**QUICK_OPTIONS | {"steps": 20})

@@ -5,8 +5,8 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "dapgc"
 LAYERS = [
-    "errors limits options runtime",
-    "files jit",
+    "errors limits runtime",
+    "files jit options",
     "model",
     "vectors",
     "table",

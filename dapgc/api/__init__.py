@@ -3,14 +3,18 @@
 Each function imports its own heavy libraries, so that a command loads only what it uses.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from dapgc.api.data import read, read_validation
 from dapgc.api.interruption import Interruption
 from dapgc.api.models import VIEWS, emit, load, report, show, verify
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate, explain, predict, predict_csv
-from dapgc.api.training import CrossValidation, cross_validate, discard_checkpoint, train
 from dapgc.model.model_file import save
 from dapgc.options import Progress, TrainOptions
+
+if TYPE_CHECKING:
+    from dapgc.training import CrossValidation, cross_validate, discard_checkpoint, train
 
 __all__ = [
     "VIEWS",
@@ -35,3 +39,11 @@ __all__ = [
     "train",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'dapgc.api' has no attribute {name!r}")
+    from dapgc import training
+
+    return getattr(training, name)

@@ -16,16 +16,12 @@ import click
 from dapgc import api
 from dapgc.api.readings import describe
 from dapgc.api.terminal import progress_display, say
-from dapgc.api.training import split_into_folds
 from dapgc.cli import shared
 from dapgc.errors import DapgcError
-from dapgc.limits import MAX_PROGRAM_LENGTH
-from dapgc.options import TrainOptions
+from dapgc.options import SETTINGS, TrainOptions
 
 if TYPE_CHECKING:
     from dapgc.table import Table
-
-_COUNT = click.IntRange(1)
 
 
 class _Positive(click.FloatRange):
@@ -38,18 +34,26 @@ class _Positive(click.FloatRange):
         return number
 
 
-_PAPER_OPTIONS = {
-    "length": (click.IntRange(1, MAX_PROGRAM_LENGTH), "N", "instructions in a program"),
-    "iterations": (_COUNT, "N", "rounds of crossover"),
-    "steps": (_COUNT, "N", "mutations in a walk"),
-    "mutation": (click.Choice(["one", "every"]), None, "how many instructions a mutation may change"),
-    "pool": (_COUNT, "N", "new nodes in a round"),
-    "pair_share": (_Positive(0, 1, min_open=True), "SHARE", "the share of pairs drawn for a crossover"),
-}
-
-
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _declared(paper_only: bool) -> Iterator[shared.Decorator]:
+    for name, (text, allowed, metavar, is_paper) in SETTINGS.items():
+        kind: click.ParamType
+        if isinstance(allowed, float):
+            kind = _Positive(0, allowed, min_open=True)
+        else:
+            kind = (
+                click.Choice(allowed)
+                if isinstance(allowed, tuple)
+                else click.IntRange(allowed[0], allowed[-1])
+            )
+        default = "" if (value := getattr(TrainOptions, name)) is None else f"  [default: {value}]"
+        if is_paper == paper_only:
+            yield shared.option(
+                _flag(name), type=kind, metavar=metavar, help="Paper: " * is_paper + text + default
+            )
 
 
 def _class_weights(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -72,11 +76,7 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 @click.argument("data", type=shared.PATH)
 @shared.option("-o", "--output", type=shared.PATH, default="model", metavar="FILE", show_default=True)
 @shared.target_option
-@shared.option("--max-bytes", type=_COUNT, metavar="N", help="Choose the most accurate model of this size.")
-@shared.option("--max-instructions", type=_COUNT, metavar="N", help="A limit on the longest path.")
-@shared.option("--time", type=_Positive(0, min_open=True), metavar="SECONDS", help="A limit on the search.")
-@shared.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")
-@shared.option("--threads", type=_COUNT, metavar="N", help="Never changes the model.  [default: every core]")
+@shared.combined(*_declared(paper_only=False))
 @shared.option(
     "--class-weight",
     multiple=True,
@@ -90,7 +90,9 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 @shared.option(
     "--like", type=shared.PATH, metavar="OLD", help="Keep this model's slots, codes, units and classes."
 )
-@shared.option("--restarts", type=_COUNT, default=1, metavar="N", help="Search N times and keep the best.")
+@shared.option(
+    "--restarts", type=click.IntRange(1), default=1, metavar="N", help="Search N times and keep the best."
+)
 @shared.option("--cv", type=click.IntRange(2), metavar="FOLDS", help="Also report cross-validated accuracy.")
 @shared.option("--dask", metavar="ADDRESS", help="Run restarts and folds on this Dask scheduler's workers.")
 @shared.option("--checkpoint", type=shared.PATH, metavar="FILE", help="[default: the output + .checkpoint]")
@@ -105,18 +107,7 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
     "--keep-case", is_flag=True, help="Labels or categories that differ by letter case are distinct."
 )
 @shared.file_options
-@shared.option("--method", type=click.Choice(["default", "paper"]), help="'paper' is the published search.")
-@shared.combined(
-    *(
-        shared.option(
-            _flag(name),
-            type=kind,
-            metavar=metavar,
-            help=f"Paper: {meaning}.  [default: {getattr(TrainOptions, name)}]",
-        )
-        for name, (kind, metavar, meaning) in _PAPER_OPTIONS.items()
-    )
-)
+@shared.combined(*_declared(paper_only=True))
 def train(data: str, output: str, **given: Any) -> None:
     """Learn a classifier from DATA: CSV or TSV (plain or gzipped), Parquet, xlsx, or '-' for stdin.
 
@@ -131,6 +122,8 @@ def train(data: str, output: str, **given: Any) -> None:
     checkpoint = _check_outputs(data, output, given)
     table, validation = _read(data, given)
     if given["cv"]:
+        from dapgc.training.cross_validation import split_into_folds
+
         split_into_folds(table, given["cv"], options.seed)
     if checkpoint and not given["resume"]:
         api.discard_checkpoint(checkpoint)
@@ -166,10 +159,9 @@ def train(data: str, output: str, **given: Any) -> None:
 
 
 def _check_usage(data: str, output: str, given: dict[str, Any]) -> None:
-    if given["method"] != "paper":
-        for name in _PAPER_OPTIONS:
-            if given[name] is not None:
-                raise click.UsageError(f"{_flag(name)} applies only with --method paper")
+    for name, setting in SETTINGS.items():
+        if setting.paper_only and given[name] is not None and given["method"] != "paper":
+            raise click.UsageError(f"{_flag(name)} applies only with --method paper")
     if output == "-":
         raise click.UsageError("the model needs a file of its own, not stdout")
     if data == given["validation"] == "-":

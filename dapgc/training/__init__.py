@@ -1,5 +1,7 @@
-"""From a table to a model: encode, search, and record how well each graph did."""
+"""From a table to a model. `driver.py` is one run, top to bottom; the rest repeats it or serves it."""
 
-from dapgc.training.run import train_model
+from dapgc.training.cross_validation import CrossValidation, cross_validate
+from dapgc.training.driver import train_model
+from dapgc.training.restarts import discard_checkpoint, train
 
-__all__ = ["train_model"]
+__all__ = ["CrossValidation", "cross_validate", "discard_checkpoint", "train", "train_model"]

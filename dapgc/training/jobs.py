@@ -1,48 +1,46 @@
 """Carrying out several trainings through joblib: here in turn, or on whichever backend is active."""
 
-from __future__ import annotations
-
 import math
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import joblib
+
+from dapgc.errors import DapgcError
 from dapgc.model import Model
+from dapgc.model.arrays import Positions
 from dapgc.options import Progress, TrainOptions
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from dapgc.table import Table
+from dapgc.table import Table
+from dapgc.training.driver import train_model
 
 Report = Callable[[Progress], None]
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Job:
     """One training, on `rows` of the table or on all of it. `name` introduces its progress."""
 
     name: str
     restart: int = 0
     fold: int = 0
-    rows: NDArray[np.intp] | None = None
+    rows: Positions | None = None
 
 
 def share_time(options: TrainOptions, restarts: int) -> TrainOptions:
     """A model's time limit covers all its restarts."""
+    if restarts < 1:
+        raise DapgcError(f"restarts must be at least 1, not {restarts}")
     if options.time is None or restarts == 1:
         return options
-    from joblib import effective_n_jobs
-
-    return replace(options, time=options.time / math.ceil(restarts / effective_n_jobs(None)))
+    return replace(options, time=options.time / math.ceil(restarts / joblib.effective_n_jobs(None)))
 
 
 def carry_out(
-    runs: Sequence[Run],
+    jobs: Sequence[Job],
     table: Table,
     options: TrainOptions,
     *,
@@ -50,22 +48,20 @@ def carry_out(
     progress: Report,
     stop: threading.Event,
     checkpoint: Path | None = None,
-) -> Iterator[tuple[Run, Model]]:
-    """Each run's model as it finishes. After a stop, only a run in this process hands back what it has."""
-    import joblib
-
+) -> Iterator[tuple[Job, Model]]:
+    """Each job's model as it finishes. After a stop, only a job in this process hands back what it has."""
     here = joblib.effective_n_jobs(None) == 1
 
     def local(index: int) -> dict[str, Any]:
         def report(step: Progress) -> None:
-            stage = step.stage if step.stage == "compiling" else f"{runs[index].name}: {step.stage}"
-            progress(replace(step, stage=stage, done=(index + step.done) / len(runs)))
+            stage = step.stage if step.stage == "compiling" else f"{jobs[index].name}: {step.stage}"
+            progress(replace(step, stage=stage, done=(index + step.done) / len(jobs)))
 
         return {"progress": report, "stop": stop, "checkpoint": checkpoint} if here else {}
 
     tasks = (
-        joblib.delayed(_train)(index, table, run.rows, options, validation, run.restart, **local(index))
-        for index, run in enumerate(runs)
+        joblib.delayed(_train)(index, table, job.rows, options, validation, job.restart, **local(index))
+        for index, job in enumerate(jobs)
     )
     results = joblib.Parallel(return_as="generator_unordered", batch_size=1)(tasks)
     if not here:
@@ -74,21 +70,19 @@ def carry_out(
         if model is None:
             continue
         if not here:
-            progress(Progress(f"{runs[index].name}: finished", finished / len(runs), model.point.score))
-        yield runs[index], model
+            progress(Progress(f"{jobs[index].name}: finished", finished / len(jobs), model.point.score))
+        yield jobs[index], model
 
 
 def _train(
     index: int,
     table: Table,
-    rows: NDArray[np.intp] | None,
+    rows: Positions | None,
     options: TrainOptions,
     validation: Table | None,
     restart: int,
     **local: Any,
 ) -> tuple[int, Model | None]:
-    from dapgc.training import train_model
-
     if index and local and local["stop"].is_set():
         return index, None
     table = table if rows is None else table.take(rows)

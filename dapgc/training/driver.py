@@ -1,4 +1,4 @@
-"""One training run, by either method."""
+"""One training run, by either method: weigh, encode, search and record."""
 
 import hashlib
 import threading
@@ -17,9 +17,7 @@ from threadpoolctl import threadpool_limits
 from dapgc.encoding import fit_default, fit_min_max
 from dapgc.errors import DapgcError
 from dapgc.jit import on_compile
-from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
-from dapgc.model.graph import Graph, Leaf
 from dapgc.options import Progress, TrainOptions
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
@@ -28,7 +26,7 @@ from dapgc.table.types import Table
 from dapgc.training.default import train_default
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.paper import train_paper
-from dapgc.training.settings import check_options, class_factors, row_weights
+from dapgc.training.weights import class_factors, weighted
 
 
 def train_model(
@@ -46,58 +44,47 @@ def train_model(
     `validation` is read like `table`. `restart` changes the search's draws but not the held-out rows.
     A run resumes from `checkpoint` if it exists, and leaves one there only if it was stopped.
     """
-    check_options(options)
-    if options.max_bytes is not None and options.max_bytes < (least := size_in_bytes(Graph(Leaf(0, ())), ())):
-        raise DapgcError(f"no model is smaller than {least} bytes")
-    paper = options.method == "paper"
-    if paper and (options.class_weight or table.weights is not None):
-        raise DapgcError("the paper's method takes no weights")
+    _check(table, options, validation)
+    paper, report = options.method == "paper", progress or (lambda _: None)
     factors = class_factors(table, options)
-    table, weights = _weighted(table, factors)
-    if validation is not None:
-        _check_validation(validation, table)
+    state = Checkpoint(checkpoint, fingerprint([table, validation], options, restart) if checkpoint else "")
 
-    report = progress or (lambda _: None)
-    journal = Checkpoint(
-        checkpoint, _fingerprint([table, validation], options, restart) if checkpoint else ""
-    )
     announce = partial(report, Progress("compiling", 0.0))
     with on_compile(announce):
         warm_up(options.method)
     deadline = None if options.time is None else time.monotonic() + options.time
     control = Control(options.threads or cpu_count(), stop or threading.Event(), deadline, report)
+
     report(Progress("encoding", 0.0))
-    source = EncodedTable(table, weights, *(fit_min_max if paper else fit_default)(table))
-    held = (
-        None
-        if validation is None
-        else EncodedTable(*_weighted(validation, factors), source.schema, source.features)
-    )
+    rows, weights = weighted(table, factors)
+    encoding = (fit_min_max if paper else fit_default)(rows)
+    source = EncodedTable(rows, weights, *encoding)
+    held_out = None if validation is None else EncodedTable(*weighted(validation, factors), *encoding)
+
     # The search shares out its own work. A library's threads would only compete with it.
     with closing(control), threadpool_limits(1, "blas"), on_compile(announce):
-        model = (train_paper if paper else train_default)(source, held, options, restart, control, journal)
+        model = (train_paper if paper else train_default)(source, held_out, options, restart, control, state)
     if control.stop.is_set():
-        journal.write()
+        state.write()
     else:
-        journal.discard()
+        state.discard()
     return model
 
 
-def _weighted(table: Table, factors: dict[str, float]) -> tuple[Table, np.ndarray]:
-    """Rows of weight 0 are left out altogether."""
-    weights = row_weights(table, factors)
-    kept = np.flatnonzero(weights)
-    return (table, weights) if len(kept) == len(table) else (table.take(kept), weights[kept])
-
-
-def _check_validation(validation: Table, table: Table) -> None:
+def _check(table: Table, options: TrainOptions, validation: Table | None) -> None:
+    options.check()
+    if options.method == "paper" and (options.class_weight or table.weights is not None):
+        raise DapgcError("the paper's method takes no weights")
+    if validation is None:
+        return
     if len(validation) < 2:
         raise DapgcError("the validation table needs at least two rows")
     if unknown := validation.schema.labels[len(table.schema.labels) :]:
         raise DapgcError(f"the validation table has the label {unknown[0]!r}, which no training row has")
 
 
-def _fingerprint(tables: list[Table | None], options: TrainOptions, restart: int) -> str:
+def fingerprint(tables: list[Table | None], options: TrainOptions, restart: int) -> str:
+    """Of all that decides a run's result, so that one run never resumes another."""
     digest = hashlib.sha256(
         repr((version("dapgc"), replace(options, threads=None, time=None), restart)).encode()
     )

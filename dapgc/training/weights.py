@@ -1,0 +1,39 @@
+"""Row weights and class weights, as one weight for each row."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.errors import DapgcError
+from dapgc.options import TrainOptions
+from dapgc.table.types import Table
+
+
+def class_factors(table: Table, options: TrainOptions) -> dict[str, float]:
+    """The factor on each row's weight, for the labels that have one."""
+    labels, wanted = table.schema.labels, options.class_weight
+    if wanted == "balanced":
+        totals = np.bincount(table.classes, table.weights, len(labels))
+        return {label: totals.mean() / total for label, total in zip(labels, totals, strict=True) if total}
+    if isinstance(wanted, str):
+        raise DapgcError(f"class_weight must be 'balanced' or a weight for each label, not {wanted!r}")
+    for label, weight in (wanted or {}).items():
+        if label not in labels:
+            raise DapgcError(f"a class weight names {label!r}, which is not among the labels")
+        if not (math.isfinite(weight) and weight >= 0):
+            raise DapgcError(f"the weight of class {label!r} must be 0 or more, not {weight}")
+    return dict(wanted or {})
+
+
+def weighted(table: Table, factors: dict[str, float]) -> tuple[Table, NDArray[np.float32]]:
+    """The rows whose weight is above 0, and those weights, scaled to a mean of 1."""
+    weights = np.array([factors.get(label, 1.0) for label in table.schema.labels])[table.classes]
+    if table.weights is not None:
+        weights *= table.weights
+    if not weights.any():
+        raise DapgcError("every row has a weight of zero")
+    weights /= weights.max()
+    weights = (weights * (np.count_nonzero(weights) / weights.sum())).astype(np.float32)
+    kept = np.flatnonzero(weights)
+    return (table, weights) if len(kept) == len(table) else (table.take(kept), weights[kept])
