@@ -5,6 +5,7 @@ import pytest
 
 from dapgc.emit import EmitOptions, render, write_files
 from dapgc.errors import DapgcError
+from dapgc.lowering import lower
 from dapgc.verify import known_answers, verify
 from dapgc.verify.runners.chips import CHIPS, Firmware
 from tests.random_models import random_model
@@ -81,6 +82,14 @@ def test_both_forms_agree_on_every_chip_with_values_past_16_bits(chip, level):
 @pytest.mark.parametrize(("chip", "seed"), [("cortex-m0", 4), ("avr", 5)])
 def test_random_graphs_agree_on_chips(chip, seed):
     verdict = verify(random_model(seed, nodes=6, inputs=4), chip=chip)
+    assert verdict.ok, verdict
+
+
+@pytest.mark.parametrize(("chip", "seed"), [("cortex-m0", 0), ("cortex-m4", 2), ("avr", 3)])
+def test_differences_agree_on_chips(chip, seed):
+    model = random_model(seed, nodes=10, inputs=9, differences=True)
+    assert any(len(value.feature.slots) == 2 for value in lower(model).values.values())
+    verdict = verify(model, chip=chip)
     assert verdict.ok, verdict
 
 

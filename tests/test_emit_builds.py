@@ -10,7 +10,7 @@ import pytest
 
 from dapgc.emit import EmitOptions, render
 from dapgc.errors import DapgcError
-from dapgc.model.features import Equals, Window
+from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op
 from dapgc.model.schema import Kind, Slot
@@ -40,6 +40,11 @@ def shapes():
         random_model(3, nodes=8, inputs=10),
         linear_model(0, 15, 4, 15, 7),
         linear_model(0, 90, 3, 9, 3),
+        make_model(
+            number_slots(2),
+            [Difference(0, -90, 90, 1, 0, 5, 1, 0, 255), *BYTES],
+            [Node((Step(Op.ADD, 0), Step(Op.ADD, 1)), 99, leaf(0), leaf(1))],
+        ),
     ]
 
 

@@ -12,6 +12,7 @@ from tests.random_models import random_model
 
 MODELS = {
     "mixed": lambda: random_model(3, nodes=25, inputs=12),
+    "differences": lambda: random_model(3, nodes=25, inputs=12, differences=True),
     "narrow": lambda: linear_model(0, 16, 35, 16, 7),
     "own scalings": lambda: linear_model(1, 30, 20, 12, 7, shared=False),
     "pixels": lambda: linear_model(2, 784, 40, 28, 3),
@@ -66,5 +67,5 @@ def test_bytes_is_the_constant_data_of_the_linked_size_form(shape, tmp_path):
     assert {name: int(size) for name, size in sections.items() if int(size)} == {
         "rodata": size_in_bytes(model.graph, model.features)
     }
-    # The random model alone has every kind of step, scaling and rounding at once.
-    assert code <= 400 or shape == "mixed"
+    # The random models alone have every kind of step, scaling and rounding at once.
+    assert code <= 400 or shape in ("mixed", "differences")

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from dapgc.emit import EmitOptions, render, write_files
+from dapgc.encoding import fit_default
 from dapgc.model.features import Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op
+from dapgc.model.schema import Schema
+from dapgc.table import Table
 from dapgc.verify import known_answers, verify
 from tests.emitted import FORMS, leaf, load_c, make_model, number_slots
 
@@ -46,3 +49,16 @@ def test_verify_and_the_self_test_follow(int_type, form, chip, tmp_path):
     write_files(render(model, "c", EmitOptions("m", form, True, int_type), known_answers=answers), tmp_path)
     verdict = verify(model, np.array([row for row, _ in answers]), files=tmp_path, chip=chip)
     assert verdict.ok, verdict
+
+
+@pytest.mark.parametrize("int_type", ["int16", "int8"])
+@pytest.mark.parametrize(("columns", "times"), [(1, 200), (12, 200)])
+def test_the_encoding_tells_of_saturation(int_type, columns, times, tmp_path):
+    limits = np.iinfo(int_type)
+    readings = np.random.default_rng(0).normal(0, limits.max / 6, (columns, 3000)).round()
+    readings[0, :times] = limits.min
+    schema = Schema(tuple(number_slots(columns)), "class", ("no", "yes"))
+    schema, features = fit_default(Table(schema, tuple(readings), np.arange(3000, dtype=np.int32) % 2))
+    model = make_model(schema.slots, features, [Node((Step(Op.ADD, 0),), 1, leaf(0), leaf(1))])
+    library = load_c(model, tmp_path, int_type=int_type)
+    assert [library.m_predict_int(np.full(columns, x, int_type).ctypes) for x in (limits.min, 0)] == [0, 1]

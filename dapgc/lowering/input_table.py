@@ -36,8 +36,9 @@ def _scaling_record(feature: Feature) -> ScalingRecord | None:
         raise DapgcError(f"the compact table cannot hold a feature of the kind {type(feature).__name__}")
     if isinstance(feature, Equals):
         return ScalingRecord(0, 0, 0, 0, ONE) if feature.value == MISSING else None
-    low, high, multiplier, shift, missing = feature.scaling
-    return ScalingRecord(low, high - low, multiplier, shift, missing, feature.slots[-1] - feature.slot)
+    other = feature.other - feature.slot if isinstance(feature, Difference) else 0
+    span = feature.high - feature.low
+    return ScalingRecord(feature.low, span, feature.multiplier, feature.shift, feature.missing, other)
 
 
 class FieldPlace(NamedTuple):

@@ -15,7 +15,7 @@ from dapgc.emit.known import KnownAnswer, slots_read
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.input_table import fits_table
-from dapgc.lowering.layout import lay_out, size_in_bytes
+from dapgc.lowering.layout import lay_out
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import CERTAIN, PROBABILITY_BITS, probability_parts
 from dapgc.model.features import Feature
@@ -35,6 +35,9 @@ def render_c(
         raise DapgcError(f"{name}.h would hide a system header of that name: choose another --name")
     check_int_type(plan, options.int_type)
     features = {index: value.feature for index, value in plan.values.items()}
+    # The speed form can print features that the table has no record for, and then states no size.
+    has_table = options.optimize == "size" or all(map(fits_table, features.values()))
+    layout = lay_out(plan.decisions, model.features) if plan.nodes and has_table else None
     windows, tests = slot_windows(model, features), slot_tests(model, features)
     integers = integer_range(model, options.int_type)
     label_bytes = 1 + max(len(label.encode()) for label in labels)
@@ -49,10 +52,7 @@ def render_c(
         "used": plan.used_slots,
         "leaves": plan.leaves,
         "graph": plan.graph,
-        # The speed form can print features that the table has no record for, and then states no size.
-        "bytes": size_in_bytes(model.graph, model.features)
-        if all(map(fits_table, features.values()))
-        else None,
+        "bytes": layout.size if layout else 0 if has_table else None,
         "defined": {
             index: _from_definition(feature, name)
             for index, feature in features.items()
@@ -77,8 +77,8 @@ def render_c(
     }
     if not plan.nodes:
         values["form"] = "c/constant.j2"
-    elif options.optimize == "size":
-        values |= size_form(plan, lay_out(plan.decisions, model.features), name)
+    elif layout and options.optimize == "size":
+        values |= size_form(plan, layout, name)
     else:
         values |= speed_form(plan, name, integers.missing is not None)
     return {
