@@ -1,4 +1,4 @@
-"""C for features that have no tuned form: the difference, and kinds that only this file defines."""
+"""C for features that have no tuned form: the difference, and kinds that only the tests define."""
 
 import numpy as np
 import pytest
@@ -24,20 +24,9 @@ from tests.emitted import (
 )
 from tests.random_models import random_model
 from tests.test_emit_answers import ODD_VALUES, code_reader, rows_for
+from tests.test_new_feature import Total
 
 GAP = Difference(1, -300, 300, 27, 6, 9, 0, -20_000, 20_000)
-
-
-class Sum(Window, frozen=True, tag="sum"):
-    other: int
-
-    @property
-    def slots(self):
-        return self.slot, self.other
-
-    def quantity(self, math, a, b):
-        total = math.saturating_subtract(a, math.saturating_subtract(0, b))
-        return math.select(math.equal(a, MISSING), MISSING, math.select(math.equal(b, MISSING), a, total))
 
 
 class Magnitude(Window, frozen=True, tag="magnitude"):
@@ -101,7 +90,7 @@ def test_a_difference_costs_the_table_one_byte_and_both_its_columns_must_fit_the
 
 def test_a_new_kind_of_feature_needs_only_its_definition(tmp_path):
     slots = [*number_slots(2), Slot("colour", Kind.CATEGORY, ("red", "green"))]
-    features = [Sum(0, -200, 300, 1, 1, 251, 1), Magnitude(1, 0, 200, 1, 0, 0), Differs(2, 1)]
+    features = [Total(0, -200, 300, 1, 1, 251, 1), Magnitude(1, 0, 200, 1, 0, 0), Differs(2, 1)]
     model = code_reader(slots, features)
     rng = np.random.default_rng(0)
     rows = np.hstack([rng.uniform(-200, 200, (900, 2)), rng.integers(0, 3, (900, 2))])

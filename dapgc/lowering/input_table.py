@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ def fits_table(feature: Feature) -> bool:
     return type(feature) in (Equals, Window, Difference)
 
 
+# The search sizes many graphs over the same features.
+@lru_cache(maxsize=4096)
 def _scaling_record(feature: Feature) -> ScalingRecord | None:
     """None for a test of equality. The test for a missing value is a window with nothing in it."""
     if not fits_table(feature):
