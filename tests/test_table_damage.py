@@ -14,6 +14,8 @@ from dapgc.table import read_batches, read_table
 from dapgc.table.text import blocks
 from tests.test_table_forms import FORMS, HEADER, ROWS, SCHEMA, write_workbook
 
+pytestmark = pytest.mark.filterwarnings("ignore:read the text as", "ignore:line .* is cut off")
+
 SPLINTERS = [
     b'"',
     b",",

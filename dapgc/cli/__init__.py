@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from typing import Any, NoReturn
 
 import click
@@ -27,7 +28,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             try:
-                return super().invoke(ctx)
+                with warnings.catch_warnings():
+                    warnings.showwarning = lambda message, *_: say(str(message))
+                    return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
         except DapgcError as error:

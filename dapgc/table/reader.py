@@ -1,8 +1,9 @@
 """The entry points. They import the parsers on first use, so that the table's types stay cheap to import."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -39,7 +40,8 @@ def read_table(
     from dapgc.table.formats import open_source
 
     with open_source(source, options, like) as opened:
-        return build_table(opened, options, like)
+        table = build_table(opened, options, like)
+    return replace(table, notes=(*opened.warnings, *table.notes))
 
 
 def table_from_arrays(
@@ -70,7 +72,11 @@ def read_batches(
     from dapgc.table.formats import open_source
 
     with open_source(source, options, schema) as opened:
-        yield from batches(opened, schema, needed, labelled, options)
+        try:
+            yield from batches(opened, schema, needed, labelled, options)
+        finally:
+            for message in opened.warnings:
+                warnings.warn(message, stacklevel=2)
 
 
 def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:

@@ -37,6 +37,7 @@ class Source:
     """`chunks(as_text)` starts at the first row on each call, and keeps those columns' spelling if it can.
 
     `named` is false if the names were made up. `decimal` is None unless the decimal mark is known.
+    `warnings` are notes that matter at prediction too, and more may be added as the chunks are read.
     """
 
     names: list[str]
@@ -46,6 +47,7 @@ class Source:
     declared_categories: frozenset[int] = frozenset()
     notes: list[str] = field(default_factory=list)
     is_file: bool = True
+    warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         refuse_too_wide(len(self.names))

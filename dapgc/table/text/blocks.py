@@ -14,15 +14,53 @@ from dapgc.errors import DapgcError
 
 BLOCK_BYTES = 8 * 2**20
 MAX_LINE_BYTES = 64 * 2**20
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_BETWEEN_WORDS = bytes.maketrans(b'0123456789.,;-"', b" " * 15)
 
 
-def text_blocks(
-    file: BinaryIO, encoding: str | None, size: int | None = None
-) -> Generator[bytes, None, None]:
-    # Closing stops the reader's thread before anyone else moves the file's position.
-    with closing(_decompressed(file, size or BLOCK_BYTES)) as blocks:
-        yield from _whole_lines(_decoded(blocks, encoding))
+class TextFile:
+    """`warnings` gets the encoding once it has been detected, unless it is UTF-8."""
+
+    def __init__(self, file: BinaryIO, encoding: str | None) -> None:
+        self.file, self.encoding = file, encoding
+        self.warnings: list[str] = []
+
+    def blocks(self, most_bytes: int = BLOCK_BYTES) -> Generator[bytes, None, None]:
+        # Closing stops the reader's thread before anyone else moves the file's position.
+        with closing(_decompressed(self.file, min(most_bytes, BLOCK_BYTES))) as blocks:
+            yield from _whole_lines(self._decoded(blocks))
+
+    def _decoded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Plain ASCII is the same in every 8-bit encoding, so the first block with anything else decides."""
+        decoder = None
+        try:
+            for block in blocks:
+                if not self.encoding and block.isascii() and b"\0" not in block:
+                    yield block
+                    continue
+                self.encoding = self.encoding or self._detected(block)
+                "".encode(self.encoding)  # Refuses codecs that are not for text, such as "zip".
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                yield decoder.decode(block).encode()
+            if decoder:
+                decoder.decode(b"", final=True)
+        except (UnicodeError, LookupError) as error:
+            raise DapgcError(
+                f"cannot read the text as {self.encoding} ({error}); give its --encoding"
+            ) from error
+
+    def _detected(self, block: bytes) -> str:
+        # The detector knows prose, and a table's digits and repeats mislead it. UTF-16 has no such words.
+        words = dict.fromkeys(block.translate(_BETWEEN_WORDS).split())
+        sample = block if b"\0" in block else b" ".join(word for word in words if not word.isascii())
+        era = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)[
+            "encoding"
+        ]
+        if not encoding:
+            raise DapgcError("unknown format: this is not CSV, TSV, Parquet or xlsx")
+        if not encoding.lower().startswith("utf-8"):
+            self.warnings.append(f"read the text as {encoding}; if that is wrong, give its --encoding")
+        return encoding
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -62,27 +100,3 @@ def _decompressed(file: BinaryIO, size: int) -> Generator[bytes, None, None]:
                 yield block
     except Exception as error:  # Each compression library has an error class of its own.
         raise DapgcError(f"the file is damaged or cut short: {error}") from error
-
-
-def _decoded(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
-    """Plain ASCII is the same in every 8-bit encoding, so the first block with anything else decides."""
-    decoder = None
-    try:
-        for block in blocks:
-            if not decoder and not encoding and block.isascii() and b"\0" not in block:
-                yield block
-                continue
-            if not decoder:
-                encoding = (
-                    encoding
-                    or chardet.detect(block, max_bytes=len(block), include_encodings=ENCODINGS)["encoding"]
-                )
-                if not encoding:
-                    raise DapgcError("unknown format: this is not CSV, TSV, Parquet or xlsx")
-                "".encode(encoding)  # Refuses codecs that are not for text, such as "zip".
-                decoder = codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(block).encode()
-        if decoder:
-            decoder.decode(b"", final=True)
-    except (UnicodeError, LookupError) as error:
-        raise DapgcError(f"cannot read the text as {encoding} ({error}); give its --encoding") from error

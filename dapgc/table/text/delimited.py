@@ -14,7 +14,7 @@ from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
 from dapgc.table.source import Chunk, Source, refuse_too_wide
 from dapgc.table.spelling import MISSING_MARKS, counted, fold, looks_like_number, quoted
-from dapgc.table.text.blocks import MAX_LINE_BYTES, text_blocks
+from dapgc.table.text.blocks import MAX_LINE_BYTES, TextFile
 from dapgc.table.text.header import SampleRow, TableArea, find_area
 from dapgc.table.text.numbers import infer_decimal
 from dapgc.table.text.records import Records
@@ -35,22 +35,25 @@ FOREIGN_FORMATS = {
 
 
 def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) -> Source:
-    head = _head(file, options.encoding)
+    text = TextFile(file, options.encoding)
+    head = _head(text)
     for name, pattern in FOREIGN_FORMATS.items():
         if pattern.search(head[:SAMPLE_BYTES]):
             raise DapgcError(f"this is {name}, which is not supported; save it as CSV, Parquet or xlsx")
     separator = _separator(head, options, schema)
     area = find_area(_sample(head, separator), options, schema, "line")
     decimal = options.decimal or infer_decimal(area.sample, separator)
-    rows = _DelimitedRows(file, options.encoding, separator, decimal, area)
-    return Source(area.names, rows.chunks, area.header is not None, decimal, notes=area.notes)
+    rows = _DelimitedRows(text, separator, decimal, area)
+    return Source(
+        area.names, rows.chunks, area.header is not None, decimal, notes=area.notes, warnings=text.warnings
+    )
 
 
-def _head(file: BinaryIO, encoding: str | None) -> bytes:
+def _head(text: TextFile) -> bytes:
     """The first lines, few if they are long."""
     fewest, most = SAMPLE_LINES
     head = bytearray()
-    with closing(text_blocks(file, encoding, HEAD_BYTES)) as blocks:
+    with closing(text.blocks(HEAD_BYTES)) as blocks:
         lines = (line for block in blocks for line in io.BytesIO(block))
         filled = 0
         for line in lines:
@@ -98,8 +101,7 @@ def _sample(head: bytes, separator: str) -> list[SampleRow]:
 
 @dataclass(frozen=True)
 class _DelimitedRows:
-    file: BinaryIO
-    encoding: str | None
+    text: TextFile
     separator: str
     decimal: str | None
     area: TableArea
@@ -125,7 +127,7 @@ class _DelimitedRows:
 
     def _records(self) -> Iterator[Records]:
         records = Records(b"", self.separator)
-        for block in text_blocks(self.file, self.encoding):
+        for block in self.text.blocks():
             records = Records(records.rest + block, self.separator, records.next_line)
             yield records
             if len(records.rest) > MAX_LINE_BYTES:

@@ -1,0 +1,79 @@
+"""Text files as other countries, loggers and interrupted captures write them."""
+
+import numpy as np
+import pytest
+
+from dapgc.errors import DapgcError
+from dapgc.table import read_batches, read_table
+from dapgc.table.text import blocks
+from tests.commands import PENGUINS, run
+
+SPECIES = PENGUINS.parent.parent / "tests" / "format-1" / "species.model"
+NAN = np.nan
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content):
+        (tmp_path / "t").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / "t"
+
+    return save
+
+
+def predicted(path, schema, labelled=False):
+    batches = read_batches(path, schema, range(len(schema.slots)), labelled=labelled)
+    return np.concatenate([batch.rows for batch in batches])
+
+
+def readings(rows, labels):
+    noise = np.random.default_rng(rows).random(rows)
+    return "".join(f"{value:.3f},{row * 7 % 10},{labels[row % 2]}\n" for row, value in enumerate(noise))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ("да", "нет")),
+        ("cp1251", ("норма", "отказ")),
+        ("cp1250", ("červený", "žlutý")),
+        ("cp1250", ("Kraków", "Łódź")),
+        ("shift_jis", ("正常", "異常")),
+        ("shift_jis", ("いいえ", "はい")),
+        ("cp1252", ("a", "é")),
+        ("cp1252", ("café", "thé")),
+        ("cp1252", ("Größe", "°C")),
+        ("cp1252", ("niña", "niño")),
+        ("utf-16", ("да", "нет")),
+        ("utf-16-le", ("a", "b")),
+        ("utf-8", ("да", "нет")),
+        ("utf-8-sig", ("a", "b")),
+    ],
+)
+@pytest.mark.parametrize("rows", [4, 3000])
+def test_the_encoding_is_detected_and_reported_unless_it_is_utf_8(encoding, words, rows, save):
+    table = read_table(save(("x,y,class\n" + readings(rows, words)).encode(encoding)))
+    assert table.schema.labels == words
+    assert sum("--encoding" in note for note in table.notes) == (not encoding.startswith("utf-8"))
+    table = read_table(save((",".join(words) + ",class\n" + readings(rows, "pq")).encode(encoding)))
+    assert tuple(slot.name for slot in table.schema.slots) == words
+
+
+def test_an_encoding_that_shows_late_is_reported_too(save, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+    table = read_table(save(("x,y,class\n" + readings(2000, "ab") + "1,2,отказ\n").encode("cp1251")))
+    assert table.schema.labels == ("a", "b", "отказ")
+    assert "Windows-1251" in table.notes[0]
+
+
+@pytest.mark.parametrize("size", [40, 300, 50_000])
+def test_random_bytes_are_not_text(size, save):
+    with pytest.raises(DapgcError, match="unknown format"):
+        read_table(save(np.random.default_rng(size).bytes(size)))
+
+
+def test_the_commands_print_the_encoding(save):
+    path = save(PENGUINS.read_text().replace("female", "самка").encode("cp1251"))
+    for command in ("predict", "eval"):
+        assert run(command, SPECIES, path).stderr.startswith("read the text as Windows-1251")
+    assert run("predict", SPECIES, path, "--encoding", "cp1251").stderr == ""
