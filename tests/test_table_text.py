@@ -1,9 +1,13 @@
 """Text files as other countries, loggers and interrupted captures write them."""
 
+import csv
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from dapgc.errors import DapgcError
+from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.table import read_batches, read_table
 from dapgc.table.text import blocks
 from tests.commands import PENGUINS, run
@@ -77,3 +81,36 @@ def test_the_commands_print_the_encoding(save):
     for command in ("predict", "eval"):
         assert run(command, SPECIES, path).stderr.startswith("read the text as Windows-1251")
     assert run("predict", SPECIES, path, "--encoding", "cp1251").stderr == ""
+
+
+def numbers(*names, **fields):
+    return Schema(tuple(Slot(name, Kind.NUMBER) for name in names), "class", ("p", "q"), **fields)
+
+
+@pytest.mark.parametrize("gap", [0, 1, 2])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda frame, path: frame.to_csv(path, index=False),
+        lambda frame, path: frame.to_csv(path, index=False, header=False),
+        lambda frame, path: frame.to_csv(path, index=False, sep="\t", lineterminator="\r\n\r\n"),
+        lambda frame, path: frame.to_csv(path, index=False, sep=";", quoting=csv.QUOTE_ALL),
+        lambda frame, path: frame[["a"]].to_csv(path, index=False),
+    ],
+)
+def test_prediction_keeps_a_row_of_empty_cells(write, gap, tmp_path):
+    rows = np.insert([[2.0, 2], [-2, -2]], gap, NAN, axis=0)
+    write(pd.DataFrame(rows, columns=["a", "b"]), tmp_path / "t")
+    found = np.concatenate([batch.rows for batch in read_batches(tmp_path / "t", numbers("a", "b"), [0])])
+    np.testing.assert_array_equal(found[:, 0], rows[:, 0])
+
+
+def test_prediction_keeps_an_empty_row_of_a_sheet(tmp_path):
+    rows = [[NAN, NAN], [2, 2], [NAN, NAN], [-2, -2]]
+    pd.DataFrame(rows, columns=["a", "b"]).to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    np.testing.assert_array_equal(predicted(tmp_path / "t.xlsx", numbers("a", "b")), rows)
+
+
+def test_a_totals_row_is_refused_above_empty_rows_too(save):
+    with pytest.raises(DapgcError, match="line 4 looks like a totals row"):
+        predicted(save("day,a\nmon,1\ntue,2\nTotal,3\n,\n,\n"), numbers("a"))

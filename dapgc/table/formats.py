@@ -25,9 +25,12 @@ WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 @contextmanager
 def open_source(
-    path: str | os.PathLike[str], options: ReadOptions, schema: Schema | None
+    path: str | os.PathLike[str], options: ReadOptions, schema: Schema | None, predicting: bool = False
 ) -> Iterator[Source]:
-    """Errors that arise in the block get the file's name. `schema` helps to recognise a header."""
+    """Errors that arise in the block get the file's name. `schema` helps to recognise a header.
+
+    When `predicting`, rows that are empty or cut off are kept, since each needs an answer in its place.
+    """
     name = "standard input" if path == "-" else os.fspath(path)
     try:
         with ExitStack() as stack:
@@ -42,9 +45,9 @@ def open_source(
             if signature == b"PAR1":
                 yield _parquet_source(file)
             elif signature in WORKBOOK_SIGNATURES:
-                yield workbook_source(file.read(), options, schema)
+                yield workbook_source(file.read(), options, schema, predicting)
             else:
-                yield delimited_source(file, options, schema)
+                yield delimited_source(file, options, schema, predicting)
     except OSError as error:
         raise DapgcError(f"cannot read {name}: {error.strerror or error}") from error
     except DapgcError as error:

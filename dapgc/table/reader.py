@@ -71,7 +71,7 @@ def read_batches(
     from dapgc.table.batches import batches
     from dapgc.table.formats import open_source
 
-    with open_source(source, options, schema) as opened:
+    with open_source(source, options, schema, predicting=not labelled) as opened:
         try:
             yield from batches(opened, schema, needed, labelled, options)
         finally:

@@ -15,7 +15,7 @@ from dapgc.table.types import ReadOptions
 SAMPLE_ROWS = 300
 
 
-def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None) -> Source:
+def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None, predicting: bool) -> Source:
     try:
         book = fastexcel.read_excel(content)
         grid, decimal = _grid(book, _sheet(book, options.sheet), options.decimal)
@@ -26,7 +26,7 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None)
     filled, numbers = ~blank_rows(grid).to_numpy(), np.arange(grid.height) + 1
     sample = grid.filter(filled).head(SAMPLE_ROWS).fill_null("").rows()
     area = find_area(list(map(SampleRow, numbers[filled], sample)), options, schema, "row")
-    is_row = (numbers >= area.first_line) & (filled | area.blank_is_missing)
+    is_row = (numbers >= area.first_line) & (filled | area.keeps_blank_rows(predicting))
     chunks = [area.chunk(grid, numbers, is_row)] if is_row.any() else []
     return Source(area.names, lambda _: iter(chunks), area.header is not None, decimal, notes=area.notes)
 

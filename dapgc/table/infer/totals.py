@@ -2,38 +2,43 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.table.source import Chunk, NestedValues
+from dapgc.table.source import Cells, Chunk, NestedValues
 from dapgc.table.spelling import quoted
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.I)
 _AVERAGE = re.compile(r"(average|mean|avg):?", re.I)
 
 
-def _refusal(chunk: Chunk, evidence: str) -> DapgcError:
-    return DapgcError(f"{chunk.place(chunk.size - 1)} looks like a totals row ({evidence}); delete it")
+def _refusal(place: str, evidence: str) -> DapgcError:
+    return DapgcError(f"{place} looks like a totals row ({evidence}); delete it")
 
 
 def refuse_total_caption(chunk: Chunk, names: Sequence[str], known: Collection[str] = ()) -> None:
-    """The last row starts or ends with a word like "Total" that is not `known` or higher in its column."""
-    for index, name in enumerate(names):
-        if 3 <= index < len(names) - 1:
+    """The last filled row starts or ends with a word like "Total" that is not `known` or higher up."""
+    columns = {}
+    for index in {*range(len(names))[:3], len(names) - 1}:
+        with suppress(NestedValues):
+            columns[index] = chunk.column(index)
+    filled = (np.flatnonzero(_has_value(cells))[-1:] for cells in columns.values())
+    last = max((int(row) for rows in filled for row in rows), default=0)
+    for index, cells in sorted(columns.items()):
+        if not isinstance(cells, pl.Series) or last < 2:
             continue
-        try:
-            cells = chunk.column(index)
-        except NestedValues:
-            continue
-        if not isinstance(cells, pl.Series) or chunk.size < 3:
-            continue
-        cell = (cells[-1] or "").strip()
-        is_caption = _TOTAL.fullmatch(cell) or (_AVERAGE.fullmatch(cell) and index == 0 and chunk.size > 20)
-        if is_caption and cell not in known and (cells == cells[-1]).sum() == 1:
-            raise _refusal(chunk, f"{quoted(cell)} in column {quoted(name)}")
+        cell = (cells[last] or "").strip()
+        is_caption = _TOTAL.fullmatch(cell) or (_AVERAGE.fullmatch(cell) and index == 0 and last >= 20)
+        if is_caption and cell not in known and (cells == cells[last]).sum() == 1:
+            raise _refusal(chunk.place(last), f"{quoted(cell)} in column {quoted(names[index])}")
+
+
+def _has_value(cells: Cells) -> NDArray[np.bool_]:
+    return cells.is_not_null().to_numpy() if isinstance(cells, pl.Series) else cells == cells
 
 
 def refuse_sums(chunk: Chunk, columns: Iterable[tuple[str, NDArray]]) -> None:
@@ -48,7 +53,7 @@ def refuse_sums(chunk: Chunk, columns: Iterable[tuple[str, NDArray]]) -> None:
         else:
             others += 1
     if sums and len(sums) >= others:
-        raise _refusal(chunk, sums[0])
+        raise _refusal(chunk.place(chunk.size - 1), sums[0])
 
 
 def _is_sum(last: float, above: NDArray) -> bool:

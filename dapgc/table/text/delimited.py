@@ -34,16 +34,16 @@ FOREIGN_FORMATS = {
 }
 
 
-def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) -> Source:
+def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None, predicting: bool) -> Source:
     text = TextFile(file, options.encoding)
     head = _head(text)
     for name, pattern in FOREIGN_FORMATS.items():
         if pattern.search(head[:SAMPLE_BYTES]):
             raise DapgcError(f"this is {name}, which is not supported; save it as CSV, Parquet or xlsx")
     separator = _separator(head, options, schema)
-    area = find_area(_sample(head, separator), options, schema, "line")
+    area = find_area(_sample(_without_sep_line(head), separator), options, schema, "line")
     decimal = options.decimal or infer_decimal(area.sample, separator)
-    rows = _DelimitedRows(text, separator, decimal, area)
+    rows = _DelimitedRows(text, separator, decimal, area, predicting)
     return Source(
         area.names, rows.chunks, area.header is not None, decimal, notes=area.notes, warnings=text.warnings
     )
@@ -89,8 +89,12 @@ def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
     return best if shares[best] else ","
 
 
+def _without_sep_line(block: bytes) -> bytes:
+    return block[block.find(b"\n") :] if block.startswith(b"sep=") else block
+
+
 def _sample(head: bytes, separator: str) -> list[SampleRow]:
-    records = Records(re.sub(rb"\Asep=.*", b"", head), separator)
+    records = Records(head, separator)
     refuse_too_wide(records.widths.max(initial=0))
     rows = zip(records.lines.tolist(), records.texts(), records.blank, strict=True)
     # The sample may end inside a cell. If the file does too, reading it says so.
@@ -105,6 +109,7 @@ class _DelimitedRows:
     separator: str
     decimal: str | None
     area: TableArea
+    predicting: bool
 
     def chunks(self, as_text: Collection[int]) -> Iterator[Chunk]:
         area = self.area
@@ -121,14 +126,16 @@ class _DelimitedRows:
                 decimal_comma=comma and not misread,
             )
             self._check_widths(records, first)
-            is_row = (~records.blank[first:] | area.blank_is_missing) & ~area.repeats_header(frame)
+            # A line with fewer separators than a row of empty cells has is only a gap.
+            spelled_out = (records.widths > area.kept[-1]) & area.keeps_blank_rows(self.predicting)
+            is_row = (~records.blank | spelled_out)[first:] & ~area.repeats_header(frame)
             if is_row.any():
                 yield area.chunk(frame, records.lines[first:], is_row)
 
     def _records(self) -> Iterator[Records]:
         records = Records(b"", self.separator)
         for block in self.text.blocks():
-            records = Records(records.rest + block, self.separator, records.next_line)
+            records = Records(records.rest + _without_sep_line(block), self.separator, records.next_line)
             yield records
             if len(records.rest) > MAX_LINE_BYTES:
                 break

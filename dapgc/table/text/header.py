@@ -43,10 +43,9 @@ class TableArea:
     sample: Sequence[Sequence[str]]
     notes: list[str]
 
-    @property
-    def blank_is_missing(self) -> bool:
-        """In a single column, skipping a blank row would move later predictions onto the wrong rows."""
-        return self.width == 1
+    def keeps_blank_rows(self, predicting: bool) -> bool:
+        """Skipping one would move later predictions onto the wrong rows."""
+        return predicting or self.width == 1
 
     def repeats_header(self, fields: pl.DataFrame) -> NDArray[np.bool_]:
         """For each row. It happens where files have been joined end to end."""
@@ -91,7 +90,8 @@ def find_area(
         first_line = rows[top].line + 1 + ("".join(sample[top].cells).count("\n") if unit == "line" else 0)
     else:
         top = _first_data_row(rows, top, judge, options)
-        header, data, first_line = None, rows[top:], rows[top].line
+        # Empty cells above the first values are a row of text, but only the margin of a sheet.
+        header, data, first_line = None, rows[top:], rows[top].line if top or unit == "row" else 1
     notes = [f"skipped {counted(top, unit)} above the table"] if top else []
 
     columns = list(zip_longest(*(row.cells for row in data), fillvalue=""))[:width]

@@ -31,7 +31,7 @@ class Records:
             in_quotes, stray = _quoting(text, mark)
         codes = np.frombuffer(text, np.uint8)
         separators, bounds = codes == ord(mark), np.flatnonzero(np.append(True, codes == NEWLINE))
-        bounds = bounds[: np.searchsorted(bounds, len(text.rstrip()) or -1, "right") + 1]
+        bounds = bounds[: np.searchsorted(bounds, len(text.rstrip(b" \n")) or -1, "right") + 1]
         lines = np.arange(line, line + len(bounds))
         if in_quotes is not None:
             between = np.append(True, ~in_quotes[bounds[1:] - 1])
