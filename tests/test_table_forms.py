@@ -16,6 +16,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from msgspec.structs import replace
 
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.table import ReadOptions, read_batches, read_table, rows_from_arrays, table_from_arrays
@@ -110,7 +111,7 @@ FORMS = {
 
 
 def assert_clean_table(table):
-    assert table.schema == SCHEMA
+    assert replace(table.schema, decimal=None) == SCHEMA
     np.testing.assert_array_equal(table.rows(), RAW)
     assert table.classes.tolist() == CLASSES
 

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import polars as pl
 from numpy.typing import NDArray
@@ -36,7 +37,8 @@ class Chunk:
 class Source:
     """`chunks(as_text)` starts at the first row on each call, and keeps those columns' spelling if it can.
 
-    `named` is false if the names were made up. `decimal` is None unless the decimal mark is known.
+    `named` is false if the names were made up. `decimal` is None unless the decimal mark is known,
+    and `convention` is that mark unless the numbers are written plainly.
     `warnings` are notes that matter at prediction too, and more may be added as the chunks are read.
     """
 
@@ -46,6 +48,7 @@ class Source:
     decimal: str | None = None
     declared_categories: frozenset[int] = frozenset()
     notes: list[str] = field(default_factory=list)
+    convention: Literal[".", ","] | None = None
     is_file: bool = True
     warnings: list[str] = field(default_factory=list)
 

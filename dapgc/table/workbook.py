@@ -18,7 +18,7 @@ SAMPLE_ROWS = 300
 def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None, predicting: bool) -> Source:
     try:
         book = fastexcel.read_excel(content)
-        grid, decimal = _grid(book, _sheet(book, options.sheet), options.decimal)
+        grid, decimal = _grid(book, _sheet(book, options.sheet), options.decimal, schema)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         raise DapgcError(
             "unknown format: this is a damaged workbook, or an archive that must be unpacked first"
@@ -28,7 +28,7 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None,
     area = find_area(list(map(SampleRow, numbers[filled], sample)), options, schema, "row")
     is_row = (numbers >= area.first_line) & (filled | area.keeps_blank_rows(predicting))
     chunks = [area.chunk(grid, numbers, is_row)] if is_row.any() else []
-    return Source(area.names, lambda _: iter(chunks), area.header is not None, decimal, notes=area.notes)
+    return area.source(lambda _: iter(chunks), decimal)
 
 
 def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
@@ -50,7 +50,9 @@ def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     return (tables or names)[0]
 
 
-def _grid(book: fastexcel.ExcelReader, name: str, decimal: str | None) -> tuple[pl.DataFrame, str | None]:
+def _grid(
+    book: fastexcel.ExcelReader, name: str, decimal: str | None, schema: Schema | None
+) -> tuple[pl.DataFrame, str | None]:
     """The cells as text, and the decimal mark of numbers that were typed as text."""
     text, numbers, truths = (
         book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
@@ -60,7 +62,7 @@ def _grid(book: fastexcel.ExcelReader, name: str, decimal: str | None) -> tuple[
     # Text such as "1.096" converts to a float, but only a real number or boolean converts to a boolean.
     real = [cells.is_not_null() for cells in truths]
     typed = (c.filter(~r).drop_nulls().head(SAMPLE_ROWS).to_list() for c, r in zip(text, real, strict=True))
-    decimal = decimal or infer_decimal(typed, "\t")
+    decimal = decimal or infer_decimal(typed, "\t", schema.decimal if schema else None)
     columns = []
     for cells, exact, is_real in zip(text, numbers, real, strict=True):
         # fastexcel rounds to nine decimals when it makes text.

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -42,11 +42,11 @@ def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None
             raise DapgcError(f"this is {name}, which is not supported; save it as CSV, Parquet or xlsx")
     separator = _separator(head, options, schema)
     area = find_area(_sample(_without_sep_line(head), separator), options, schema, "line")
-    decimal = options.decimal or infer_decimal(area.sample, separator)
+    # The separator of a single column is no evidence.
+    between = separator if area.width > 1 or not (schema and schema.decimal) else "\t"
+    decimal = options.decimal or infer_decimal(area.sample, between, schema.decimal if schema else None)
     rows = _DelimitedRows(text, separator, decimal, area, predicting)
-    return Source(
-        area.names, rows.chunks, area.header is not None, decimal, notes=area.notes, warnings=text.warnings
-    )
+    return replace(area.source(rows.chunks, decimal), warnings=text.warnings)
 
 
 def _head(text: TextFile) -> bytes:

@@ -1,7 +1,7 @@
 """Where the header and the data lie in the first rows of a text file or a sheet."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from statistics import median_low
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
-from dapgc.table.source import Chunk, blank_rows, frame_chunk, made_up_names
+from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk, made_up_names
 from dapgc.table.spelling import clean, counted, listed, looks_like_number, quoted
+from dapgc.table.text.numbers import convention
 from dapgc.table.text.row_roles import RowJudge, filled
 from dapgc.table.types import ReadOptions
 
@@ -46,6 +47,10 @@ class TableArea:
     def keeps_blank_rows(self, predicting: bool) -> bool:
         """Skipping one would move later predictions onto the wrong rows."""
         return predicting or self.width == 1
+
+    def source(self, chunks: Callable[[Collection[int]], Iterator[Chunk]], decimal: str | None) -> Source:
+        named, written = self.header is not None, convention(self.sample, decimal)
+        return Source(self.names, chunks, named, decimal, notes=self.notes, convention=written)
 
     def repeats_header(self, fields: pl.DataFrame) -> NDArray[np.bool_]:
         """For each row. It happens where files have been joined end to end."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -21,8 +22,8 @@ _WHOLE = re.compile(r"[-+]?[0-9]+")
 _NUMBER = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
 
 
-def infer_decimal(columns: Iterable[Sequence[str]], separator: str) -> str | None:
-    """The mark that most of a sample's numbers can only be read with."""
+def infer_decimal(columns: Iterable[Sequence[str]], separator: str, trained: str | None) -> str | None:
+    """The mark that most of a sample's numbers can only be read with, or else the one `trained` with."""
     votes = {".": 0, ",": 0}
     unsure: dict[str, str] = {}
     among_whole_numbers: list[str] = []
@@ -39,9 +40,21 @@ def infer_decimal(columns: Iterable[Sequence[str]], separator: str) -> str | Non
             among_whole_numbers += doubtful
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
+    if trained:
+        # Between commas, a number is plain unless it is quoted.
+        return "." if separator == "," and set(unsure) != {","} else trained
     if separator != "," and len(among_whole_numbers) > (0 if separator == ";" else 4):
         raise DapgcError(_ambiguous(among_whole_numbers[0]))
     return next(iter(unsure)) if separator == ";" and len(unsure) == 1 else None
+
+
+def convention(columns: Iterable[Sequence[str]], decimal: str | None) -> Literal[".", ","] | None:
+    """The decimal mark, unless the sample's numbers are written plainly."""
+    if decimal != ".":
+        return "," if decimal else None
+    return (
+        "." if any("," in cell and _NUMBER["."].match(cell) for cells in columns for cell in cells) else None
+    )
 
 
 def _ambiguous(cell: str) -> str:
