@@ -89,6 +89,11 @@ TEXT_FORMS = {
     "comments": "# made by a logger\n# version 2\n" + CLEAN,
     "group names": "weather,weather,place,place\n" + CLEAN,
     "separator line": "sep=;\n" + text(delimiter=";"),
+    "semicolons that end the rows": text(lineterminator=";\n"),
+    "semicolons that end all but the header": text(delimiter="\t", lineterminator=";\r\n").replace(
+        ";", "", 1
+    ),
+    "a semicolon for the last line end": text(lineterminator=";\n").rstrip(),
     "trailing separator": text(lineterminator=",\n"),
     "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
     "trailing separator in the rows": text(lineterminator=",\n").replace(",\n", "\n", 1),

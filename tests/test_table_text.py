@@ -8,7 +8,7 @@ import pytest
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Kind, Schema, Slot
-from dapgc.table import read_batches, read_table
+from dapgc.table import ReadOptions, read_batches, read_table
 from dapgc.table.text import blocks
 from tests.commands import PENGUINS, run
 
@@ -114,3 +114,10 @@ def test_prediction_keeps_an_empty_row_of_a_sheet(tmp_path):
 def test_a_totals_row_is_refused_above_empty_rows_too(save):
     with pytest.raises(DapgcError, match="line 4 looks like a totals row"):
         predicted(save("day,a\nmon,1\ntue,2\nTotal,3\n,\n,\n"), numbers("a"))
+
+
+def test_a_semicolon_ends_a_row_only_where_it_separates_nothing(save):
+    table = read_table(save("0.1,0.2,rest,0.298;\n0.3,0.1,sway,0.5;\n" * 3), ReadOptions(target="x2"))
+    assert [column[:2].tolist() for column in table.columns] == [[0.1, 0.3], [0.2, 0.1], [0.298, 0.5]]
+    for content in ("a;class\n1,5;\n2,5;\n", "a;\n1,5;\n2,5;\n"):
+        assert predicted(save(content), numbers("a")).tolist() == [[1.5], [2.5]]

@@ -24,6 +24,7 @@ SEPARATORS = "\t;|,"
 HEAD_BYTES = 2**20
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = (30, 1000)
+_TERMINATOR = re.compile(rb";[; ]*(?:\n|\Z)")
 FOREIGN_FORMATS = {
     "ARFF": re.compile(rb"(?im)^\s*@relation\s[^\n]*\n(?:[ \t]*(?:%[^\n]*)?\n)*[ \t]*@attribute"),
     "JSON": re.compile(rb'\A\s*(?:\[\s*[\[{]|\{\s*")'),
@@ -40,12 +41,14 @@ def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None
     for name, pattern in FOREIGN_FORMATS.items():
         if pattern.search(head[:SAMPLE_BYTES]):
             raise DapgcError(f"this is {name}, which is not supported; save it as CSV, Parquet or xlsx")
+    terminated = _has_terminators(head, options, schema)
+    head = _TERMINATOR.sub(b"\n", head) if terminated else head
     separator = _separator(head, options, schema)
     area = find_area(_sample(_without_sep_line(head), separator), options, schema, "line")
     # The separator of a single column is no evidence.
     between = separator if area.width > 1 or not (schema and schema.decimal) else "\t"
     decimal = options.decimal or infer_decimal(area.sample, between, schema.decimal if schema else None)
-    rows = _DelimitedRows(text, separator, decimal, area, predicting)
+    rows = _DelimitedRows(text, separator, terminated, decimal, area, predicting)
     return replace(area.source(rows.chunks, decimal), warnings=text.warnings)
 
 
@@ -89,6 +92,14 @@ def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
     return best if shares[best] else ","
 
 
+def _has_terminators(head: bytes, options: ReadOptions, schema: Schema | None) -> bool:
+    """Whether semicolons only end the rows, and something else separates the fields."""
+    bare, ends = _TERMINATOR.subn(b"\n", head)
+    if b";" in bare or 2 * ends < len(re.findall(rb"\S.*", head)):
+        return False
+    return _separator(bare, options, schema).encode() in bare
+
+
 def _without_sep_line(block: bytes) -> bytes:
     return block[block.find(b"\n") :] if block.startswith(b"sep=") else block
 
@@ -107,6 +118,7 @@ def _sample(head: bytes, separator: str) -> list[SampleRow]:
 class _DelimitedRows:
     text: TextFile
     separator: str
+    terminated: bool
     decimal: str | None
     area: TableArea
     predicting: bool
@@ -132,10 +144,14 @@ class _DelimitedRows:
             if is_row.any():
                 yield area.chunk(frame, records.lines[first:], is_row)
 
+    def _blocks(self) -> Iterator[bytes]:
+        for block in map(_without_sep_line, self.text.blocks()):
+            yield _TERMINATOR.sub(b"\n", block) if self.terminated else block
+
     def _records(self) -> Iterator[Records]:
         records = Records(b"", self.separator)
-        for block in self.text.blocks():
-            records = Records(records.rest + _without_sep_line(block), self.separator, records.next_line)
+        for block in self._blocks():
+            records = Records(records.rest + block, self.separator, records.next_line)
             yield records
             if len(records.rest) > MAX_LINE_BYTES:
                 break
