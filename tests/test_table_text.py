@@ -121,3 +121,73 @@ def test_a_semicolon_ends_a_row_only_where_it_separates_nothing(save):
     assert [column[:2].tolist() for column in table.columns] == [[0.1, 0.3], [0.2, 0.1], [0.298, 0.5]]
     for content in ("a;class\n1,5;\n2,5;\n", "a;\n1,5;\n2,5;\n"):
         assert predicted(save(content), numbers("a")).tolist() == [[1.5], [2.5]]
+
+
+CAPTURE = "x,y,class\n" + readings(40, ("sway", "détendu"))
+LABEL_FIRST = "class,x,y\n" + "sway,0.5,1.5e3\nrest,0.25,-2\nrest,1,4\n" * 9
+CUT_LINES = [
+    (CAPTURE, b"0.5", [NAN, NAN]),
+    (CAPTURE, b"0.5,1", [0.5, NAN]),
+    (CAPTURE, b"0.5,1,", [0.5, 1]),
+    (CAPTURE, b"0.5,1,sw", [0.5, 1]),
+    (CAPTURE, b'0.5,1,"sw', [0.5, 1]),
+    (CAPTURE, "0.5,1,dé".encode()[:-1], [0.5, 1]),
+    (CAPTURE.replace("\n", ",\n"), b"0.5,1,sw", [0.5, 1]),
+    (CAPTURE.replace(",", "\t").replace("\n", "\r\n"), b"0.5\t1\tsw", [0.5, 1]),
+    (LABEL_FIRST, b"rest,0.5,-", [0.5, NAN]),
+    (LABEL_FIRST, b"rest,0.5,1.2e", [0.5, NAN]),
+    (LABEL_FIRST, b"rest,0.5,1.2E-", [0.5, NAN]),
+    (LABEL_FIRST.replace("\n", ";\n"), b"rest,0.5,1.2", [0.5, NAN]),
+]
+
+
+@pytest.mark.parametrize("block_bytes", [50, 2**20])
+@pytest.mark.parametrize(("whole", "cut", "row"), CUT_LINES, ids=[repr(case[1]) for case in CUT_LINES])
+def test_a_cut_last_line_is_reported_and_only_predicted(whole, cut, row, block_bytes, save, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    expected, line = read_table(save(whole)), whole.count("\n") + 1
+    path = save(whole.encode() + cut)
+    table = read_table(path)
+    assert table.schema == expected.schema and np.array_equal(table.rows(), expected.rows())
+    assert [note.split(":")[0] for note in table.notes] == [f"line {line} is cut off, so it was left out"]
+    with pytest.warns(UserWarning, match=f"line {line} is cut off, so it was left out"):
+        np.testing.assert_array_equal(predicted(path, table.schema, labelled=True), expected.rows())
+    with pytest.warns(UserWarning, match=f"line {line} is cut off, so its last cells are missing"):
+        np.testing.assert_array_equal(predicted(path, table.schema), [*expected.rows(), row])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CAPTURE + "0.5,1,sway",
+        CAPTURE + "0.5,1,new",
+        CAPTURE + '0.5,1,"sw"',
+        CAPTURE + "0.5,1,sw\r",
+        CAPTURE.replace("\n", "\n0.5,1,sw\n", 1) + "0.5,1,sw",
+        CAPTURE.replace("\n", " \n") + "0.5,1,sway",
+        "x,y,class\n" + readings(40, "-+").rstrip(),
+        LABEL_FIRST + "rest,0.5,1",
+        LABEL_FIRST + "rest,0.5,NA",
+        LABEL_FIRST + "rest,0.5,\nrest,0.5,",
+    ],
+    ids=range(10),
+)
+def test_a_whole_last_line_needs_no_line_end(content, save, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 50)
+    table = read_table(save(content))
+    assert (len(table), table.notes) == (content.count("\n"), ())
+
+
+def test_only_the_last_line_can_be_cut_off(save):
+    with pytest.raises(DapgcError, match="line 42: a quote is never closed"):
+        read_table(save(CAPTURE + '0.5,1,"sway\n0.5,1,sway'))
+    with pytest.raises(DapgcError, match="line 42 looks like a totals row"):
+        read_table(save(CAPTURE + "0.5,1,Total"))
+
+
+def test_the_commands_report_a_cut_line(save):
+    header, first = PENGUINS.read_text().splitlines()[:2]
+    done = run("predict", SPECIES, save(f"{header}\n{first[:17]}"))
+    assert len(done.stdout.splitlines()) == 2 and "line 2 is cut off" in done.stderr
+    done = run("eval", SPECIES, save(f"{header}\n{first}\n{first.replace('Adelie', 'Gen')}"))
+    assert "100.0% on 1 row" in done.stdout and "line 3 is cut off" in done.stderr

@@ -41,8 +41,6 @@ class TextFile:
                 "".encode(self.encoding)  # Refuses codecs that are not for text, such as "zip".
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                 yield decoder.decode(block).encode()
-            if decoder:
-                decoder.decode(b"", final=True)
         except (UnicodeError, LookupError) as error:
             raise DapgcError(
                 f"cannot read the text as {self.encoding} ({error}); give its --encoding"
@@ -64,19 +62,21 @@ class TextFile:
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    rest = b""
+    """The last block also holds a last line that has no end."""
+    lines = rest = b""
     for block in blocks:
         cut = block.rfind(b"\n") + 1
         # A \r at the very end may be the first half of a line end.
         cut += block[cut:].rstrip(b"\r").rfind(b"\r") + 1
         if cut:
-            yield _unix_lines(b"".join((rest, memoryview(block)[:cut])))
-            rest = b""
+            if lines:
+                yield lines
+            lines, rest = _unix_lines(b"".join((rest, memoryview(block)[:cut]))), b""
         rest += block[cut:]
         if len(rest) > MAX_LINE_BYTES:
             raise DapgcError(f"a line is longer than the limit of {MAX_LINE_BYTES // 2**20} MB")
-    if rest := rest.rstrip(b"\r\x1a"):
-        yield _unix_lines(rest + b"\n")
+    if lines := lines + _unix_lines(rest.rstrip(b"\x1a")):
+        yield lines
 
 
 def _unix_lines(block: bytes) -> bytes:

@@ -2,9 +2,10 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,6 +17,7 @@ from dapgc.table.source import Chunk, Source, refuse_too_wide
 from dapgc.table.spelling import MISSING_MARKS, counted, fold, looks_like_number, quoted
 from dapgc.table.text.blocks import MAX_LINE_BYTES, TextFile
 from dapgc.table.text.header import SampleRow, TableArea, find_area
+from dapgc.table.text.last_line import is_cut_cell, known_values
 from dapgc.table.text.numbers import infer_decimal
 from dapgc.table.text.records import Records
 from dapgc.table.types import ReadOptions
@@ -48,7 +50,7 @@ def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None
     # The separator of a single column is no evidence.
     between = separator if area.width > 1 or not (schema and schema.decimal) else "\t"
     decimal = options.decimal or infer_decimal(area.sample, between, schema.decimal if schema else None)
-    rows = _DelimitedRows(text, separator, terminated, decimal, area, predicting)
+    rows = _DelimitedRows(text, separator, terminated, decimal, area, schema, predicting)
     return replace(area.source(rows.chunks, decimal), warnings=text.warnings)
 
 
@@ -76,7 +78,7 @@ def _separator(head: bytes, options: ReadOptions, schema: Schema | None) -> str:
         return separator
     if declared := re.match(rb"sep=([\t !#-~])\n", head):
         return declared[1].decode()
-    lines = b"".join(line for line in io.BytesIO(head) if not line.isspace())
+    lines = b"".join(line for line in io.BytesIO(head + b"\n") if not line.isspace())
     first = lines.partition(b"\n")[0].decode().strip(' "')
     if schema and fold(first) in {fold(slot.name) for slot in schema.slots}:
         return "\t"
@@ -105,13 +107,19 @@ def _without_sep_line(block: bytes) -> bytes:
 
 
 def _sample(head: bytes, separator: str) -> list[SampleRow]:
-    records = Records(head, separator)
+    records = Records(head + b"\n", separator)
+    if not head.endswith(b"\n") and (np.diff(records.widths[-2:]) < 0).any():
+        records = Records(head, separator)  # Without its last line, which is cut off.
     refuse_too_wide(records.widths.max(initial=0))
     rows = zip(records.lines.tolist(), records.texts(), records.blank, strict=True)
     # The sample may end inside a cell. If the file does too, reading it says so.
     if records.rest.strip() and records.blank.all():
         raise records.open_quote()
     return [SampleRow(line, cells) for line, cells, blank in rows if not blank]
+
+
+def _in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 @dataclass(frozen=True)
@@ -121,6 +129,7 @@ class _DelimitedRows:
     terminated: bool
     decimal: str | None
     area: TableArea
+    schema: Schema | None
     predicting: bool
 
     def chunks(self, as_text: Collection[int]) -> Iterator[Chunk]:
@@ -151,12 +160,45 @@ class _DelimitedRows:
     def _records(self) -> Iterator[Records]:
         records = Records(b"", self.separator)
         for block in self._blocks():
-            records = Records(records.rest + block, self.separator, records.next_line)
+            line = records.next_line
+            records = Records(records.rest + block, self.separator, line)
+            if not block.endswith(b"\n"):
+                records = Records(
+                    records.text[: records.bounds[-1]] + self._ended(records), self.separator, line
+                )
             yield records
             if len(records.rest) > MAX_LINE_BYTES:
                 break
         if records.rest.strip():
             raise records.open_quote()
+
+    def _ended(self, above: Records) -> bytes:
+        """The last line with an end. Of one that is cut off, only prediction gets the whole cells."""
+        text, line, area = above.rest, above.next_line, self.area
+        is_open = text.count(b'"') % 2
+        last = Records(text + b'"' * is_open + b"\n", self.separator, line)
+        if b"\n" in text or line < area.first_line or (last.blank.all() and not is_open):
+            return text + b"\n"
+        cells = last.texts()[0]
+        if not (
+            is_open or self.terminated or len(cells) <= area.kept[-1] or self._ends_in_a_cell(above, cells)
+        ):
+            return text + b"\n"
+        outcome = "its last cells are missing" if self.predicting else "it was left out"
+        if (
+            warning := f"line {line} is cut off, so {outcome}: {quoted(text.decode())}"
+        ) not in self.text.warnings:
+            self.text.warnings.append(warning)
+        whole = [*cells[:-1], *[""] * area.width][: area.width] if self.predicting else []
+        return self.separator.join(map(_in_quotes, whole)).encode() + b"\n"
+
+    def _ends_in_a_cell(self, above: Records, cells: Sequence[str]) -> bool:
+        if len(cells) != self.area.kept[-1] + 1 or above.rest.endswith(b'"'):
+            return False
+        before = above.separator if len(cells) > 1 else b"\n"
+        after = above.separator if len(cells) < self.area.width else b"\n"
+        known = known_values(self.schema, self.area.names[-1])
+        return is_cut_cell(cells[-1], known, chain([above.text], self._blocks()), before, after)
 
     def _schemas(self, as_text: set[int]) -> tuple[list[dict[str, Any]], dict[str, str]]:
         """From the fastest types that the sample allows to text, and how fields spell a missing number."""
