@@ -1,5 +1,6 @@
 """Files, frames and arrays in; typed columns out."""
 
+from dapgc.table.frame_names import column_names
 from dapgc.table.reader import Batch, read_batches, read_table, rows_from_arrays, table_from_arrays
 from dapgc.table.types import ReadOptions, Table
 
@@ -7,6 +8,7 @@ __all__ = [
     "Batch",
     "ReadOptions",
     "Table",
+    "column_names",
     "read_batches",
     "read_table",
     "rows_from_arrays",

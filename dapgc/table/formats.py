@@ -13,7 +13,7 @@ import polars as pl
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
-from dapgc.table.source import Chunk, Source, declared_categories, frame_chunk
+from dapgc.table.source import Chunk, Source, arrow_errors, declared_categories, frame_chunk
 from dapgc.table.spelling import clean
 from dapgc.table.text.delimited import delimited_source
 from dapgc.table.types import ReadOptions
@@ -54,23 +54,15 @@ def open_source(
         raise DapgcError(f"{name}: {error}") from error
 
 
-@contextmanager
-def _parquet_errors() -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise DapgcError(f"cannot read this as Parquet: {str(error).partition(chr(10))[0]}") from error
-
-
 def _parquet_source(file: BinaryIO) -> Source:
-    with _parquet_errors():
+    with arrow_errors("Parquet"):
         # pandas stores a frame's index under this name.
         scan = pl.scan_parquet(file).select(pl.exclude(r"^__index_level_\d+__$"))
         dtypes = scan.collect_schema()
 
     def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
         first = 1
-        with _parquet_errors():
+        with arrow_errors("Parquet"):
             for frame in scan.collect_batches(chunk_size=PARQUET_CHUNK_CELLS // max(len(dtypes), 1)):
                 if frame.height:
                     yield frame_chunk(frame, partial(_row, first))

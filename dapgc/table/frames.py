@@ -1,4 +1,4 @@
-"""Arrays, lists, and pandas and polars frames, as sources."""
+"""Arrays, lists, and pandas, polars and Arrow frames, as sources."""
 
 import numbers
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -14,11 +14,13 @@ from dapgc.model.schema import Kind, Schema
 from dapgc.table.batches import RowReader
 from dapgc.table.builder import Given, build_table
 from dapgc.table.columns import Texts
+from dapgc.table.frame_names import column_names, is_arrow_table
 from dapgc.table.source import (
     Cells,
     Chunk,
     NestedValues,
     Source,
+    arrow_errors,
     cells_of,
     declared_categories,
     made_up_names,
@@ -86,6 +88,8 @@ def frame_source(X: Any) -> tuple[Source, int]:
     """The columns, and the number of rows."""
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
+    elif is_arrow_table(X):
+        X = from_arrow(X)
     names, size, column = _columns(X)
     declared: frozenset[int] = frozenset()
     if isinstance(X, pl.DataFrame):
@@ -98,7 +102,15 @@ def frame_source(X: Any) -> tuple[Source, int]:
 
     named = names != list(range(len(names)))
     titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
-    return Source(titles, chunks, named, declared_categories=declared, is_file=False), size
+    source = Source(titles, chunks, named, declared_categories=declared, is_file=False)
+    if column_names(X) and all(isinstance(name, numbers.Integral) for name in names):
+        source.aliases = made_up_names(names) if named else list(map(str, names))
+    return source, size
+
+
+def from_arrow(table: Any) -> pl.DataFrame:
+    with arrow_errors("an Arrow table"):
+        return pl.from_dataframe(table)
 
 
 def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Cells]]:
@@ -126,7 +138,7 @@ def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Cells]]:
         raise DapgcError(
             f"X must have 2 dimensions, with rows of equal length, but its shape is {array.shape}"
         )
-    return list(range(array.shape[1])), len(array), lambda index: _cells(array[:, index])
+    return column_names(X) or list(range(array.shape[1])), len(array), lambda index: _cells(array[:, index])
 
 
 def _is_pandas(values: Any, dimensions: int) -> bool:

@@ -13,9 +13,11 @@ from dapgc.table.vocabulary import label_key, lookup
 
 def name_by_position(source: Source, schema: Schema) -> Source:
     """Columns without names are the slots in order, with or without the target among them."""
+    names = [slot.name for slot in schema.slots]
+    if source.aliases and set(names) <= set(source.aliases):
+        return replace(source, names=list(source.aliases), named=True, aliases=())
     if source.named:
         return source
-    names = [slot.name for slot in schema.slots]
     if len(source.names) == len(names) + 1:
         names.insert(_target_position(source, schema), schema.target)
     elif len(source.names) != len(names):

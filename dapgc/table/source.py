@@ -1,7 +1,9 @@
 """What every format is reduced to: named columns that arrive in chunks."""
 
 import difflib
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -39,6 +41,7 @@ class Source:
 
     `named` is false if the names were made up. `decimal` is None unless the decimal mark is known,
     and `convention` is that mark unless the numbers are written plainly.
+    `aliases` are what a model may call columns that a frame only numbers.
     `warnings` are notes that matter at prediction too, and more may be added as the chunks are read.
     """
 
@@ -48,6 +51,7 @@ class Source:
     decimal: str | None = None
     declared_categories: frozenset[int] = frozenset()
     notes: list[str] = field(default_factory=list)
+    aliases: Sequence[str] = ()
     convention: Literal[".", ","] | None = None
     is_file: bool = True
     warnings: list[str] = field(default_factory=list)
@@ -94,12 +98,24 @@ def made_up_names(positions: Sequence[int]) -> list[str]:
     return [f"x{position}" for position in positions]
 
 
+@contextmanager
+def arrow_errors(what: str) -> Iterator[None]:
+    # Arrow allows an offset such as +05:30 for a time zone, and polars panics at one unless this is set.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise DapgcError(f"cannot read this as {what}: {str(error).partition(chr(10))[0]}") from error
+
+
 def cells_of(series: pl.Series) -> Cells:
     dtype = series.dtype
     if dtype == pl.String:
         return series
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object) or dtype.is_extension():
         raise NestedValues
+    if isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        series = series.cast(pl.Datetime(dtype.time_unit))
     if dtype == pl.Duration:
         series = series.dt.total_seconds(fractional=True)
     elif not dtype.is_numeric():
