@@ -8,8 +8,16 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
-from dapgc.table import ReadOptions, column_names, read_table, rows_from_arrays, table_from_arrays
+from dapgc.table import (
+    ReadOptions,
+    column_names,
+    read_batches,
+    read_table,
+    rows_from_arrays,
+    table_from_arrays,
+)
 
 RANDOM = np.random.default_rng(0)
 VALUES = RANDOM.normal(size=(30, 3)).astype(np.float32)
@@ -78,3 +86,38 @@ def test_a_column_of_a_special_type_is_ignored(column, tmp_path):
     for table in (read_table(tmp_path / "t"), dropped, table_from_arrays(arrow, "kind")):
         assert table.readings[0].startswith("ignored")
         np.testing.assert_array_equal(table.rows()[:, 1:], VALUES[:, :2])
+
+
+def test_a_stored_index_is_left_out_unless_it_is_asked_for(tmp_path):
+    FRAME.assign(island=RANDOM.choice(["n", "s", "w"], 30)).set_index("island").to_parquet(tmp_path / "t")
+    table = read_table(tmp_path / "t")
+    assert (table.schema.target, len(table.schema.slots)) == ("kind", 2)
+    assert table.notes == ("left out the index 'island'",)
+    assert read_table(tmp_path / "t", ReadOptions(target="Island")).schema.labels == ("n", "s", "w")
+    assert set(read_table(tmp_path / "t", ReadOptions(target="kind", group="island")).groups) == {0, 1, 2}
+    kept = read_table(tmp_path / "t", ReadOptions(target="kind", categorical=("island",)))
+    np.testing.assert_array_equal(next(read_batches(tmp_path / "t", kept.schema, range(3))).rows, kept.rows())
+
+
+@pytest.mark.parametrize("codes", [[30, 10, 20], [1.5, 2.5, None], [True, False, True]])
+def test_a_categorical_reads_from_parquet_as_from_the_frame(codes, tmp_path):
+    frame = FRAME.assign(code=pd.Categorical(codes * 10))
+    frame.to_parquet(tmp_path / "t")
+    table, expected = read_table(tmp_path / "t", ReadOptions(target="kind")), table_from_arrays(frame, "kind")
+    assert table.readings == expected.readings and table.readings[-1].startswith("category")
+    np.testing.assert_array_equal(table.rows(), expected.rows())
+
+
+def test_durations_in_a_workbook_are_seconds_and_times_of_day_are_not(tmp_path):
+    seconds = [90.5, None, 75 * 86400, *RANDOM.integers(1, 10**5, 27).tolist()]
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        elapsed, clock = (book.add_format({"num_format": form}) for form in ("[h]:mm:ss", "hh:mm"))
+        sheet.write_row(1, 1, ["wait", "start", "class"])
+        for row, (wait, label) in enumerate(zip(seconds, CLASSES, strict=True), 2):
+            sheet.write(row, 1, wait and wait / 86400, elapsed)
+            sheet.write(row, 2, RANDOM.random(), clock)
+            sheet.write(row, 3, label)
+    table = read_table(tmp_path / "t.xlsx")
+    assert table.readings == ("number, 1 missing", "ignored (timestamp)")
+    np.testing.assert_array_equal(table.columns[0], np.array(seconds, float))

@@ -4,22 +4,18 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import BinaryIO
-
-import polars as pl
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
-from dapgc.table.source import Chunk, Source, arrow_errors, declared_categories, frame_chunk
-from dapgc.table.spelling import clean
+from dapgc.table.parquet import parquet_source
+from dapgc.table.source import Source
 from dapgc.table.text.delimited import delimited_source
 from dapgc.table.types import ReadOptions
 from dapgc.table.workbook import workbook_source
 
-PARQUET_CHUNK_CELLS = 2**22
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -43,7 +39,9 @@ def open_source(
             signature = file.read(4)
             file.seek(0)
             if signature == b"PAR1":
-                yield _parquet_source(file)
+                # polars moves the file's position, which would leave a buffer out of step.
+                unbuffered = stack.enter_context(open(file.fileno(), "rb", buffering=0, closefd=False))
+                yield parquet_source(unbuffered, options, schema)
             elif signature in WORKBOOK_SIGNATURES:
                 yield workbook_source(file.read(), options, schema, predicting)
             else:
@@ -52,24 +50,3 @@ def open_source(
         raise DapgcError(f"cannot read {name}: {error.strerror or error}") from error
     except DapgcError as error:
         raise DapgcError(f"{name}: {error}") from error
-
-
-def _parquet_source(file: BinaryIO) -> Source:
-    with arrow_errors("Parquet"):
-        # pandas stores a frame's index under this name.
-        scan = pl.scan_parquet(file).select(pl.exclude(r"^__index_level_\d+__$"))
-        dtypes = scan.collect_schema()
-
-    def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
-        first = 1
-        with arrow_errors("Parquet"):
-            for frame in scan.collect_batches(chunk_size=PARQUET_CHUNK_CELLS // max(len(dtypes), 1)):
-                if frame.height:
-                    yield frame_chunk(frame, partial(_row, first))
-                first += frame.height
-
-    return Source(list(map(clean, dtypes)), chunks, declared_categories=declared_categories(dtypes))
-
-
-def _row(first: int, row: int) -> str:
-    return f"row {first + row}"

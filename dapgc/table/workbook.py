@@ -18,7 +18,8 @@ SAMPLE_ROWS = 300
 def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None, predicting: bool) -> Source:
     try:
         book = fastexcel.read_excel(content)
-        grid, decimal = _grid(book, _sheet(book, options.sheet), options.decimal, schema)
+        name = _sheet(book, options.sheet)
+        grid, decimal = _grid(book, name, options.decimal, schema)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         raise DapgcError(
             "unknown format: this is a damaged workbook, or an archive that must be unpacked first"
@@ -26,6 +27,7 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None,
     filled, numbers = ~blank_rows(grid).to_numpy(), np.arange(grid.height) + 1
     sample = grid.filter(filled).head(SAMPLE_ROWS).fill_null("").rows()
     area = find_area(list(map(SampleRow, numbers[filled], sample)), options, schema, "row")
+    grid = grid.with_columns(_durations(book, name, grid, area.first_line - 1))
     is_row = (numbers >= area.first_line) & (filled | area.keeps_blank_rows(predicting))
     chunks = [area.chunk(grid, numbers, is_row)] if is_row.any() else []
     return area.source(lambda _: iter(chunks), decimal)
@@ -48,6 +50,15 @@ def _sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     if len(tables) > 1:
         raise DapgcError(f"several sheets hold tables ({listed(tables)}); choose one with --sheet")
     return (tables or names)[0]
+
+
+def _durations(book: fastexcel.ExcelReader, name: str, grid: pl.DataFrame, above: int) -> list[pl.Series]:
+    """As text they are dates near the start of Excel's calendar, like times of day. Their type differs."""
+    if not any(cells.head(above + SAMPLE_ROWS).str.contains(r"^(1899|190\d)-").any() for cells in grid):
+        return []
+    sheet = book.load_sheet(name, header_row=None, skip_rows=above)
+    exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration").to_polars()
+    return [exact[:, column.index] for column in sheet.selected_columns if column.dtype == "duration"]
 
 
 def _grid(
