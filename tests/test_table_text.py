@@ -191,3 +191,43 @@ def test_the_commands_report_a_cut_line(save):
     assert len(done.stdout.splitlines()) == 2 and "line 2 is cut off" in done.stderr
     done = run("eval", SPECIES, save(f"{header}\n{first}\n{first.replace('Adelie', 'Gen')}"))
     assert "100.0% on 1 row" in done.stdout and "line 3 is cut off" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "decimal"),
+    [
+        ("2.500;1,5;p\n3.100;2;q\n", ","),
+        ("2,500;1.5;p\n3,100;2;q\n", "."),
+        ("2500;1.5;p\n3100;2;q\n", None),
+        ("2500;1;p\n3100;2;q\n", None),
+    ],
+)
+def test_the_model_records_a_decimal_mark_unless_numbers_were_plain(rows, decimal, save):
+    table = read_table(save("kg;v;class\n" + rows))
+    assert (table.columns[0].tolist(), table.schema.decimal) == ([2500, 3100], decimal)
+
+
+@pytest.mark.parametrize(
+    ("decimal", "content", "expected"),
+    [
+        (",", "kg;v;class\n2.500;1;p\n3.100;0;q\n", [2500, 3100]),
+        (",", "kg;v;class\n2.500;1;p\n900;0;q\n", [2500, 900]),
+        (",", "kg\tv\tclass\n2.500\t1\tp\n3.100\t0\tq\n", [2500, 3100]),
+        (",", 'kg,v,class\n"2,500",1,p\n3,0,q\n', [2.5, 3]),
+        (",", "kg,v,class\n2.500,1,p\n3.250,0,q\n", [2.5, 3.25]),
+        (",", "kg;v;class\n2.500;0.5;p\n3.250;0;q\n", [2.5, 3.25]),
+        (".", "kg;v;class\n2,500;1;p\n3,100;0;q\n", [2500, 3100]),
+        (".", 'kg,v,class\n"2,500",1,p\n900,0,q\n', [2500, 900]),
+        (".", "kg;v;class\n2,500;0,5;p\n3,250;0;q\n", [2.5, 3.25]),
+    ],
+)
+def test_the_training_convention_settles_only_what_a_file_leaves_open(decimal, content, expected, save):
+    schema, path = numbers("kg", "v", decimal=decimal), save(content)
+    assert predicted(path, schema)[:, 0].tolist() == expected
+    assert read_table(path, like=schema).columns[0].tolist() == expected
+
+
+def test_the_training_convention_holds_for_one_column_and_for_text_in_a_sheet(save, tmp_path):
+    pd.DataFrame({"kg": ["2.500", 3.125]}).to_excel(tmp_path / "t.xlsx", index=False)
+    assert predicted(tmp_path / "t.xlsx", numbers("kg", decimal=",")).tolist() == [[2500], [3.125]]
+    assert predicted(save("2.500\n3.100\n"), numbers("kg", decimal=",")).tolist() == [[2500], [3100]]

@@ -121,3 +121,47 @@ def test_durations_in_a_workbook_are_seconds_and_times_of_day_are_not(tmp_path):
     table = read_table(tmp_path / "t.xlsx")
     assert table.readings == ("number, 1 missing", "ignored (timestamp)")
     np.testing.assert_array_equal(table.columns[0], np.array(seconds, float))
+
+
+LABELS = {
+    "list of integers": ([3, 10, None], [3, 10]),
+    "list of integers and NaN": ([3, 10, np.nan], [3, 10]),
+    "list of numbers": ([1, 2.5, 1], [1.0, 2.5]),
+    "list of booleans": ([True, False, None], [False, True]),
+    "list of digits": (["1", "2", "1"], ["1", "2"]),
+    "mixed list": ([1, "b", 1], ["1", "b"]),
+    "unsigned": (np.array([0, 7, 7], np.uint8), [0, 7]),
+    "booleans": (np.array([True, False, True]), [False, True]),
+    "floats": (pd.Series([0, 1, np.nan]), [0.0, 1.0]),
+    "nullable integers": (pd.Series([0, 1, None], dtype="Int64"), [0, 1]),
+    "nullable booleans": (pd.Series([True, False, None], dtype="boolean"), [False, True]),
+    "objects": (pd.Series([5, 6, pd.NA], dtype=object), [5, 6]),
+    "categorical integers": (pd.Series(pd.Categorical([5, 6, None])), [5, 6]),
+    "categorical booleans": (pd.Series(pd.Categorical([True, False, True])), [False, True]),
+    "polars integers": (pl.Series([-1, 1, None]), [-1, 1]),
+    "polars booleans": (pl.Series([True, False, None]), [False, True]),
+    "Arrow integers": (pa.chunked_array([[-1, 1, None]]), [-1, 1]),
+}
+
+
+@pytest.mark.parametrize("form", LABELS)
+def test_labels_keep_their_type(form, tmp_path):
+    labels, expected = LABELS[form]
+    tables = [
+        table_from_arrays(VALUES[:3], labels),
+        table_from_arrays({"a": VALUES[:3, 0], "y": labels}, "y"),
+    ]
+    if isinstance(labels, pd.Series):
+        frame = FRAME[["a"]].head(3).assign(target=labels)
+        frame.to_parquet(tmp_path / "t")
+        tables += [table_from_arrays(frame, None), read_table(tmp_path / "t")]
+    for table in tables:
+        assert repr(table.schema.label_values) == repr(expected)
+
+
+def test_like_keeps_the_label_type_while_the_labels_fit_it(tmp_path):
+    like = table_from_arrays(FRAME[["a"]], [0, 1] * 15).schema
+    for label, expected in (("2.0", [0, 1, 2]), ("other", ["0", "1", "other"])):
+        (tmp_path / "t").write_text(f"a,class\n0.5,1\n0.7,{label}\n")
+        assert repr(read_table(tmp_path / "t", like=like).schema.label_values) == repr(expected)
+        assert read_table(tmp_path / "t").schema.label_type == "str"

@@ -15,6 +15,7 @@ from dapgc.table.columns import Gatherer, Texts
 from dapgc.table.infer import kinds, roles, target, totals
 from dapgc.table.infer.looks import names_subjects
 from dapgc.table.infer.roles import Role
+from dapgc.table.label_types import LabelType, with_label_type
 from dapgc.table.matching import find_slots, name_by_position
 from dapgc.table.source import Chunk, NestedValues, Source
 from dapgc.table.spelling import counted, quoted
@@ -31,6 +32,7 @@ class Given:
     labels: Texts | None = None
     weights: NDArray | None = None
     groups: Texts | None = None
+    label_type: LabelType = "str"
 
 
 @dataclass(eq=False)
@@ -179,8 +181,12 @@ class _Builder:
             if each.slot.kind is not Kind.IGNORED:
                 self._fill(each, content)
         self._require_an_input()
+        schema = Schema(
+            tuple(each.slot for each in self.inputs), name, labels, decimal=self.source.convention
+        )
+        label_type = self.given.label_type if self.target is None else self.source.label_type(self.target)
         return Table(
-            Schema(tuple(each.slot for each in self.inputs), name, labels),
+            with_label_type(schema, self.like.label_type if self.like else label_type),
             tuple(None if each.slot.kind is Kind.IGNORED else each.values for each in self.inputs),
             classes,
             weights,

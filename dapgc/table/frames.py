@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Kind, Schema
+from dapgc.table import label_types
 from dapgc.table.batches import RowReader
 from dapgc.table.builder import Given, build_table
 from dapgc.table.columns import Texts
@@ -39,7 +40,9 @@ def table_from_frame(
     if isinstance(y, str):
         options = replace(options, target=y)
     elif y is not None:
-        given = Given(_target_name(y, source), Texts.of(_beside(y, "y", size)))
+        given = Given(
+            _target_name(y, source), Texts.of(_beside(y, "y", size)), label_type=label_types.of_values(y)
+        )
     if sample_weight is not None:
         weights = _beside(
             np.full(size, sample_weight) if np.isscalar(sample_weight) else sample_weight,
@@ -98,11 +101,16 @@ def frame_source(X: Any) -> tuple[Source, int]:
         declared = frozenset(index for index, dtype in enumerate(X.dtypes) if hasattr(dtype, "categories"))
 
     def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
-        yield Chunk(size, column, lambda row: f"row index {row}")
+        yield Chunk(
+            size,
+            lambda index: _beside(column(index), f"column {names[index]!r}", size),
+            lambda row: f"row index {row}",
+        )
 
     named = names != list(range(len(names)))
     titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
     source = Source(titles, chunks, named, declared_categories=declared, is_file=False)
+    source.label_type = lambda index: label_types.of_values(column(index))
     if column_names(X) and all(isinstance(name, numbers.Integral) for name in names):
         source.aliases = made_up_names(names) if named else list(map(str, names))
     return source, size
@@ -113,17 +121,17 @@ def from_arrow(table: Any) -> pl.DataFrame:
         return pl.from_dataframe(table)
 
 
-def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Cells]]:
-    """The names, the number of rows, and a function that converts a column when it is wanted."""
+def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Any]]:
+    """The names, the number of rows, and a function that takes a column when it is wanted."""
     if isinstance(X, pl.DataFrame):
-        return X.columns, X.height, lambda index: _cells(X.to_series(index))
+        return X.columns, X.height, X.to_series
     if _is_pandas(X, 2):
         dtypes = set(X.dtypes.tolist())
         if len(dtypes) == 1 and all(isinstance(each, np.dtype) and each.kind in "fiub" for each in dtypes):
             # Taking a column from pandas costs far more than taking it from an array.
             block = X.to_numpy()
-            return list(X.columns), len(X), lambda index: _cells(block[:, index])
-        return list(X.columns), len(X), lambda index: _cells(X.iloc[:, index])
+            return list(X.columns), len(X), lambda index: block[:, index]
+        return list(X.columns), len(X), lambda index: X.iloc[:, index]
     if hasattr(X, "toarray"):
         raise DapgcError("sparse data is not supported; convert it with .toarray()")
     if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
@@ -131,14 +139,13 @@ def _columns(X: Any) -> tuple[list[Any], int, Callable[[int], Cells]]:
         X = {name: [row.get(name) for row in X] for name in keys}
     if isinstance(X, Mapping):
         names, columns = list(X), [[value] if np.ndim(value) == 0 else value for value in X.values()]
-        size = max(map(len, columns), default=0)
-        return names, size, lambda index: _beside(columns[index], f"column {names[index]!r}", size)
+        return names, max(map(len, columns), default=0), columns.__getitem__
     array = _array(X)
     if array.ndim != 2:
         raise DapgcError(
             f"X must have 2 dimensions, with rows of equal length, but its shape is {array.shape}"
         )
-    return column_names(X) or list(range(array.shape[1])), len(array), lambda index: _cells(array[:, index])
+    return column_names(X) or list(range(array.shape[1])), len(array), lambda index: array[:, index]
 
 
 def _is_pandas(values: Any, dimensions: int) -> bool:

@@ -11,6 +11,7 @@ import polars.selectors as cs
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
+from dapgc.table import label_types
 from dapgc.table.source import Chunk, Source, arrow_errors, declared_categories, frame_chunk
 from dapgc.table.spelling import clean, fold, quoted
 from dapgc.table.types import ReadOptions
@@ -51,7 +52,8 @@ def parquet_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) 
                     yield frame_chunk(frame, partial(_row, first))
                 first += frame.height
 
-    return Source(list(map(clean, dtypes)), chunks, declared_categories=declared, notes=notes)
+    names, types = list(map(clean, dtypes)), list(map(label_types.of_polars, dtypes.values()))
+    return Source(names, chunks, declared_categories=declared, notes=notes, label_type=types.__getitem__)
 
 
 def _pandas_metadata(text: str) -> _PandasMetadata:
