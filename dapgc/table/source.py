@@ -132,15 +132,9 @@ def frame_chunk(frame: pl.DataFrame, place: Callable[[int], str]) -> Chunk:
 
 
 def blank_rows(frame: pl.DataFrame) -> pl.Series:
-    """True for each row that holds nothing but spaces."""
-    blank = pl.repeat(True, frame.height, eager=True)
-    for series in sorted(frame, key=lambda series: series.dtype == pl.String):
-        blank &= (
-            series.str.strip_chars().fill_null("") == "" if series.dtype == pl.String else series.is_null()
-        )
-        if not blank.any():
-            break
-    return blank
+    """True for each row of text that holds nothing but spaces."""
+    is_empty = pl.all().str.strip_chars().fill_null("") == ""
+    return frame.select(pl.all_horizontal(pl.repeat(True, pl.len()), is_empty)).to_series()
 
 
 def declared_categories(dtypes: pl.Schema) -> frozenset[int]:

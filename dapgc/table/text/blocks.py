@@ -42,19 +42,17 @@ class TextFile:
                 decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                 yield decoder.decode(block).encode()
         except (UnicodeError, LookupError) as error:
-            raise DapgcError(
-                f"cannot read the text as {self.encoding} ({error}); give its --encoding"
-            ) from error
+            problem = f"cannot read the text as {self.encoding} ({error})"
+            raise DapgcError(f"{problem}; give its --encoding") from error
 
     def _detected(self, block: bytes) -> str:
         # The detector knows prose, and a table's digits and repeats mislead it. UTF-16 has no such words.
         words = dict.fromkeys(block.translate(_BETWEEN_WORDS).split())
         sample = block if b"\0" in block else b" ".join(word for word in words if not word.isascii())
+        # The wider eras add DOS and mainframe code pages, which win by chance on so few words.
         era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)[
-            "encoding"
-        ]
-        if not encoding:
+        found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)
+        if not (encoding := found["encoding"]):
             raise DapgcError("unknown format: this is not CSV, TSV, Parquet or xlsx")
         if not encoding.lower().startswith("utf-8"):
             self.warnings.append(f"read the text as {encoding}; if that is wrong, give its --encoding")

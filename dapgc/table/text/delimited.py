@@ -163,9 +163,8 @@ class _DelimitedRows:
             line = records.next_line
             records = Records(records.rest + block, self.separator, line)
             if not block.endswith(b"\n"):
-                records = Records(
-                    records.text[: records.bounds[-1]] + self._ended(records), self.separator, line
-                )
+                above = records.text[: records.bounds[-1]]
+                records = Records(above + self._ended(records), self.separator, line)
             yield records
             if len(records.rest) > MAX_LINE_BYTES:
                 break
@@ -180,14 +179,12 @@ class _DelimitedRows:
         if b"\n" in text or line < area.first_line or (last.blank.all() and not is_open):
             return text + b"\n"
         cells = last.texts()[0]
-        if not (
-            is_open or self.terminated or len(cells) <= area.kept[-1] or self._ends_in_a_cell(above, cells)
-        ):
+        is_short = len(cells) <= area.kept[-1]
+        if not (is_open or is_short or self.terminated or self._ends_in_a_cell(above, cells)):
             return text + b"\n"
         outcome = "its last cells are missing" if self.predicting else "it was left out"
-        if (
-            warning := f"line {line} is cut off, so {outcome}: {quoted(text.decode())}"
-        ) not in self.text.warnings:
+        warning = f"line {line} is cut off, so {outcome}: {quoted(text.decode())}"
+        if warning not in self.text.warnings:
             self.text.warnings.append(warning)
         whole = [*cells[:-1], *[""] * area.width][: area.width] if self.predicting else []
         return self.separator.join(map(_in_quotes, whole)).encode() + b"\n"
@@ -225,7 +222,5 @@ class _DelimitedRows:
             fields = int(records.widths[row])
             extra = records[row].rsplit(records.separator, max(fields - width, 0))[1:]
             if fields <= self.area.kept[-1] or any(cell.strip() not in (b"", b'""') for cell in extra):
-                found = (
-                    f"line {records.lines[row]} has {counted(fields, 'field')} where other rows have {width}"
-                )
-                raise DapgcError(f"{found}: {quoted(records[row].decode())}")
+                found = f"{counted(fields, 'field')} where other rows have {width}"
+                raise DapgcError(f"line {records.lines[row]} has {found}: {quoted(records[row].decode())}")

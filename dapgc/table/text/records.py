@@ -71,13 +71,11 @@ class Records:
 
 def _counts(flags: NDArray[np.bool_], bounds: NDArray[np.int64]) -> NDArray:
     """How many flags are set from each bound to the next. Counting 64 at a time is five times as fast."""
-    words = np.frombuffer(
-        np.packbits(flags, bitorder="little").tobytes() + bytes(8), "<u8", len(flags) // 64 + 1
-    )
+    packed = np.packbits(flags, bitorder="little").tobytes() + bytes(8)
+    words = np.frombuffer(packed, "<u8", len(packed) // 8)
     word, bit = bounds >> 6, (bounds & 63).view(np.uint64)
-    return np.diff(
-        np.bitwise_count(words).cumsum(dtype=np.int32)[word] - np.bitwise_count(words[word] >> bit)
-    )
+    up_to_word_end = np.bitwise_count(words).cumsum(dtype=np.int32)[word]
+    return np.diff(up_to_word_end - np.bitwise_count(words[word] >> bit))
 
 
 def _quoting(text: bytes, separator: bytes) -> tuple[NDArray[np.bool_] | None, int | None]:
