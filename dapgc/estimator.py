@@ -15,19 +15,21 @@ import joblib
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from dapgc import api
 from dapgc.api.data import Data, PathLike
-from dapgc.api.readings import describe
+from dapgc.api.labels import Variants, checked_labels, parsed, shared_out, values_of, variants_of
+from dapgc.api.readings import describe, interface_changes
 from dapgc.api.terminal import progress_display, say
+from dapgc.emit.targets import DEFAULT_LANG
 from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.options import SearchOptions, TrainOptions
 from dapgc.predictor import Predictor
-from dapgc.table import ReadOptions, Table, rows_from_arrays
+from dapgc.table import ReadOptions, Table, column_names, rows_from_arrays
 
 if TYPE_CHECKING:
     from dapgc.verify import Verdict
@@ -87,7 +89,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         Ctrl-C raises KeyboardInterrupt as usual, but leaves the best model so far fitted.
         """
         X = _checked(X)
-        y, labels = _checked_labels(X, y)
+        y, labels = checked_labels(X, y)
         named = {key: _names(getattr(self, key)) for key in ("categorical", "numeric", "drop")}
         reading = ReadOptions(**named, keep_case=self.keep_case)
         schema = None if like is None else like._fitted().model.schema
@@ -95,19 +97,25 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         held_out = None if validation is None else api.read_validation(table, *validation, options=reading)
         if self.verbose:
             say("\n".join(describe(table)))
-        else:
-            for note in table.notes:
-                warnings.warn(note, stacklevel=2)
+        for note in [
+            *(() if self.verbose else table.notes + table.warnings),
+            *interface_changes(schema, table.schema),
+        ]:
+            warnings.warn(note, stacklevel=2)
         with progress_display(not self.verbose) as report, api.Interruption(progress=report) as watch:
             model = api.train(
                 table,
-                self._options(_values_of(table.schema.labels, table, labels), table),
+                self._options(values_of(table.schema.labels, table, labels), table),
                 validation=held_out,
                 restarts=self.restarts,
                 progress=watch.report,
                 stop=watch.stop,
             )
-        self._adopt(model, _values_of(model.schema.labels, table, labels), _has_names(X))
+        self._adopt(
+            model, values_of(model.schema.labels, table, labels), _has_names(X), variants_of(table, labels)
+        )
+        if model.training.ran_out_of_time:
+            warnings.warn("the time limit cut the search short", ConvergenceWarning, stacklevel=2)
         self.readings_ = {
             slot.name: text for slot, text in zip(table.schema.slots, table.readings, strict=True)
         }
@@ -121,10 +129,18 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """The probabilities of the emitted code, with a column for each of `classes_`."""
-        predictor = self._fitted()
-        return predictor.leaf_probabilities[:, self._class_order].take(predictor.route(self._rows(X)), axis=0)
+        leaves = self._fitted().route(self._rows(X))
+        return self._leaf_probabilities.take(leaves, axis=0)
 
-    def emit(self, lang: str = "c", folder: PathLike = ".", **options: Any) -> list[Path]:
+    def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Any spelling of the predicted label is right."""
+        self._fitted()
+        if self._variants:
+            usual = {label: self._labels[index] for label, (index, _) in self._variants.items()}
+            y = [usual.get(label, label) for label in y]
+        return super().score(X, y, sample_weight)
+
+    def emit(self, lang: str = DEFAULT_LANG, folder: PathLike = ".", **options: Any) -> list[Path]:
         """Write standalone source files. `options` are name, optimize, int_type, self_test and force."""
         return api.emit(self._fitted().model, lang, folder, **options)
 
@@ -144,12 +160,12 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         """A copy that uses another point of the size/accuracy front."""
         model = self._fitted().model.at_point(index)
         other = copy.copy(self)
-        other._adopt(model, self.classes_[np.argsort(self._class_order)], hasattr(self, "feature_names_in_"))
+        other._adopt(model, self._labels, hasattr(self, "feature_names_in_"), self._variants)
         return other
 
-    def save(self, path: PathLike) -> None:
-        """Write the JSON model file that the command reads."""
-        api.save(self._fitted().model, path)
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the JSON model file that the command reads. It replaces no other file without `force`."""
+        api.save(self._fitted().model, path, force=force)
 
     @classmethod
     def load(cls, path: PathLike, *, text_labels: bool = False) -> Self:
@@ -158,8 +174,9 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         labels = model.schema.labels
         method: Any = model.training.method
         loaded = cls(method=method, random_state=model.training.seed)
-        named = any(slot.name != f"x{index}" for index, slot in enumerate(model.schema.slots))
-        loaded._adopt(model, np.array(labels, object) if text_labels else _parsed(labels), named)
+        loaded._adopt(
+            model, np.array(labels, object) if text_labels else parsed(labels), _is_named(model), {}
+        )
         return loaded
 
     def _options(self, values: NDArray, table: Table) -> TrainOptions:
@@ -179,14 +196,16 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         }
         return TrainOptions(**{field.name: plain[field.name] for field in fields(TrainOptions)})
 
-    def _adopt(self, model: Model, values: NDArray, named: bool) -> None:
-        """`values` holds the user's label for each of the model's classes; scikit-learn wants them sorted."""
-        self.model_ = model
-        self._predictor = Predictor(model)
-        self._needed = model.used_slots
-        self._class_order = np.argsort(values, kind="stable")
-        self._leaf_labels = values[self._predictor.leaf_classes]
-        self.classes_ = values[self._class_order]
+    def _adopt(self, model: Model, labels: NDArray, named: bool, variants: Variants) -> None:
+        """`labels` holds the user's value for each of the model's classes; scikit-learn wants them sorted."""
+        self.model_, self._labels, self._variants = model, labels, variants
+        self._predictor = predictor = Predictor(model)
+        self._needed, self._by_name = model.used_slots, named or _is_named(model)
+        self._leaf_labels = labels[predictor.leaf_classes]
+        spellings = np.append(labels, list(variants)).astype(labels.dtype.kind) if variants else labels
+        order = np.argsort(spellings, kind="stable")
+        self.classes_ = spellings[order]
+        self._leaf_probabilities = shared_out(predictor.leaf_probabilities, variants)[:, order]
         self.n_features_in_ = len(model.schema.slots)
         if named:
             self.feature_names_in_ = np.array([slot.name for slot in model.schema.slots], object)
@@ -200,15 +219,16 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def _matched(self, X: Data) -> Data:
         """Columns go by name if both sides have names, and else by position."""
-        X = _checked(X)
-        if _has_names(X) and hasattr(self, "feature_names_in_"):
+        X, count = _checked(X), self.n_features_in_
+        names = column_names(X)
+        if names is not None and (self._by_name or set(names) == set(range(count))):
             return X
-        if X.shape[1] != self.n_features_in_:
+        if (width := X.shape[1] if names is None else len(names)) != count:
             raise DapgcError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"X has {width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return X.to_numpy() if _is_frame(X) else X
+        return X if names is None else np.asarray(X)
 
     def _rows(self, X: Data) -> NDArray[np.float32]:
         return rows_from_arrays(self._matched(X), self.model_.schema, self._needed)
@@ -231,12 +251,13 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
 
-def _is_frame(X: Data) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "to_numpy")
-
-
 def _has_names(X: Data) -> bool:
-    return _is_frame(X) and any(isinstance(name, str) for name in X.columns)
+    """As scikit-learn counts them: numbers are no feature names."""
+    return any(isinstance(name, str) for name in column_names(X) or ())
+
+
+def _is_named(model: Model) -> bool:
+    return any(slot.name != f"x{index}" for index, slot in enumerate(model.schema.slots))
 
 
 def _names(columns: Sequence[str]) -> Any:
@@ -246,59 +267,10 @@ def _names(columns: Sequence[str]) -> Any:
 def _checked(X: Data) -> Data:
     """A frame as it is, and anything else as a 2-D array."""
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
-    if plain or _is_frame(X):
+    if plain or column_names(X) is not None:
         return X
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if np.ma.isMaskedArray(X):
         return X
     # NumPy turns the numbers in a list into text if any value is text.
     return np.array(X, object) if array.dtype.kind == "U" and isinstance(X, list) else array
-
-
-def _checked_labels(X: Data, y: Any) -> tuple[Any, NDArray]:
-    """`y` as the reader takes it, and the labels of the rows that have one."""
-    if y is None:
-        raise DapgcError("DAPGClassifier requires y to be passed, but the target y is None")
-    if isinstance(y, str):
-        if not _is_frame(X) or y not in X.columns:
-            raise DapgcError(f"X has no column {y!r} to take the labels from")
-        column = X[y]
-    else:
-        y = column = y if hasattr(y, "name") else column_or_1d(y, warn=True)
-    check_consistent_length(X, column)
-    labels = np.asarray(column)
-    if labels.dtype.kind in "OUf":
-        present = [label for label in labels.tolist() if _is_present(label)]
-        is_text = labels.dtype.kind == "O" and any(isinstance(label, str) for label in present)
-        labels = np.array(present, None if labels.dtype.kind == "O" and not is_text else labels.dtype)
-    check_classification_targets(labels)
-    return y, labels
-
-
-def _is_present(label: Any) -> bool:
-    # NaN is unequal to itself, and pandas' NA gives no boolean at all.
-    return (
-        bool(label.strip()) if isinstance(label, str) else label is not None and str(label == label) == "True"
-    )
-
-
-def _values_of(spelled: Sequence[str], table: Table, labels: NDArray) -> NDArray:
-    """The user's own value for each class. One that `labels` lacks came from another model or table."""
-    seen, first = np.unique(table.classes, return_index=True)
-    values = np.array(spelled, object) if labels.dtype.kind in "OU" else _parsed(spelled).astype(object)
-    values[seen] = labels[first]
-    return values.astype(labels.dtype if labels.dtype.kind != "U" else str)
-
-
-def _parsed(labels: Sequence[str]) -> NDArray:
-    """Only a spelling that the value would give back is parsed, so 01 and 1 stay two labels."""
-    if {label.lower() for label in labels} == {"false", "true"} and len(labels) == 2:
-        return np.array([label.lower() == "true" for label in labels])
-    for kind in int, float:
-        try:
-            values = [kind(label) for label in labels]
-        except ValueError:
-            continue
-        if list(map(str, values)) == list(labels) and len(set(values)) == len(values):
-            return np.array(values)
-    return np.array(labels, object)

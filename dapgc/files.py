@@ -1,10 +1,11 @@
 """Writing a file so that a failure leaves the earlier one intact."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -34,6 +35,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise DapgcError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def refuse_foreign(path: str | os.PathLike[str], mark: bytes, kind: str) -> None:
+    """An output replaces only an empty file, or one of its `kind`, whose start has the pattern `mark`."""
+    with suppress(OSError):
+        if Path(path).is_file():
+            with open(path, "rb") as stream:
+                start = stream.read(4096)
+            if start and not re.search(mark, start):
+                raise DapgcError(f"{path} is not {kind}: choose another name, or replace it with --force")
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:

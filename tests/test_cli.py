@@ -124,11 +124,11 @@ def test_an_absent_column_is_named_and_the_earlier_output_survives():
     model = api.load("model")
     needed = model.schema.slots[model.used_slots[0]].name
     write_table("short.csv", [{key: row[key] for key in row if key != needed} for row in ROWS])
-    Path("out.csv").write_text("earlier")
+    Path("out.csv").write_text("prediction\nearlier")
     before = sorted(os.listdir())
     assert needed in refusal("predict", "model", "short.csv")
     assert needed in refusal("predict", "model", "short.csv", "-o", "out.csv")
-    assert Path("out.csv").read_text() == "earlier"
+    assert Path("out.csv").read_text() == "prediction\nearlier"
     assert sorted(os.listdir()) == before
 
 
@@ -241,7 +241,7 @@ def test_a_default_report_name_spares_the_users_own_page():
     Path("model.html").write_text("mine")
     assert "not a dapgc report" in refusal("report")
     assert Path("model.html").read_text() == "mine"
-    run("report", "--data", PENGUINS, "-o", "model.html")
+    run("report", "--data", PENGUINS, "-o", "model.html", "--force")
     assert run("report").stdout == "model.html\n"
 
 

@@ -18,6 +18,7 @@ from dapgc.table import ReadOptions
 from tests.commands import PENGUINS, QUICK, ctrl_c_halfway, records, refusal, run, start, write_table
 
 ROWS = records(PENGUINS.read_text())
+EARLIER = '{"format": "dapgc-model", "version": 1}'
 ENDLESS = ("--method", "paper", "--iterations", "2000", "--steps", "2000")
 
 
@@ -185,7 +186,7 @@ def test_stopping_and_resuming_gives_the_uninterrupted_model(method):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_before_there_is_a_model_keeps_the_earlier_file(number):
-    Path("model").write_text("earlier")
+    Path("model").write_text(EARLIER)
     os.mkfifo("pipe.csv")
     default_sigint = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with start("train", "pipe.csv", **default_sigint) as process, open("pipe.csv", "w"):
@@ -194,17 +195,17 @@ def test_a_signal_before_there_is_a_model_keeps_the_earlier_file(number):
         process.send_signal(number)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode in (128 + number, -number)
-    assert Path("model").read_text() == "earlier"
+    assert Path("model").read_text() == EARLIER
 
 
 def test_a_write_that_fails_halfway_keeps_the_earlier_file():
-    Path("model").write_text("earlier")
+    Path("model").write_text(EARLIER)
     run("train", PENGUINS, "-o", os.devnull, *QUICK)
     small_files = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))}
     with start("train", PENGUINS, *QUICK, **small_files) as process:
         assert "cannot write model" in process.stderr.read()
     assert process.returncode == 1
-    assert Path("model").read_text() == "earlier" and os.listdir() == ["model"]
+    assert Path("model").read_text() == EARLIER and os.listdir() == ["model"]
 
 
 def test_a_closed_pipe_does_not_lose_the_model():
@@ -230,3 +231,59 @@ def test_a_terminal_gets_a_live_line(no_color):
     assert process.returncode == 0
     assert re.search(rb"\x1b\[2K.*best \d", shown)
     assert bool(re.search(rb"\x1b\[(\d+;)*3\d[;m]", shown)) == (not no_color)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("train", PENGUINS, *QUICK, "-o"),
+        ("train", PENGUINS, *QUICK, "--no-resume", "--checkpoint"),
+        ("predict", "model", PENGUINS, "-o"),
+        ("report", "model", "-o"),
+    ],
+)
+def test_an_output_replaces_only_its_own_kind_unless_forced(command):
+    run("train", PENGUINS, *QUICK)
+    Path("test.csv").write_text("prediction,truth\n1,2\n")
+    assert "test.csv is not a" in refusal(*command, "test.csv")
+    assert Path("test.csv").read_text() == "prediction,truth\n1,2\n"
+    run(*command, "test.csv", "--force")
+    run(*command, "test.csv")
+
+
+@pytest.mark.parametrize("more", [(), ("--restarts", 2), ("--method", "paper")])
+def test_a_time_limit_that_leaves_no_rule_is_an_error(more):
+    assert "time limit" in refusal("train", PENGUINS, "--time", 1e-9, *more)
+    assert os.listdir() == []
+
+
+def test_a_time_limit_that_cuts_the_search_short_is_told():
+    assert "time limit" in run("train", noisy_table(), *ENDLESS, "--time", 0.3).stdout
+
+
+def test_like_says_what_it_adds_to_the_interface():
+    run("train", write_table("old.csv", [row for row in ROWS if row["island"] != "Dream"]), *QUICK)
+    classes, categories = run("train", PENGUINS, "--like", "model", "-q", *QUICK).stderr.splitlines()
+    assert "new classes" in classes and "'Chinstrap'" in classes
+    assert "'island' has new categories" in categories and "'Dream'" in categories
+
+
+def flags_table(last):
+    rng = np.random.default_rng(0)
+    flags, rooms = rng.integers(3, size=(600, 30)), np.array(["hall", "kitchen", "attic"])
+    columns = {f"s{n}": flags[:, n] for n in range(15)} | {"room": rooms[flags[:, :2].max(axis=1)]}
+    columns |= {f"s{n}": flags[:, n] for n in range(15, 30)} | {"last": last(rng)}
+    return write_table(
+        "t.csv", [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    )
+
+
+def test_the_likeliest_target_is_listed_first():
+    assert "candidates are 'room'" in refusal("train", flags_table(lambda rng: rng.random(600)))
+
+
+def test_a_guessed_target_that_nothing_predicts_is_questioned():
+    table = flags_table(lambda rng: (rng.random(600) < 0.013).astype(int))
+    assert re.search("nothing predicts.*'last'.*--target.*are 'room'", refusal("train", table))
+    assert os.listdir() == ["t.csv"]
+    run("train", table, "--target", "last")

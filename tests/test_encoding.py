@@ -89,3 +89,42 @@ def test_values_that_float32_cannot_hold_are_refused_by_name():
         fit_default(table_of(1_700_000_000 + np.arange(100)))
     with pytest.raises(DapgcError, match=r"'x0'.*too large"):
         fit_default(table_of(np.array([1.0, 1e300])))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_numbers_with_few_values_stay_ordered(seed):
+    rng = np.random.default_rng(seed)
+    levels = np.sort(rng.choice(rng.choice([4, 9, 1000]), rng.integers(2, 5), replace=False))
+    schema, features = fit_default(table_of(np.resize(levels, 100)))
+    integers = np.arange(levels[0] - 5, levels[-1] + 6)
+    codes, seen = (encode(schema, features, np.float32(each)[:, None]) for each in (integers, levels))
+    # An unseen value lies between its seen neighbours in every code.
+    after = levels.searchsorted(integers).clip(max=len(levels) - 1)
+    before = (levels.searchsorted(integers, "right") - 1).clip(min=0)
+    assert (codes >= np.minimum(seen[:, before], seen[:, after])).all()
+    assert (codes <= np.maximum(seen[:, before], seen[:, after])).all()
+    assert np.unique(seen, axis=1).shape[1] == len(levels)
+
+
+@pytest.mark.parametrize("glitch", [-9999, 2**32 - 1, 3.4e38, 1e300])
+@pytest.mark.parametrize("count", [1, 20, 90])
+@pytest.mark.parametrize("columns", [1, 12])
+def test_glitches_cost_no_resolution_and_stand_out(glitch, count, columns):
+    values = np.random.default_rng(0).normal(0.5, 0.01, (columns, 1000))
+    values[0, :count] = glitch
+    features, codes = coded(fit_default, table_of(*values))
+    own = codes[[feature.slots == (0,) for feature in features]]
+    assert max(len(np.unique(each[count:])) for each in own) > 100
+    assert (own[:, count:] == own[:, :1]).all(axis=0).sum() <= 3
+
+
+def test_a_whole_number_column_keeps_its_unit_despite_a_glitch():
+    values = np.append(np.random.default_rng(0).integers(500, size=999), [3.4e38] * 9)
+    assert fit_default(table_of(values))[0].slots[0].exponent == 0
+
+
+def test_an_earlier_models_unit_that_would_lose_a_column_is_refused():
+    table = table_of(np.linspace(0, 1.5, 100))
+    whole = Schema((Slot("x0", Kind.NUMBER, exponent=0),), "class", ("a", "b"))
+    with pytest.raises(DapgcError, match=r"'x0' in units of 1.*--like"):
+        fit_default(Table(whole, table.columns, table.classes))

@@ -1,17 +1,20 @@
 import pickle
+import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dapgc import DAPGClassifier, api
+from dapgc import DapgcError, DAPGClassifier, api
 from tests.commands import PENGUINS, QUICK, QUICK_OPTIONS, ctrl_c_halfway, records, run
 
 EXPECTED_FAILURES = {
@@ -30,11 +33,8 @@ def fitted():
 
 
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
-@parametrize_with_checks([DAPGClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+@parametrize_with_checks([DAPGClassifier(n_jobs=1)], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_scikit_learn_checks(estimator, check):
-    # The checks fit over a hundred times. A short paper search does so quickest, but it takes no weights.
-    if "weight" not in check.func.__name__:
-        estimator = clone(estimator).set_params(**QUICK_OPTIONS | {"iterations": 4, "n_jobs": 1})
     check(estimator)
 
 
@@ -77,11 +77,11 @@ def test_columns_go_by_name_or_else_by_position(fitted):
 )
 def test_labels_come_back_as_given_also_from_a_file(labels, tmp_path):
     y = np.array(labels)[pd.factorize(Y)[0]]
-    model = DAPGClassifier(**QUICK_OPTIONS).fit(NUMBERS, y)
+    model = DAPGClassifier().fit(NUMBERS, y)
     model.save(tmp_path / "model")
     for each in model, DAPGClassifier.load(tmp_path / "model"):
         assert list(map(repr, each.classes_.tolist())) == list(map(repr, sorted(set(labels))))
-        assert each.score(NUMBERS, y) > 0.7
+        assert each.score(NUMBERS, y) > 0.95
         assert (each.classes_[each.predict_proba(NUMBERS).argmax(axis=1)] == each.predict(NUMBERS)).all()
 
 
@@ -89,9 +89,9 @@ def test_labels_come_back_as_given_also_from_a_file(labels, tmp_path):
 def test_rows_without_a_label_are_left_out_with_a_warning(dtype):
     y = Y.astype(dtype).mask(Y.index < 160)
     with pytest.warns(UserWarning, match="160"):
-        model = DAPGClassifier(**QUICK_OPTIONS).fit(X, y)
+        model = DAPGClassifier(drop=["island"]).fit(X, y)
     assert model.classes_.tolist() == ["Chinstrap", "Gentoo"]
-    assert model.score(X[160:], Y[160:]) > 0.8
+    assert model.score(X[160:], Y[160:]) > 0.97
 
 
 def test_like_keeps_a_class_that_the_new_rows_lack():
@@ -117,9 +117,9 @@ def test_sample_weights_move_the_answers():
 
 
 def test_pipeline_grid_search_clone_and_pickle():
-    pipeline = make_pipeline(StandardScaler(), DAPGClassifier(n_jobs=-1, **QUICK_OPTIONS))
-    search = GridSearchCV(pipeline, {"dapgclassifier__length": np.array([1, 5])}, cv=2).fit(NUMBERS, Y)
-    assert search.best_score_ > 0.7
+    pipeline = make_pipeline(StandardScaler(), DAPGClassifier(n_jobs=-1))
+    search = GridSearchCV(pipeline, {"dapgclassifier__max_bytes": np.array([12, 64])}, cv=2).fit(NUMBERS, Y)
+    assert search.best_score_ > 0.93
     expected = search.predict(NUMBERS).tolist()
     assert pickle.loads(pickle.dumps(search)).predict(NUMBERS).tolist() == expected
     assert clone(search.best_estimator_).fit(NUMBERS, Y).predict(NUMBERS).tolist() == expected
@@ -152,3 +152,79 @@ def test_ctrl_c_leaves_the_best_model_so_far():
     with ctrl_c_halfway(), pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)
     assert model.score(X, Y) > 0.5
+
+
+@pytest.mark.parametrize("weights", [{0: 1, 1: 50}, {0: np.int64(1), 1: np.int8(50)}])
+def test_class_weights_may_be_whole_numbers(weights):
+    rng = np.random.default_rng(0)
+    noise, y = rng.random((60, 2)), rng.integers(2, size=60)
+    assert DAPGClassifier(class_weight=weights).fit(noise, y).predict(noise).mean() > 0.8
+
+
+def test_restarts_work_on_a_backend_that_gives_no_generator():
+    model = DAPGClassifier(restarts=2, **QUICK_OPTIONS)
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        forked = clone(model).fit(X, Y)
+    assert forked.model_ == model.fit(X, Y).model_
+
+
+@pytest.mark.filterwarnings("ignore:in column")
+def test_merged_labels_can_be_scored():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 2))
+    y = np.where(values[:, 0] + rng.normal(0, 0.3, 300) > 0, rng.choice(["Yes", "Yes", "yes"], 300), "No")
+    model = DAPGClassifier().fit(values, y)
+    assert model.classes_.tolist() == ["No", "Yes", "yes"]
+    probabilities = model.predict_proba(values)
+    assert probabilities.sum(axis=1) == pytest.approx(1)
+    assert (model.classes_[probabilities.argmax(axis=1)] == model.predict(values)).all()
+    assert model.score(values, y) == np.mean(np.char.lower(model.predict(values)) == np.char.lower(y)) > 0.88
+    # Guessing by the three spellings' shares would lose 1.01.
+    assert cross_val_score(model, values, y, cv=2, scoring="neg_log_loss").mean() > -0.75
+
+
+@pytest.mark.parametrize("names", [[450, 650, 850], [0, 1, 2], [2, 0, 1], ["a", "b", "c"]], ids=str)
+def test_any_frame_in_another_order_is_matched_by_name(names):
+    frame = pd.DataFrame(NUMBERS[:, :3], columns=names)
+    model = DAPGClassifier(**QUICK_OPTIONS).fit(frame, Y)
+    expected = model.predict(frame).tolist()
+    assert len(set(expected)) > 1
+    for order in names[::-1], sorted(names):
+        assert model.predict(frame[order]).tolist() == expected
+        assert model.predict(pa.Table.from_pandas(frame[order])).tolist() == expected
+    arrow = pa.Table.from_pandas(frame)
+    assert clone(model).fit(arrow, Y).predict(arrow.select([2, 1, 0])).tolist() == expected
+
+
+def test_a_frame_is_warned_about_and_an_array_is_taken_as_it_is():
+    frame = pd.DataFrame({"id": np.arange(len(Y)), "bill": X["bill_length_mm"]})
+    with pytest.warns(UserWarning, match=r"'id' is ignored \(id\)"):
+        DAPGClassifier(**QUICK_OPTIONS).fit(frame, Y)
+    with pytest.raises(DapgcError, match=r"'n'.*numeric=\['n'\].*drop=\['n'\]"):
+        DAPGClassifier(**QUICK_OPTIONS).fit(frame.rename(columns={"id": "n"}), Y)
+    with warnings.catch_warnings(action="error"):
+        model = DAPGClassifier(**QUICK_OPTIONS).fit(frame.to_numpy(), Y)
+    assert model.readings_ == {"x0": "number", "x1": "number, 2 missing"}
+
+
+def test_like_warns_of_a_new_category():
+    old = DAPGClassifier(**QUICK_OPTIONS).fit(X[X.island != "Dream"], Y[X.island != "Dream"])
+    with pytest.warns(UserWarning) as caught:
+        DAPGClassifier(**QUICK_OPTIONS).fit(X, Y, like=old)
+    assert ["'Chinstrap'" in str(caught[0].message), "'Dream'" in str(caught[1].message)] == [True, True]
+
+
+def test_a_search_that_time_cut_short_warns():
+    rng = np.random.default_rng(0)
+    with pytest.warns(ConvergenceWarning, match="time limit"):
+        DAPGClassifier(method="paper", iterations=2000, time=0.3).fit(
+            rng.random((500, 3)), rng.random(500) < 0.5
+        )
+
+
+def test_save_spares_a_file_that_is_no_model(fitted, tmp_path):
+    (tmp_path / "test.csv").write_text("a,b\n")
+    with pytest.raises(DapgcError, match="not a dapgc model"):
+        fitted.save(tmp_path / "test.csv")
+    fitted.save(tmp_path / "test.csv", force=True)
+    assert api.load(tmp_path / "test.csv") == fitted.model_

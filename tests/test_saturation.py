@@ -52,7 +52,7 @@ def test_verify_and_the_self_test_follow(int_type, form, chip, tmp_path):
 
 
 @pytest.mark.parametrize("int_type", ["int16", "int8"])
-@pytest.mark.parametrize(("columns", "times"), [(1, 200), (12, 200)])
+@pytest.mark.parametrize(("columns", "times"), [(1, 200), (12, 200), (1, 1), (12, 1), (1, 4)])
 def test_the_encoding_tells_of_saturation(int_type, columns, times, tmp_path):
     limits = np.iinfo(int_type)
     readings = np.random.default_rng(0).normal(0, limits.max / 6, (columns, 3000)).round()

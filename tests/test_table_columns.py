@@ -17,6 +17,7 @@ N = 120
 RANDOM = np.random.default_rng(1)
 NOISE = RANDOM.normal(size=N).round(2).tolist()
 SORTED_CLASSES = ["a"] * (N // 2) + ["b"] * (N // 2)
+MIXED_CLASSES = np.random.default_rng(2).permutation(SORTED_CLASSES).tolist()
 SIZES = RANDOM.integers(10, 99, N).tolist()
 
 
@@ -38,7 +39,7 @@ def read(save):
 
 
 def around(name, cells):
-    return {name: cells, "noise": NOISE, "class": SORTED_CLASSES}
+    return {name: cells, "noise": NOISE, "class": MIXED_CLASSES}
 
 
 def cycle(*values):
@@ -152,7 +153,7 @@ def test_rows_without_a_label_are_counted_and_left_out(read):
 def test_spellings_that_differ_by_case_or_spaces_are_merged_and_reported(read):
     table = read(
         {
-            "city": cycle("New York", "new  york", "New York ", "Rome"),
+            "city": cycle("New York", "new  york", "Rome", "New York ", "Rome"),
             "class": cycle("Yes", "yes", "Yes", "No"),
         }
     )

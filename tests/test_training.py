@@ -14,7 +14,6 @@ from dapgc.model.validity import check_model
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import rows_from_arrays, table_from_arrays
-from dapgc.training import splits as folds
 from dapgc.training import train_model
 
 PAPER = TrainOptions(method="paper", iterations=6, steps=1500, length=8)
@@ -110,9 +109,10 @@ def test_a_damaged_checkpoint_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("options", [TrainOptions(), PAPER])
-def test_a_run_out_of_time_still_gives_a_model(options):
-    X, y = rings(3000)
-    assert len(predicted(train(X, y, replace(options, time=1e-9)), X)) == 3000
+def test_a_run_records_whether_time_cut_it_short(options):
+    X, y = rings(300)
+    assert train(X, y, replace(options, time=1e-9)).training.ran_out_of_time
+    assert not train(X, y, replace(options, time=1e6)).training.ran_out_of_time
 
 
 def test_a_pure_interaction_is_found_among_many_columns():
@@ -144,18 +144,7 @@ def test_groups_and_a_logs_own_order_expose_a_leak_that_random_splits_hide():
     assert estimate(train(X[shuffled], y[shuffled], options, groups=groups[shuffled])) < 0.7
     in_order = train(X, y, options)
     assert estimate(in_order) < 0.75
-    assert "log" in in_order.training.estimate
-
-
-def test_held_out_rows_are_apart_and_groups_stay_whole():
-    rng = np.random.default_rng(0)
-    classes = np.append(rng.integers(2, size=5000), 2).astype(np.int32)
-    parts = folds.hold_out(classes, None, rng)
-    assert sorted(np.concatenate(parts)) == list(range(5001))
-    assert 5000 in parts[0]
-    groups = rng.integers(50, size=5001).astype(np.int32)
-    members = [set(groups[part]) for part in folds.hold_out(classes, groups, rng)]
-    assert all(members) and sum(map(len, members)) == 50
+    assert "unbroken stretches" in in_order.training.estimate
 
 
 def test_a_rare_class_is_learned_and_balancing_matches_a_balanced_tree():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dapgc.model.schema import Kind
+from dapgc.model.schema import Kind, Schema
 from dapgc.views.text import printable
 
 if TYPE_CHECKING:
@@ -28,6 +28,20 @@ def describe(table: Table) -> list[str]:
     width = min(_WIDEST_NAME, max(len(name) for name, _ in entries))
     lines += [f"  {name:{width}}  {printable(reading)}" for name, reading in entries]
     return lines + [printable(note) for note in table.notes]
+
+
+def interface_changes(earlier: Schema | None, schema: Schema) -> list[str]:
+    """What a table read like an `earlier` model adds to the codes that its callers know."""
+    if earlier is None:
+        return []
+    added = {"the target has new classes": schema.labels[len(earlier.labels) :]}
+    for old, new in zip(earlier.slots, schema.slots, strict=True):
+        added[f"column {new.name!r} has new categories"] = new.categories[len(old.categories) :]
+    return [
+        f"The interface changes: {what}, numbered after the old ones: {_some(list(map(repr, names)), 8)}."
+        for what, names in added.items()
+        if names
+    ]
 
 
 def _grouped(table: Table) -> list[tuple[str, str]]:

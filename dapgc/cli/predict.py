@@ -10,7 +10,7 @@ from dapgc import api
 from dapgc.api.predicting import is_formula
 from dapgc.api.terminal import say
 from dapgc.cli import shared
-from dapgc.files import replacing
+from dapgc.files import refuse_foreign, replacing
 
 
 @click.command(short_help="Write a label for each row of a table.")
@@ -19,9 +19,17 @@ from dapgc.files import replacing
 @shared.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="[default: stdout]")
 @shared.option("--proba", is_flag=True, help="Add a column of probabilities for each class.")
 @shared.option("--exact-labels", is_flag=True, help="Put no apostrophe before a label that is a formula.")
+@shared.force_option
 @shared.file_options
 def predict(
-    model: str, point: int | None, data: str, output: str, proba: bool, exact_labels: bool, **reading: Any
+    model: str,
+    point: int | None,
+    data: str,
+    output: str,
+    proba: bool,
+    exact_labels: bool,
+    force: bool,
+    **reading: Any,
 ) -> None:
     """Write CSV with a prediction for each row of DATA ('-' is stdin). Columns are matched by name.
 
@@ -32,6 +40,8 @@ def predict(
     loaded = api.load(model, point)
     if output != "-":
         api.check_output(output, [model, data])
+        if not force:
+            refuse_foreign(output, rb"\Aprediction(\r?\n|,\"?probability_)", "a file of predictions")
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         options = shared.read_options(reading)
         api.predict_csv(loaded, data, stream, proba=proba, exact_labels=exact_labels, options=options)

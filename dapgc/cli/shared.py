@@ -45,6 +45,7 @@ optional_model = combined(click.argument("model", type=PATH, default="model"), p
 model_argument = combined(click.argument("model", type=PATH), point_option)
 json_option = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 quiet_option = option("-q", "--quiet", is_flag=True, help="Print no progress or notes.")
+force_option = option("--force", is_flag=True, help="Replace a file that this command did not write.")
 target_option = option("--target", metavar="COLUMN", help="The column that holds the labels.")
 file_options = combined(
     option("--missing", multiple=True, metavar="MARK", help="Another mark for a missing value; repeatable."),

@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dapgc import api
-from dapgc.api.readings import describe
+from dapgc.api.readings import describe, interface_changes
 from dapgc.api.terminal import progress_display, say
 from dapgc.cli import shared
 from dapgc.errors import DapgcError
+from dapgc.files import refuse_foreign
+from dapgc.model.model_file import refuse_other_file
 from dapgc.options import SETTINGS, TrainOptions
 
 if TYPE_CHECKING:
@@ -99,6 +101,7 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 @shared.option(
     "--resume/--no-resume", default=True, help="Go on from the checkpoint (the default), or drop it."
 )
+@shared.force_option
 @shared.quiet_option
 @_columns("--drop", "Do not learn from this column")
 @_columns("--categorical", "Read this column as categories")
@@ -141,7 +144,7 @@ def train(data: str, output: str, **given: Any) -> None:
                 checkpoint=checkpoint,
                 **shared_run,
             )
-            api.save(model, output)
+            api.save(model, output, force=given["force"])
         if watch.received:
             again = " The same command resumes." if checkpoint and os.path.exists(checkpoint) else ""
             say(f"Stopped early: this is the best model so far.{again}")
@@ -174,12 +177,18 @@ def _check_outputs(data: str, output: str, given: dict[str, Any]) -> str | None:
     """Return the checkpoint's path. The model may replace the one that it is like."""
     inputs = [data, given["validation"]]
     api.check_output(output, inputs)
+    if not given["force"]:
+        refuse_other_file(output)
     checkpoint = f"{output}.checkpoint" if given["checkpoint"] is None else given["checkpoint"]
     if Path(checkpoint).resolve() == Path(output).resolve():
         raise click.UsageError("the checkpoint and the model need a file each")
     if _is_device(given["checkpoint"] or output):
         return None
     api.check_output(checkpoint, [*inputs, given["like"]])
+    if given["checkpoint"] and not given["force"]:
+        from dapgc.search.checkpoint import FILE_MARK
+
+        refuse_foreign(checkpoint, FILE_MARK, "a checkpoint")
     return checkpoint
 
 
@@ -194,6 +203,8 @@ def _read(data: str, given: dict[str, Any]) -> tuple[Table, Table | None]:
     table = api.read(data, options=reading, like=like)
     if not given["quiet"]:
         say("\n".join(describe(table)))
+    for change in interface_changes(like, table.schema):
+        say(change)
     if given["validation"] is None:
         return table, None
     validation = api.read_validation(table, given["validation"], options=reading)

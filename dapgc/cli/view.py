@@ -7,8 +7,7 @@ import click
 
 from dapgc import api
 from dapgc.cli import shared
-from dapgc.errors import DapgcError
-from dapgc.files import write_atomically
+from dapgc.files import refuse_foreign, write_atomically
 
 # These follow the terminal's encoding. Programs read the other views, and take them to be UTF-8.
 _FOR_PEOPLE = ("rules", "programs", "front")
@@ -49,9 +48,12 @@ def show(model: str, point: int | None, view: str | None, as_json: bool) -> None
     metavar="FILE",
     help="'-' is stdout.  [default: the model's stem + .html]",
 )
+@shared.force_option
 @shared.target_option
 @shared.file_options
-def report(model: str, point: int | None, data: str | None, output: str | None, **reading: Any) -> None:
+def report(
+    model: str, point: int | None, data: str | None, output: str | None, force: bool, **reading: Any
+) -> None:
     """Write a page with MODEL's graph, front, learning curve, confusion matrix, columns and cost.
 
     \b
@@ -59,22 +61,14 @@ def report(model: str, point: int | None, data: str | None, output: str | None, 
       dapgc report model --data penguins.csv -o penguins.html
     """
     loaded = api.load(model, point)
-    if output is None:
-        output = f"{Path(model).stem}.html"
-        _refuse_foreign(Path(output))
+    output = f"{Path(model).stem}.html" if output is None else output
     if output != "-":
         api.check_output(output, [model, data])
+        if not force:
+            refuse_foreign(output, b'<meta name="generator" content="dapgc', "a dapgc report")
     page = api.report(loaded, data, options=None if data is None else shared.read_options(reading)).encode()
     if output == "-":
         click.echo(page, nl=False)
     else:
         write_atomically(output, page)
         click.echo(output)
-
-
-def _refuse_foreign(path: Path) -> None:
-    """A name that the user did not give may belong to a page of their own."""
-    if path.is_file():
-        with path.open("rb") as page:
-            if b'<meta name="generator" content="dapgc' not in page.read(4096):
-                raise DapgcError(f"{path} is not a dapgc report: name the output with -o")

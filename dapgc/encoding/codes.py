@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.model.arrays import Arrays
+from dapgc.model.arrays import FEATURE_ARRAYS
 from dapgc.model.features import Feature
 from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot
 from dapgc.table.types import Table
 
-_MATH: Any = Arrays(np.int32)
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)
 
 
@@ -32,7 +30,7 @@ def to_integers(slot: Slot, values: NDArray) -> NDArray[np.int32]:
 
 def to_codes(feature: Feature, *integers: NDArray[np.int32]) -> NDArray[np.uint8]:
     """From integers for each input. They come from raw values, so float32 has already rounded them."""
-    return feature.code(_MATH, feature.quantity(_MATH, *integers)).astype(np.uint8)
+    return feature.code(FEATURE_ARRAYS, feature.quantity(FEATURE_ARRAYS, *integers)).astype(np.uint8)
 
 
 def encode(schema: Schema, features: Sequence[Feature], rows: NDArray[np.float32]) -> NDArray[np.uint8]:

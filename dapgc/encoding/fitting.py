@@ -11,7 +11,8 @@ from dapgc.encoding import scaling
 from dapgc.encoding.profile import Profile, pool, profile
 from dapgc.encoding.ranges import TAIL, has_few_levels, own_ranges
 from dapgc.errors import DapgcError
-from dapgc.model.features import Equals, Feature
+from dapgc.model.features import Equals, Feature, Window
+from dapgc.model.ops import MAX_CODE
 from dapgc.model.schema import MISSING, Kind, Schema, Slot
 from dapgc.table.types import Table
 
@@ -21,6 +22,7 @@ Coded = tuple[Slot, list[Feature]]
 
 _PROFILE_ROWS = 200_000
 _MOST_INDICATORS = 256
+_LOWEST_OF_NARROW_TYPES = (-(2**7), -(2**15))
 _PIECES_IN_ALL = 320
 _FEWEST_ALIKE_COLUMNS = 8
 # Under a shared scaling a column may lose more than alone, as the sharing saves bytes.
@@ -63,12 +65,27 @@ def _fit(table: Table, profiles: dict[int, Profile], rule: Callable[[int, Slot, 
     for index, (slot, column) in enumerate(zip(table.schema.slots, table.columns, strict=True)):
         if index in profiles:
             slot, scaled = rule(index, slot, profiles[index])
-            features += [*scaled, *[Equals(index, MISSING)] * profiles[index].has_missing]
+            features += [
+                *scaled,
+                *_saturation(index, slot, profiles[index], scaled),
+                *[Equals(index, MISSING)] * profiles[index].has_missing,
+            ]
         elif slot.kind is Kind.CATEGORY and column is not None:
             features += _indicators(index, column)
         needs_unit = slot.kind is Kind.NUMBER and slot.exponent is None
         slots.append(replace(slot, exponent=0) if needs_unit else slot)
     return replace(table.schema, slots=tuple(slots)), tuple(features)
+
+
+def _saturation(index: int, slot: Slot, column: Profile, features: list[Feature]) -> list[Window]:
+    """C takes a narrow type's lowest value as missing, unless some feature shows it to be a reading."""
+    least = column.values[0]
+    is_unseen = least in _LOWEST_OF_NARROW_TYPES and all(least < each.domain[0] for each in features)
+    return (
+        [Window(index, int(least), int(least) + 1, MAX_CODE, 0, MAX_CODE)]
+        if is_unseen and not slot.exponent
+        else []
+    )
 
 
 def _indicators(index: int, column: NDArray) -> Iterator[Equals]:

@@ -2,6 +2,9 @@
 
 A feature is written once, over five primitives, as a quantity of its inputs and a code of that quantity.
 Whatever runs or prints a feature supplies a `FeatureArithmetic` that spells those primitives.
+
+A quantity is in the unit of its first input, is missing if any input is, and only rises or only falls with
+each input. Rules state their margins for a quantity that is linear.
 """
 
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from dapgc.errors import DapgcError
-from dapgc.files import write_atomically
+from dapgc.files import refuse_foreign, write_atomically
 from dapgc.limits import MAX_MODEL_FILE_BYTES
 from dapgc.model import Model
 from dapgc.model.validity import check_model
@@ -32,7 +32,14 @@ class _Format1(_File, forbid_unknown_fields=True):
     accumulator_bits: Literal[16]
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def refuse_other_file(path: str | os.PathLike[str]) -> None:
+    refuse_foreign(path, b'"format": *"%s"' % FORMAT.encode(), "a dapgc model")
+
+
+def save(model: Model, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    """A file that is not a model is replaced only with `force`."""
+    if not force:
+        refuse_other_file(path)
     check_model(model)
     content = msgspec.json.encode(_File(FORMAT, VERSION, model)) + b"\n"
     _check_size(content, path)

@@ -14,6 +14,8 @@ from dapgc.files import write_atomically
 State = TypeVar("State")
 
 _SECONDS_BETWEEN_WRITES = 20
+# How MessagePack starts the struct below.
+FILE_MARK = rb"\A\x83\xa3run"
 
 
 class _CheckpointFile(msgspec.Struct):

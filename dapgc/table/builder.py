@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.limits import MAX_CATEGORIES
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.runtime.values import category_key, category_spelling
+from dapgc.table import pending
 from dapgc.table.columns import Gatherer, Texts
 from dapgc.table.infer import kinds, roles, target, totals
 from dapgc.table.infer.looks import names_subjects
-from dapgc.table.infer.roles import Role
 from dapgc.table.label_types import LabelType, with_label_type
 from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.pending import PendingSlot
 from dapgc.table.source import Chunk, NestedValues, Source
 from dapgc.table.spelling import counted, quoted
 from dapgc.table.text.numbers import NumberFormat, narrowest
@@ -35,34 +34,6 @@ class Given:
     label_type: LabelType = "str"
 
 
-@dataclass(eq=False)
-class _Input:
-    """A slot on its way. Its kind is a guess unless `settled` by an option, a dtype or an earlier schema.
-
-    It is `vouched` for if an option says to learn from it, or if it is an array's numbers.
-    """
-
-    slot: Slot
-    column: int | None
-    settled: bool = False
-    vouched: bool = False
-    why_ignored: str = ""
-    values: NDArray | None = None
-
-    def ignore(self, reason: str) -> None:
-        self.slot, self.why_ignored = Slot(self.slot.name, Kind.IGNORED), reason
-
-    @property
-    def reading(self) -> str:
-        if self.slot.kind is Kind.IGNORED or self.values is None:
-            return f"ignored ({self.why_ignored})" if self.why_ignored else "ignored"
-        if self.slot.kind is Kind.CATEGORY:
-            text, missing = f"category ({counted(len(self.slot.categories), 'value')})", self.values < 0
-        else:
-            text, missing = "number", np.isnan(self.values if self.values.dtype.kind == "f" else [])
-        return f"{text}, {np.count_nonzero(missing):,} missing" if np.any(missing) else text
-
-
 def build_table(
     source: Source, options: ReadOptions, like: Schema | None, given: Given | None = None
 ) -> Table:
@@ -76,7 +47,6 @@ class _Builder:
         self.source, self.options, self.like, self.given = source, options, like, given
         self.number_format = NumberFormat(source.decimal, options.missing)
         self.notes = list(source.notes)
-        self.warnings: list[str] = []
         self.weight = self._column(options.weight, "for the weights")
         self.group = self._column(options.group, "for the groups")
         self.options_by_column = {} if like else self._options_by_column()
@@ -127,14 +97,14 @@ class _Builder:
             raise DapgcError("no column is left for the target")
         return (free[-1], True) if named is None else (named, False)
 
-    def _fresh_inputs(self) -> list[_Input]:
+    def _fresh_inputs(self) -> list[PendingSlot]:
         inputs = []
         for column, name in enumerate(self.source.names):
             role = self.options_by_column.get(
                 column, "categorical" if column in self.source.declared_categories else None
             )
             kind = Kind.CATEGORY if role == "categorical" else Kind.NUMBER
-            each = _Input(
+            each = PendingSlot(
                 Slot(name, kind), column, settled=role is not None, vouched=column in self.options_by_column
             )
             if role in ("drop", "weight", "group"):
@@ -144,7 +114,7 @@ class _Builder:
                 inputs.append(each)
         return inputs
 
-    def _inputs_like(self, like: Schema) -> list[_Input]:
+    def _inputs_like(self, like: Schema) -> list[PendingSlot]:
         """An ignored column is read too if it may be the group again."""
         used = [index for index, slot in enumerate(like.slots) if slot.kind is not Kind.IGNORED]
         columns = find_slots(self.source, like, used)
@@ -152,7 +122,9 @@ class _Builder:
         inputs = []
         for index, slot in enumerate(like.slots):
             column = columns.get(index, self.source.find(slot.name) if names_subjects(slot.name) else None)
-            inputs.append(_Input(slot, column, settled=True, vouched=index in columns and column in vouched))
+            inputs.append(
+                PendingSlot(slot, column, settled=True, vouched=index in columns and column in vouched)
+            )
         return inputs
 
     def build(self) -> Table:
@@ -175,12 +147,13 @@ class _Builder:
             and each.column in columns
             and each.column not in (self.weight, self.group)
         }
-        subjects = self._rule_on(contents, classes)
-        groups = self._found_groups(subjects, classes) if groups is None else groups
+        subjects = pending.settle(contents, classes, self.source, like=self.like is not None)
+        if groups is None:
+            groups = pending.choose_groups(subjects, classes, self.notes)
         for each, content in contents.items():
-            if each.slot.kind is not Kind.IGNORED:
-                self._fill(each, content)
-        self._require_an_input()
+            self.notes += each.fill(content, self.source.decimal, self.options.keep_case)
+        if not self.like:
+            pending.require_an_input(self.inputs)
         schema = Schema(
             tuple(each.slot for each in self.inputs), name, labels, decimal=self.source.convention
         )
@@ -193,7 +166,7 @@ class _Builder:
             groups,
             tuple(each.reading for each in self.inputs),
             tuple(self.notes),
-            tuple(self.warnings),
+            tuple(each.warning for each in self.inputs if each.warning),
             tuple(at for at, each in enumerate(self.inputs) if each.vouched and each.values is not None),
             others,
         )
@@ -228,7 +201,7 @@ class _Builder:
                     guessed = [each for each in self.inputs if each.column == index and not each.settled]
                     if not guessed:
                         raise
-                    guessed[0].ignore("lists or objects")
+                    guessed[0].ignore("lists or objects", unasked=True)
                     del self.gatherers[index]
         if chunk is None:
             raise DapgcError("there is a header but no rows")
@@ -315,7 +288,7 @@ class _Builder:
         name, cell = self.source.names[gatherer.index], chunk.column(gatherer.index)[row]
         return self.number_format.complaint(chunk.place(row), name, cell, remedy)
 
-    def _checked(self, each: _Input, gatherer: Gatherer, content: NDArray | Texts) -> NDArray | Texts:
+    def _checked(self, each: PendingSlot, gatherer: Gatherer, content: NDArray | Texts) -> NDArray | Texts:
         """The labelled rows of a column, unless it is numbers with a fault."""
         if isinstance(content, np.ndarray):
             return content if self.kept_rows is None else narrowest(content[self.kept_rows])
@@ -325,72 +298,3 @@ class _Builder:
         if may_be_numbers and kinds.are_faulty_numbers(content, self.number_format):
             raise self._complaint(gatherer, "correct it, give the column to --categorical or --drop")
         return content if self.kept_rows is None else content.take(self.kept_rows)
-
-    def _rule_on(
-        self, contents: dict[_Input, NDArray | Texts], classes: NDArray[np.int32]
-    ) -> dict[_Input, NDArray]:
-        """Leave out what says nothing, and stop at what is ambiguous. Gives the codes of possible groups."""
-        evidence = roles.Evidence(classes, list(contents.values()))
-        is_array = not self.source.named and not self.source.is_file
-        doubts, subjects = [], {}
-        for each, content in contents.items():
-            each.vouched |= is_array and not isinstance(content, Texts)
-            if each.vouched:
-                continue
-            if self.like and each.slot.kind is not Kind.IGNORED:
-                continue
-            role, reason = evidence.ruling(each.slot.name, content)
-            if role is Role.GROUP:
-                each.ignore("id")
-                subjects[each] = content.codes if isinstance(content, Texts) else Texts.of(content).codes
-            elif role is Role.AMBIGUOUS and not (is_array or self.like):
-                doubts.append((each.slot.name, content, reason))
-            elif role is Role.IGNORED and not each.settled:
-                each.ignore(reason)
-                self.warnings.append(f"column {quoted(each.slot.name)} is {each.reading}")
-        if doubts:
-            raise roles.question(doubts, as_flags=self.source.is_file)
-        return subjects
-
-    def _found_groups(self, subjects: dict[_Input, NDArray], classes: NDArray[np.int32]) -> NDArray | None:
-        by_name = {each.slot.name: each for each in subjects}
-        name = roles.best_groups({name: subjects[each] for name, each in by_name.items()}, classes)
-        if name is None:
-            self.notes += [
-                f"a class lies within one value of {quoted(name)}, so the accuracy may not hold on new ones"
-                for name in list(by_name)[:1]
-            ]
-            return None
-        by_name[name].ignore("groups")
-        self.warnings.append(f"rows that share a value of {quoted(name)} are held out together")
-        return subjects[by_name[name]].astype(np.int32)
-
-    def _fill(self, each: _Input, content: NDArray | Texts) -> None:
-        name = each.slot.name
-        if isinstance(content, np.ndarray):
-            each.values = content
-            return
-        if len(content.values) > MAX_CATEGORIES:
-            raise DapgcError(
-                f"column {quoted(name)} has {len(content.values):,} categories, more than the limit of "
-                f"{MAX_CATEGORIES:,}; leave it out with --drop"
-            )
-        spellings = [category_spelling(text, self.source.decimal) for text in content.values]
-        categories = Vocabulary(
-            content, spellings, each.slot.categories, category_key, self.options.keep_case
-        )
-        self.notes += categories.notes(name)
-        each.slot = replace(each.slot, kind=Kind.CATEGORY, categories=categories.names)
-        each.values = categories.codes
-        if not categories.names:
-            each.ignore("empty")
-
-    def _require_an_input(self) -> None:
-        if self.like or any(each.slot.kind is not Kind.IGNORED for each in self.inputs):
-            return
-        if not self.inputs:
-            raise DapgcError("there is only one column, so nothing to learn from; check the --separator")
-        reasons = ", ".join(f"{quoted(each.slot.name)} ({each.why_ignored})" for each in self.inputs[:5])
-        raise DapgcError(
-            f"no column is left to learn from: {reasons}; keep one with --numeric or --categorical"
-        )

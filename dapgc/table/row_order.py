@@ -39,9 +39,11 @@ def ticks(values: NDArray) -> bool:
     """Whether they rise at a steady pace, as a clock does and sorted measurements do not."""
     if not rises(values):
         return False
-    stride = _STEPS_PER_TICK_CHECK * round(len(values) / changes(values))
-    steps = np.diff(values[::stride].astype(np.float64))
-    return bool(len(steps) and np.isclose(steps, np.median(steps), rtol=0.2, atol=0).mean() >= 0.7)
+    rows_per_value = len(values) / changes(values)
+    steps = np.diff(values[:: round(_STEPS_PER_TICK_CHECK * rows_per_value)].astype(np.float64))
+    # Half of what sorted random values would vary by.
+    tolerance = 0.5 / (_STEPS_PER_TICK_CHECK * rows_per_value) ** 0.5
+    return bool(len(steps) and np.isclose(steps, np.median(steps), rtol=tolerance, atol=0).mean() >= 0.7)
 
 
 def lies_in_blocks(values: NDArray) -> bool:

@@ -12,7 +12,7 @@ from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import Table
 from dapgc.training.jobs import Job, Report, carry_out, share_time
-from dapgc.training.restarts import DEFAULT_OPTIONS, best_of, size_of
+from dapgc.training.restarts import DEFAULT_OPTIONS, best_of, refuse_if_unfinished, size_of
 from dapgc.training.splits import Splitter
 
 
@@ -22,6 +22,7 @@ class CrossValidation:
 
     accuracies: tuple[float, ...]
     bytes: tuple[int, ...]
+    ran_out_of_time: bool = False
 
     @property
     def mean(self) -> float:
@@ -37,7 +38,7 @@ class CrossValidation:
             f"Cross-validation over {len(self.accuracies)} folds: accuracy {self.mean:.2%}, "
             f"standard deviation {self.spread:.2%} (from {min(self.accuracies):.2%} to "
             f"{max(self.accuracies):.2%}), {statistics.fmean(self.bytes):,.0f} bytes on average"
-        )
+        ) + "; the time limit cut a search short" * self.ran_out_of_time
 
 
 def cross_validate(
@@ -64,10 +65,13 @@ def cross_validate(
     accuracies, sizes = [], []
     for fold, (_, held_out) in enumerate(splits):
         model = best_of(models[job] for job in jobs if job.fold == fold)
+        refuse_if_unfinished(model)
         rows = table.take(held_out)
         accuracies.append(float((Predictor(model, brief=True).classes(rows.rows()) == rows.classes).mean()))
         sizes.append(size_of(model))
-    return CrossValidation(tuple(accuracies), tuple(sizes))
+    return CrossValidation(
+        tuple(accuracies), tuple(sizes), any(each.training.ran_out_of_time for each in models.values())
+    )
 
 
 def split_into_folds(table: Table, folds: int, seed: int) -> list[tuple[Positions, Positions]]:

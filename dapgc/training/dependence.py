@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from dapgc.model.arrays import Positions
 from dapgc.model.schema import Kind
 from dapgc.table import row_order
+from dapgc.table.infer.association import explained_share
 from dapgc.table.types import Table
 
 # With no more kinds of row than this, a new row is one of them.
@@ -44,9 +45,10 @@ def originals(table: Table) -> Positions:
 
 
 def is_sorted_by_design(table: Table) -> bool:
-    """Whether the order comes from a sweep of a column that the user vouched for, or from a full grid."""
+    """Whether the order comes from a sweep of a telling column that the user vouched for, or a grid."""
     columns = {at: column for at, column in enumerate(table.columns) if column is not None}
-    if any(row_order.sweeps(columns[at]) for at in table.vouched):
+    swept = (columns[at] for at in table.vouched if row_order.sweeps(columns[at]))
+    if any(explained_share(column, False, table.classes, ()) for column in swept):
         return True
     possible = 1
     for column in columns.values():

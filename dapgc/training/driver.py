@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from joblib import cpu_count
+from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from dapgc.encoding import fit_default, fit_min_max
+from dapgc.encoding.digest import with_rows_digests
 from dapgc.errors import DapgcError
 from dapgc.jit import on_compile
 from dapgc.model import Model
@@ -68,7 +70,10 @@ def train_model(
         state.write()
     else:
         state.discard()
-    return model
+    model = with_rows_digests(model, table)
+    return structs.replace(
+        model, training=structs.replace(model.training, ran_out_of_time=control.ran_out_of_time)
+    )
 
 
 def _check(table: Table, options: TrainOptions, validation: Table | None) -> None:
@@ -90,7 +95,7 @@ def fingerprint(tables: list[Table | None], options: TrainOptions, restart: int)
     )
     for table in tables:
         if table is not None:
-            digest.update(repr(table.schema).encode())
+            digest.update(repr((table.schema, table.vouched)).encode())
             for array in (*table.columns, table.classes, table.weights, table.groups):
                 digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()

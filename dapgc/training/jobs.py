@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,10 @@ def carry_out(
         joblib.delayed(_train)(index, table, job.rows, options, validation, job.restart, **local(index))
         for index, job in enumerate(jobs)
     )
-    results = joblib.Parallel(return_as="generator_unordered", batch_size=1)(tasks)
+    if joblib.parallel.get_active_backend()[0].supports_return_generator:
+        results = joblib.Parallel(return_as="generator_unordered", batch_size=1)(tasks)
+    else:
+        results = chain.from_iterable(map(joblib.Parallel(batch_size=1), [tasks]))
     if not here:
         progress(Progress("waiting for workers", 0))
     for finished, (index, model) in enumerate(results if here else _until(stop, results), 1):

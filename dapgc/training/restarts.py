@@ -1,21 +1,28 @@
 """Training one model, or the best of several restarts."""
 
 import glob
+import math
 import os
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from msgspec import structs
+
 from dapgc.errors import DapgcError
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model, model_file
 from dapgc.options import Progress, TrainOptions
 from dapgc.table import Table
+from dapgc.table.spelling import listed, quoted
 from dapgc.training.driver import fingerprint, train_model
 from dapgc.training.jobs import Job, Report, carry_out, share_time
 
 DEFAULT_OPTIONS = TrainOptions()
+_STANDARD_ERRORS_TO_HAVE_LEARNED = 2.5
+_BYTES_TO_LEARN_ANYTHING = 32
 
 
 def train(
@@ -35,10 +42,49 @@ def train(
     """
     options, path = share_time(options, restarts), None if checkpoint is None else Path(checkpoint)
     if restarts == 1:
-        return train_model(
+        model = train_model(
             table, options, validation=validation, progress=progress, stop=stop, checkpoint=path
         )
-    stop = stop or threading.Event()
+    else:
+        model = _best_restart(table, options, validation, restarts, progress, stop or threading.Event(), path)
+    if not (stop and stop.is_set()):
+        refuse_if_unfinished(model)
+        if table.other_targets and (options.max_bytes or math.inf) >= _BYTES_TO_LEARN_ANYTHING:
+            _refuse_doubtful_target(model, table)
+    return model
+
+
+def refuse_if_unfinished(model: Model) -> None:
+    if model.training.ran_out_of_time and not model.graph.nodes:
+        raise DapgcError("the time limit ended the search before it found any rule; give it more --time")
+
+
+def _refuse_doubtful_target(model: Model, table: Table) -> None:
+    """A target that was a guess among several, and that nothing predicts, was probably the wrong guess."""
+    learned = bool(model.graph.nodes)
+    if model.point.confusion:
+        true, predicted, rows = np.array(model.point.confusion).T
+        shares, classes = rows / rows.sum(), len(model.schema.labels)
+        by_chance = np.bincount(true, shares, classes) @ np.bincount(predicted, shares, classes)
+        # Cohen's kappa, against its standard error.
+        gain, error = shares[true == predicted].sum() - by_chance, (1 - by_chance) / rows.sum() ** 0.5
+        learned &= len(set(true)) == 1 or gain > _STANDARD_ERRORS_TO_HAVE_LEARNED * error
+    if not learned:
+        raise DapgcError(
+            f"nothing predicts the last column, {quoted(model.schema.target)}, which was taken for the "
+            f"labels; name it or another with --target: candidates are {listed(table.other_targets)}"
+        )
+
+
+def _best_restart(
+    table: Table,
+    options: TrainOptions,
+    validation: Table | None,
+    restarts: int,
+    progress: Report | None,
+    stop: threading.Event,
+    path: Path | None,
+) -> Model:
     # Each restart's model waits for the others in a file. Other data or options give other names.
     digest = fingerprint([table, validation], options, 0)[:12] if path else ""
     kept = {n: Path(f"{path}.restart-{n + 1}-{digest}") for n in range(restarts) if path}
@@ -62,7 +108,20 @@ def train(
         raise DapgcError("stopped before any restart had finished")
     if path and not stop.is_set():
         discard_checkpoint(path)
-    return best_of(models[restart] for restart in sorted(models))
+    return _with_fair_estimate(best_of(models[restart] for restart in sorted(models)), list(models.values()))
+
+
+def _with_fair_estimate(best: Model, models: list[Model]) -> Model:
+    """Where the same folds both pick a restart and judge it, the median restart's estimate is fair."""
+    point = best.point
+    if sum(rows for _, _, rows in point.confusion) == best.training.rows:
+        ranked = sorted((model.point.score, model.point.confusion) for model in models)
+        point = structs.replace(point, confusion=ranked[(len(ranked) - 1) // 2][1])
+    training = structs.replace(
+        best.training, ran_out_of_time=any(each.training.ran_out_of_time for each in models)
+    )
+    front = (*best.front[: best.chosen], point, *best.front[best.chosen + 1 :])
+    return structs.replace(best, front=front, training=training)
 
 
 def discard_checkpoint(checkpoint: str | os.PathLike[str]) -> None:

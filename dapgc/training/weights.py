@@ -28,7 +28,7 @@ def class_factors(table: Table, options: TrainOptions) -> dict[str, float]:
 
 def weighted(table: Table, factors: dict[str, float]) -> tuple[Table, NDArray[np.float32]]:
     """The rows whose weight is above 0, and those weights, scaled to a mean of 1."""
-    weights = np.array([factors.get(label, 1.0) for label in table.schema.labels])[table.classes]
+    weights = np.array([factors.get(label, 1.0) for label in table.schema.labels], float)[table.classes]
     if table.weights is not None:
         weights *= table.weights
     if not weights.any():

@@ -113,9 +113,7 @@ def doubtful_numbers(name: str, values: NDArray) -> str | None:
         return "id"
     if counts_rows(values):
         return "row number"
-    if _has_clock_name(name) and row_order.rises(values):
-        return "timestamp"
-    return "counter" if row_order.ticks(values) else None
+    return "timestamp" if _has_clock_name(name) and row_order.rises(values) else None
 
 
 def _has_id_name(name: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
+from dapgc.limits import MAX_CATEGORIES
 from dapgc.table import row_order
 from dapgc.table.columns import Texts
 from dapgc.table.infer import looks
@@ -132,7 +133,7 @@ class Evidence:
         counts = np.bincount(self.classes)
         if len(levels) <= np.count_nonzero(counts) + 1 and disagreements(self.classes, codes) <= allowed:
             return disagreements(codes, self.classes) <= min(allowed, (len(values) - counts.max()) // 20)
-        recur = 5 * len(levels) <= len(values)
+        recur = len(levels) <= min(len(values) // 5, MAX_CATEGORIES)
         return not one_to_one and recur and not disagreements(codes, self.classes)
 
     @cached_property
@@ -160,17 +161,6 @@ def plain_reason(name: str, column: NDArray | Texts) -> str | None:
     if isinstance(column, Texts):
         return looks.plain_texts(name, column)
     return looks.plain_numbers(name, column) if row_order.changes(column) else None
-
-
-def best_groups(candidates: dict[str, NDArray], classes: NDArray[np.int32]) -> str | None:
-    """Of those that leave each class some rows to fit: people before sessions, and then the coarsest."""
-
-    def can_hold_out(groups: NDArray) -> bool:
-        spread = np.bincount(np.unique(np.stack([classes, groups]), axis=1)[0])
-        return bool((spread[classes] > 1).mean() > 0.9)
-
-    usable = [name for name, groups in candidates.items() if can_hold_out(groups)]
-    return min(usable, key=lambda name: (not looks.names_people(name), candidates[name].max()), default=None)
 
 
 def question(doubts: list[tuple[str, NDArray | Texts, str]], as_flags: bool) -> DapgcError:

@@ -1,0 +1,90 @@
+"""Labels as the estimator's caller gives them, and as scikit-learn wants them back."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from dapgc.api.data import Data
+from dapgc.errors import DapgcError
+from dapgc.table import Table, column_names
+
+# The other spellings of merged labels, each with its class and its share of that class's rows.
+Variants = dict[Any, tuple[int, float]]
+
+
+def checked_labels(X: Data, y: Any) -> tuple[Any, NDArray]:
+    """`y` as the reader takes it, and the labels of the rows that have one."""
+    if y is None:
+        raise DapgcError("DAPGClassifier requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        if y not in (column_names(X) or ()):
+            raise DapgcError(f"X has no column {y!r} to take the labels from")
+        column = X[y]
+    else:
+        y = column = y if hasattr(y, "name") else column_or_1d(y, warn=True)
+    check_consistent_length(X, column)
+    labels = np.asarray(column)
+    if labels.dtype.kind in "OUf":
+        present = [label for label in labels.tolist() if _is_present(label)]
+        is_text = labels.dtype.kind == "O" and any(isinstance(label, str) for label in present)
+        labels = np.array(present, None if labels.dtype.kind == "O" and not is_text else labels.dtype)
+    check_classification_targets(labels)
+    return y, labels
+
+
+def _is_present(label: Any) -> bool:
+    # NaN is unequal to itself, and pandas' NA gives no boolean at all.
+    return (
+        bool(label.strip()) if isinstance(label, str) else label is not None and str(label == label) == "True"
+    )
+
+
+def values_of(spelled: Sequence[str], table: Table, labels: NDArray) -> NDArray:
+    """The user's usual value for each class. One that `labels` lacks came from another model or table."""
+    values = np.array(spelled, object) if labels.dtype.kind in "OU" else parsed(spelled).astype(object)
+    for (index, label), _ in reversed(_spellings(table, labels).most_common()):
+        values[index] = label
+    return values.astype(labels.dtype if labels.dtype.kind != "U" else str)
+
+
+def parsed(labels: Sequence[str]) -> NDArray:
+    """Only a spelling that the value would give back is parsed, so 01 and 1 stay two labels."""
+    if {label.lower() for label in labels} == {"false", "true"} and len(labels) == 2:
+        return np.array([label.lower() == "true" for label in labels])
+    for kind in int, float:
+        try:
+            values = [kind(label) for label in labels]
+        except ValueError:
+            continue
+        if list(map(str, values)) == list(labels) and len(set(values)) == len(values):
+            return np.array(values)
+    return np.array(labels, object)
+
+
+def _spellings(table: Table, labels: NDArray) -> Counter[tuple[int, Any]]:
+    return Counter(zip(table.classes.tolist(), labels.tolist(), strict=True))
+
+
+def variants_of(table: Table, labels: NDArray) -> Variants:
+    usual, rows = values_of(table.schema.labels, table, labels), np.bincount(table.classes)
+    counts = _spellings(table, labels).items()
+    return {label: (index, count / rows[index]) for (index, label), count in counts if label != usual[index]}
+
+
+def shared_out(probabilities: NDArray[np.float64], variants: Variants) -> NDArray[np.float64]:
+    """With a column for each variant, as scorers need. The predicted class's usual spelling stays on top."""
+    if not variants:
+        return probabilities
+    classes, shares = map(np.array, zip(*variants.values(), strict=True))
+    second, first = np.sort(probabilities, axis=1)[:, -2:].T
+    given_away = np.bincount(classes, shares)[classes]
+    most = np.where(
+        probabilities.argmax(axis=1)[:, None] == classes, ((1 - second / first) * 0.99)[:, None], 1
+    )
+    parts = probabilities[:, classes] * shares * np.minimum(most / given_away, 1)
+    return np.hstack([probabilities - parts @ np.eye(probabilities.shape[1])[classes], parts])

@@ -1,0 +1,63 @@
+"""What the one splitter keeps together, whether it makes folds or holds rows out."""
+
+import numpy as np
+import pytest
+
+from dapgc import api
+from dapgc.table import table_from_arrays
+from dapgc.training.splits import Splitter
+
+
+def splits(X, y, seed, **more):
+    """Each way of splitting, as a part for every row."""
+    rng = np.random.default_rng(seed)
+    splitter = Splitter.of(table_from_arrays(X, y, **more), rng)
+    ways = [[own for _, own in splitter.folds(count)] for count in (2, splitter.fold_count, 7)]
+    for way in [*ways, splitter.halves(), *[splitter.hold_out(rng)] * splitter.has_rows_to_spare]:
+        assert sorted(np.concatenate(way)) == list(range(len(y))) and all(map(len, way))
+        parts = np.empty(len(y), int)
+        for number, rows in enumerate(way):
+            parts[rows] = number
+        yield parts
+
+
+def are_whole(units, parts):
+    return len(set(zip(units, parts, strict=True))) == len(set(units))
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("count", [300, 6000])
+def test_copies_groups_and_runs_stay_whole(seed, count):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(count, 3)), rng.integers(3, size=count)
+    copied, groups = rng.integers(count, size=2 * count), rng.integers(60, size=count)
+    assert all(are_whole(copied, parts) for parts in splits(X[copied], y[copied], seed))
+    assert all(are_whole(groups, parts) for parts in splits(X, y, seed, groups=groups))
+    runs = np.sort(rng.integers(count // 25, size=count))
+    assert all(are_whole(runs, parts) for parts in splits(X[runs] + X / 10, runs % 2, seed))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_shuffled_or_class_sorted_file_is_stratified(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.choice(4, 5000, p=[0.6, 0.3, 0.08, 0.02])
+    for labels in y, np.sort(y):
+        for parts in splits(rng.normal(size=(5000, 2)), labels, seed):
+            for part in np.unique(parts):
+                due = np.bincount(y) * np.mean(parts == part)
+                assert np.abs(np.bincount(labels[parts == part]) - due).max() < 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_class_of_one_row_is_fitted(seed):
+    rng = np.random.default_rng(seed)
+    y = np.append(rng.integers(2, size=3000 * (1 + seed)), 2)
+    splitter = Splitter.of(table_from_arrays(rng.normal(size=(len(y), 2)), y), rng)
+    assert len(y) - 1 in splitter.hold_out(rng)[0]
+
+
+def test_cross_validation_of_a_log_is_as_sober_as_trainings_own_estimate():
+    rng = np.random.default_rng(0)
+    runs = np.arange(60).repeat(10)
+    table = table_from_arrays(rng.normal(size=(60, 6))[runs] + rng.normal(size=(600, 6)) / 100, runs % 2)
+    assert api.cross_validate(table, api.TrainOptions(max_bytes=100), folds=3).mean < 0.7
