@@ -13,7 +13,8 @@ def splits(X, y, seed, **more):
     rng = np.random.default_rng(seed)
     splitter = Splitter.of(table_from_arrays(X, y, **more), rng)
     ways = [[own for _, own in splitter.folds(count)] for count in (2, splitter.fold_count, 7)]
-    for way in [*ways, splitter.halves(), *[splitter.hold_out(rng)] * splitter.has_rows_to_spare]:
+    ways += [splitter.hold_out(rng)] if splitter.has_rows_to_spare else []
+    for way in [*ways, splitter.halves()]:
         assert sorted(np.concatenate(way)) == list(range(len(y))) and all(map(len, way))
         parts = np.empty(len(y), int)
         for number, rows in enumerate(way):
