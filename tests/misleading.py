@@ -123,6 +123,20 @@ def category_that_looks_like_a_time_or_an_id(rng, rows):
     return table
 
 
+@family(LEARNS)
+def small_difference_of_wide_columns(rng, rows):
+    width, gap, offset = pick(rng, (10_000, 3, 0), (40, 0.02, 0.5), (10**6, 200, -70), (0.01, 1e-6, 0))
+    others, missing = pick(rng, 0, 1, 9), pick(rng, 0, 0.02)
+
+    def table(fresh):
+        level, drop = rng.uniform(-width / 5, width, rows), rng.normal(0, gap, rows)
+        values = level + np.array([np.zeros(rows), offset + drop, *rng.normal(0, gap, (others, rows))])
+        values[1, rng.random(rows) < missing] = np.nan
+        return drop > 0, {f"p{n}": each.round() if gap > 100 else each for n, each in enumerate(values)}
+
+    return table
+
+
 @family(HONEST)
 def copies(rng, rows):
     times, width, whole = int(rng.integers(3, 9)), int(rng.integers(3, 12)), pick(rng, True, False)

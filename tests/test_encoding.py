@@ -128,3 +128,15 @@ def test_an_earlier_models_unit_that_would_lose_a_column_is_refused():
     whole = Schema((Slot("x0", Kind.NUMBER, exponent=0),), "class", ("a", "b"))
     with pytest.raises(DapgcError, match=r"'x0' in units of 1.*--like"):
         fit_default(Table(whole, table.columns, table.classes))
+
+
+def test_a_difference_is_offered_only_where_columns_track_each_other_closely():
+    rng = np.random.default_rng(0)
+    level, unrelated = rng.uniform(0, 5000, (2, 800))
+    close, loose = level + rng.normal(0, 2, 800), level + rng.normal(0, 400, 800)
+    close[::100] = 1e30
+    features, codes = coded(
+        fit_default, table_of(unrelated, level, loose, close, 2 * level, unrelated.copy())
+    )
+    assert [feature.slots for feature in features if len(feature.slots) > 1] == [(1, 3)]
+    assert np.corrcoef(codes[-1, close < 1e30], (level - close)[close < 1e30])[0, 1] > 0.99

@@ -1,5 +1,6 @@
 """Choosing the features that a search may read. Labels play no part in it."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from statistics import mode
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from dapgc.encoding import scaling
+from dapgc.encoding.differences import differences, tracking_pairs, with_common_units
 from dapgc.encoding.profile import Profile, pool, profile
 from dapgc.encoding.ranges import TAIL, has_few_levels, own_ranges
 from dapgc.errors import DapgcError
@@ -45,9 +47,14 @@ def fit_min_max(table: Table) -> Encoding:
 
 def fit_default(table: Table) -> Encoding:
     profiles = _profiles(table, -(-len(table) // _PROFILE_ROWS))
+    pairs = tracking_pairs(table, profiles)
+    table = dataclasses.replace(table, schema=with_common_units(table.schema, pairs, profiles))
     shared = _shared_scaling(table.schema, profiles)
     pieces = _PIECES_IN_ALL // max(1, len(profiles))
-    return _fit(table, profiles, lambda at, slot, column: shared.get(at) or _own(at, slot, column, pieces))
+    schema, features = _fit(
+        table, profiles, lambda at, slot, column: shared.get(at) or _own(at, slot, column, pieces)
+    )
+    return schema, (*features, *differences(schema, pairs, profiles))
 
 
 def _profiles(table: Table, stride: int) -> dict[int, Profile]:

@@ -28,7 +28,7 @@ def own_ranges(profile: Profile, affordable_pieces: int) -> list[Range]:
         return list(pairwise(profile.values.tolist()))
     pieces = min(max(affordable_pieces, _FEWEST_PIECES), _MOST_PIECES)
     knots = np.unique(profile.quantiles(np.linspace(TAIL, 1 - TAIL, pieces + 1), by_value=0.5)).tolist()
-    ranges = [bulk := _bulk(profile)]
+    ranges = [bulk := bulk_range(profile)]
     plentiful = profile.counts.sum() >= _ROWS_FOR_PIECES and len(profile.values) > 2 * pieces
     if _lost_in(profile, bulk) > MOST_LOST or (plentiful and affordable_pieces >= _FEWEST_PIECES):
         ranges += pairwise(knots)
@@ -41,7 +41,7 @@ def own_ranges(profile: Profile, affordable_pieces: int) -> list[Range]:
     return ranges
 
 
-def _bulk(profile: Profile) -> Range:
+def bulk_range(profile: Profile) -> Range:
     """All but the outer tails. If that squeezes the values, as much is cut off as loses the least."""
     lows, highs = (
         profile.quantiles(shares, by_value=0.5).tolist()
