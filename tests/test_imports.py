@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "dapgc"
 LAYERS = [
-    "errors limits runtime",
+    "errors limits runtime wording",
     "files jit options",
     "model",
     "vectors",

@@ -17,10 +17,11 @@ from dapgc.table.label_types import LabelType, with_label_type
 from dapgc.table.matching import find_slots, name_by_position
 from dapgc.table.pending import PendingSlot
 from dapgc.table.source import Chunk, NestedValues, Source
-from dapgc.table.spelling import counted, quoted
+from dapgc.table.spelling import quoted
 from dapgc.table.text.numbers import NumberFormat, narrowest
 from dapgc.table.types import ReadOptions, Table
 from dapgc.table.vocabulary import Vocabulary, label_key, label_spelling
+from dapgc.wording import counted
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from dapgc.errors import DapgcError
 from dapgc.model.schema import UNSEEN, Schema
 from dapgc.table.columns import Texts
 from dapgc.table.source import Source, made_up_names
-from dapgc.table.spelling import counted, listed
+from dapgc.table.spelling import listed
 from dapgc.table.vocabulary import label_key, lookup
+from dapgc.wording import counted
 
 
 def name_by_position(source: Source, schema: Schema) -> Source:

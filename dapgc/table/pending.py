@@ -15,8 +15,9 @@ from dapgc.table.infer import roles
 from dapgc.table.infer.looks import names_people
 from dapgc.table.infer.roles import Role
 from dapgc.table.source import Source
-from dapgc.table.spelling import counted, quoted
+from dapgc.table.spelling import quoted
 from dapgc.table.vocabulary import Vocabulary
+from dapgc.wording import counted
 
 
 @dataclass(eq=False)

@@ -32,10 +32,6 @@ def listed(texts: Sequence[str], most: int = 8) -> str:
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 @lru_cache(maxsize=1024)
 def are_words(categories: tuple[str, ...]) -> bool:
     """Whether none of them spells a number. Cached, since a prediction for one row asks it."""

@@ -18,7 +18,6 @@ from dapgc.lowering import lower
 from dapgc.model import Model
 from dapgc.model.graph import Graph
 from dapgc.model.interpreter import trace
-from dapgc.table.spelling import counted
 from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
 from dapgc.verify.inputs.generated import batch_rows, generated_rows
@@ -26,6 +25,7 @@ from dapgc.verify.runners.chips import CHIPS
 from dapgc.verify.subjects import Subject, gather
 from dapgc.verify.verdict import Check, Coverage, Verdict
 from dapgc.verify.visits import edges_taken
+from dapgc.wording import counted
 
 if TYPE_CHECKING:
     from dapgc.table.verbatim import VerbatimRows

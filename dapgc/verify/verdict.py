@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from dapgc.wording import counted
+
 _LISTED = 12
 
 
@@ -133,8 +135,8 @@ class Verdict:
         ]
         width = max(len(check.name) for check in self.checks)
         for check in self.checks:
-            count = f"{check.differences:,} difference{'' if check.differences == 1 else 's'}"
-            lines.append(f"  {_plain(check.name):{width}}  {count if check.rows else 'not run'}")
+            outcome = counted(check.differences, "difference") if check.rows else "not run"
+            lines.append(f"  {_plain(check.name):{width}}  {outcome}")
             lines += [f"      {detail}" for detail in check.details()]
         ending = "OK: the emitted code agrees with the interpreter." if self.ok else "FAILED"
         return [*lines, *self.notes, ending]

@@ -15,8 +15,9 @@ from dapgc.views.conditions import Condition, condition
 from dapgc.views.folding import FormulaBuilder
 from dapgc.views.formula import decimal_text, float32_text
 from dapgc.views.importance import column_shares
-from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
+from dapgc.views.text import aligned, column_name, percent, value_name, wrapped
 from dapgc.views.what_if import Change, WhatIf
+from dapgc.wording import counted
 
 _MOST_COLUMNS_SHOWN = 12
 _MOST_RIVALS_SHOWN = 3

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from dapgc.errors import DapgcError
 from dapgc.model import Model, Point
-from dapgc.views.text import aligned, cell_name, counted, percent, printable, shortened, value_name
+from dapgc.views.text import aligned, cell_name, percent, printable, shortened, value_name
+from dapgc.wording import counted
 
 ConfusionCount = tuple[int, int, int]
 

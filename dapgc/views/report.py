@@ -5,7 +5,8 @@ from dapgc.views import plots, rules, summary
 from dapgc.views.conditions import conditions
 from dapgc.views.drawing import draw, templates
 from dapgc.views.metrics import Evaluation, estimate
-from dapgc.views.text import cell_name, counted, percent, printable, value_name
+from dapgc.views.text import cell_name, percent, printable, value_name
+from dapgc.wording import counted
 
 _MOST_NODES_DRAWN = 500
 

@@ -13,7 +13,8 @@ from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
 from dapgc.views.formula import float32_text
 from dapgc.views.quantities import Quantity, described, tested_value
-from dapgc.views.text import aligned, column_name, counted, percent, value_name, wrapped
+from dapgc.views.text import aligned, column_name, percent, value_name, wrapped
+from dapgc.wording import counted
 
 _MOST_NAMES_IN_A_GROUP = 3
 

@@ -6,7 +6,8 @@ from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
 from dapgc.views.importance import importance
 from dapgc.views.metrics import estimate
-from dapgc.views.text import aligned, counted, percent
+from dapgc.views.text import aligned, percent
+from dapgc.wording import counted
 
 OUT_OF_TIME = "The time limit cut the search short: more time may give a better model."
 

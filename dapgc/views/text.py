@@ -49,11 +49,6 @@ def percent(share: float | None) -> str:
     return f"{min(max(share, 0.0001), 0.9999):.2%}" if near_an_end else f"{share:.1%}"
 
 
-def counted(count: int, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{ending}"
-
-
 def aligned(rows: Sequence[Sequence[str]], sides: str = "<") -> list[str]:
     """Indented lines with the cells in columns. `sides` has < or > for the first columns; the rest are >."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

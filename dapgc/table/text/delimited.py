@@ -14,13 +14,14 @@ import polars as pl
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
 from dapgc.table.source import Chunk, Source, refuse_too_wide
-from dapgc.table.spelling import MISSING_MARKS, counted, fold, looks_like_number, quoted
+from dapgc.table.spelling import MISSING_MARKS, fold, looks_like_number, quoted
 from dapgc.table.text.blocks import MAX_LINE_BYTES, TextFile
 from dapgc.table.text.header import SampleRow, TableArea, find_area
 from dapgc.table.text.last_line import is_cut_cell, known_values
 from dapgc.table.text.numbers import infer_decimal
 from dapgc.table.text.records import Records
 from dapgc.table.types import ReadOptions
+from dapgc.wording import counted
 
 SEPARATORS = "\t;|,"
 HEAD_BYTES = 2**20

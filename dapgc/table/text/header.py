@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
 from dapgc.table.source import Chunk, Source, blank_rows, frame_chunk, made_up_names
-from dapgc.table.spelling import clean, counted, listed, looks_like_number, quoted
+from dapgc.table.spelling import clean, listed, looks_like_number, quoted
 from dapgc.table.text.numbers import convention
 from dapgc.table.text.row_roles import RowJudge, filled
 from dapgc.table.types import ReadOptions
+from dapgc.wording import counted
 
 HEADING_ROWS = 4
 ROWS_TO_JUDGE = 200
