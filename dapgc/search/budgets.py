@@ -1,7 +1,7 @@
 """The default search: sweep growing byte budgets, first on the labels and then with a teacher."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -91,7 +91,15 @@ class BudgetSearch:
             teacher = teachers[index] if teachers else None
             search = LocalSearch(self._problem, rows, budget, teacher, self._error(), self._rng(index + 1))
             reached.append(search.prune_to(search.grow_to(at, budget, screen), limit))
-        return tuple(reached)
+        return *reached[:-1], self._unless_stuck(reached[-1], reached[:-1])
+
+    def _unless_stuck(self, own: Solution, others: Sequence[Solution]) -> Solution:
+        """It was the `others` that were scored, so one of them replaces a graph that fits clearly worse."""
+        if not others:
+            return own
+        fitted, *rivals = (accuracy(at.graph, self._split.final) for at in (own, *others))
+        lead = self._tuning.stuck_standard_errors * self._held_out.standard_error(fitted)
+        return others[int(np.argmax(rivals))] if np.median(rivals) > fitted + lead else own
 
     def _train_teachers(self) -> list[Teacher] | None:
         self._report("training a teacher", _TRAINING_TEACHER)
@@ -117,7 +125,7 @@ class BudgetSearch:
             report(0)
             budget, rows = limit * self._tuning.budget_growth, self._split.final
             search = LocalSearch(self._problem, rows, budget, teacher, self._error(), self._rng(1))
-            return (search.refine(at, limit, report),)
+            return (self._unless_stuck(search.refine(at, limit, report), [at]),)
 
         if at.graph.nodes:
             (refined,) = self._step(refine)

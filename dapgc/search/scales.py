@@ -1,5 +1,6 @@
 """What the default search knows about each feature."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ class Scales:
     """By feature: its largest code, mean and variance, whether it is one-hot, and its column's rank.
 
     A column is the features that read the same slots, which are adjacent. A test for one value is
-    `redundant` in a column that has a window too.
+    `redundant` in a column that has a window too. `scaling_shares` is the share of features scaled alike.
     """
 
     tops: Reals
@@ -28,13 +29,14 @@ class Scales:
     one_hot: NDArray[np.bool_]
     redundant: NDArray[np.bool_]
     columns: NDArray[np.intp]
-    share_one_scaling: bool
+    scaling_shares: Reals
 
     @classmethod
     def of(cls, features: Sequence[Feature], rows: Rows) -> "Scales":
         sample = rows.codes[:, : len(rows) : -(-len(rows) // _SAMPLE_ROWS)].astype(np.float32)
         ranks: dict[tuple[int, ...], int] = {}
-        scalings = {(len(feature.slots), feature.scaling or tuple(feature.steps)) for feature in features}
+        scalings = [(len(feature.slots), feature.scaling or tuple(feature.steps)) for feature in features]
+        counts = Counter(scalings)
         ordered = {feature.slots for feature in features if feature.scaling}
         return cls(
             tops=np.array([max(1, feature.bounds[1]) for feature in features], float),
@@ -43,7 +45,7 @@ class Scales:
             one_hot=np.array([feature.scaling is None for feature in features], bool),
             redundant=np.array([f.slots in ordered and not f.scaling and bool(f.steps) for f in features]),
             columns=np.array([ranks.setdefault(feature.slots, len(ranks)) for feature in features], np.intp),
-            share_one_scaling=len(scalings) == 1,
+            scaling_shares=np.array([counts[scaling] / len(scalings) for scaling in scalings]),
         )
 
     @property

@@ -16,6 +16,7 @@ class Tuning:
     clear_standard_errors: float = 0.5  # a smaller difference in held-out score is noise
     overfit_lead: float = 0.01  # labels alone serve until fitted rows lead held-out ones by this
     overfit_share: float = 0.15  # and by this share of the error, as noisy labels give wider gaps
+    stuck_standard_errors: float = 2  # a graph so far behind those that were scored is not what they promise
     nearly_perfect: float = 0.997  # a graph that scores more cannot be overfitting
 
     # The rows and the ridge for one budget
@@ -52,6 +53,7 @@ class Tuning:
     # Estimated bytes
     node_bytes: float = 4.0  # a threshold and two edges
     first_use_bytes: tuple[float, float] = (1.0, 7.0)  # to define an equality test, and a window
+    usual_scaling_share: float = 0.9  # a scaling that so many features share is free to each of them
     packed_step_bytes: float = 0.1  # a packed run is half a byte a feature, so its steps cost only time
     fewest_packed_features: int = 16  # a young graph will come to read more than it does
     packing_noise: tuple[float, float] = (0.5, 1.8)  # programs near break-even try both kinds of storage

@@ -20,8 +20,11 @@ class Costs:
         read = np.concatenate([np.empty(0, np.int32), *(node.steps[:, FEATURE] for node in graph.nodes)])
         uses = np.bincount(read, minlength=len(scales.tops))
         first_use = np.where(scales.one_hot, *tuning.first_use_bytes)
+        if (usual := scales.scaling_shares >= tuning.usual_scaling_share).any():
+            # With a second scaling in the table, every feature needs a byte to say which it has.
+            first_use = np.where(usual, 0, first_use + np.count_nonzero(uses))
         # The more nodes read a feature, the less any one of them can save by dropping it.
-        self._shares = first_use * (not scales.share_one_scaling) / uses.clip(min=1) ** 2
+        self._shares = first_use / uses.clip(min=1) ** 2
         self._packed_bytes = (
             max(int(np.count_nonzero(uses)), min(len(uses), tuning.fewest_packed_features)) / 2
         )
