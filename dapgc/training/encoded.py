@@ -52,8 +52,9 @@ def split_rows(
             [Fold(fit, choose)], fit, judge
         ), "the half of the validation table that did not choose the model"
     splitter = Splitter.of(source.table, rng)
-    if splitter.has_rows_to_spare:
-        fitting, choosing, judging = splitter.hold_out(rng)
+    # One huge group can leave a part empty.
+    if splitter.has_rows_to_spare and all(map(len, parts := splitter.hold_out(rng))):
+        fitting, choosing, judging = parts
         fitting, boosts = source.affordable(fitting, rng)
         final = source.rows(
             np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32))
@@ -64,7 +65,7 @@ def split_rows(
     chosen, boosts = source.affordable(everything, rng)
     final = source.rows(chosen, boosts)
     folds = [
-        Fold(*(final.take(np.flatnonzero(np.isin(chosen, part))) for part in parts))
-        for parts in splitter.folds(splitter.fold_count)
+        Fold(*(final.take(np.flatnonzero(np.isin(chosen, part))) for part in fold))
+        for fold in splitter.folds(splitter.fold_count)
     ]
     return Split(folds, final, None), f"{len(folds)}-fold cross-validation of the search{splitter.manner}"

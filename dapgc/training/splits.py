@@ -16,13 +16,14 @@ from dapgc.table.types import Table
 from dapgc.training import dependence
 
 # With less, a held-out tenth is too noisy to choose by, and cross-validation takes its place.
-_FEWEST_ROWS, _FEWEST_MINORITY_ROWS, _FEWEST_BLOCKS = 2500, 500, 20
+_FEWEST_ROWS, _FEWEST_MINORITY_ROWS, _FEWEST_BLOCKS = 2500, 500, 100
+# On a large table that would take long, so fewer blocks must do.
+_LARGE_TABLE, _FEWEST_BLOCKS_OF_A_LARGE_TABLE = 20_000, 20
 _MOST_FOLDS = 5
-# A run is cut if it is most of its class, or so broken by other labels that it is no recording.
-_LONGEST_WHOLE_RUN, _PURE_RUN = 2 / 3, 0.92
+# A run is cut if it dwarfs the others of its class, or is so broken by other labels that it is no recording.
+_DWARFING, _PURE_RUN = 2, 0.92
 # So many neighbouring rows of a cut run count as one block.
 _ROWS_PER_BLOCK = 200
-_ROWS_PER_STRETCH_PAIR = 4000
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Splitter:
         blocks, count, manner = np.arange(len(rows)), np.inf, ""
         if table.groups is not None:
             groups = np.unique(table.groups[rows], return_inverse=True)[1]
-            blocks, manner = rng.permutation(groups.max() + 1)[groups], ", in whole groups"
+            blocks = rng.permutation(groups.max() + 1)[groups]
+            manner = f", in {groups.max() + 1:,} whole groups"
             count = _typical_count(blocks, classes)
         elif dependence.is_sorted_by_design(table):
             blocks = rng.permutation(blocks)
@@ -61,15 +63,16 @@ class Splitter:
     def has_rows_to_spare(self) -> bool:
         rows = self.distinct_by_class.sum()
         enough = rows >= _FEWEST_ROWS and rows - self.distinct_by_class.max() >= _FEWEST_MINORITY_ROWS
-        return bool(enough and self.blocks >= _FEWEST_BLOCKS)
+        blocks = _FEWEST_BLOCKS if rows < _LARGE_TABLE else _FEWEST_BLOCKS_OF_A_LARGE_TABLE
+        return bool(enough and self.blocks >= blocks)
 
     def hold_out(self, rng: np.random.Generator) -> tuple[Positions, Positions, Positions]:
         """Rows to fit, to choose and to judge. A class of one row lies in the middle, which is fitted."""
         rows = self.distinct_by_class.sum()
         enough, least = min(max(3000, rows // 20), 30_000) / rows, 1.5 / self.blocks
         choose, judge = max(min(0.1, enough), least), max(min(0.07, enough * 2 / 3), least)
-        # More rows allow more stretches, which sample a long log more evenly.
-        periods = 1 + 2 * min(int(min(rows / _ROWS_PER_STRETCH_PAIR, self.blocks / _FEWEST_BLOCKS) / 3), 2)
+        # More blocks allow more stretches, which sample a long log more evenly.
+        periods = 1 + 2 * int(min(self.blocks / _FEWEST_BLOCKS, 2))
         start = rng.uniform(0, 0.45 - choose - judge)
         parts = np.digitize((self.places * periods - start) % 1, [judge, judge + choose])
         return np.flatnonzero(parts == 2), np.flatnonzero(parts == 1), np.flatnonzero(parts == 0)
@@ -108,13 +111,14 @@ def _runs(strata: NDArray[np.intp], rows_per_piece: int) -> NDArray[np.intp]:
     """Whole runs of one label, or pieces of one that is cut, numbered in order."""
     runs, order = row_order.label_runs(strata), np.argsort(strata, kind="stable")
     sizes = np.bincount(runs)
-    spans = order[sizes.cumsum() - 1] - order[sizes.cumsum() - sizes] + 1
-    is_cut = (sizes < _PURE_RUN * spans)[runs] | (
-        sizes[runs] > _LONGEST_WHOLE_RUN * np.bincount(strata)[strata]
-    )
+    firsts, lasts = order[sizes.cumsum() - sizes], order[sizes.cumsum() - 1]
+    is_cut = sizes < _PURE_RUN * (lasts - firsts + 1)
+    for own in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(strata[firsts])) + 1):
+        ranked = own[sizes[own].argsort()]
+        is_cut[ranked[-1]] |= sizes[ranked[-1]] > _DWARFING * sizes[ranked[:-1]].max(initial=0)
     pieces = np.empty(len(runs), np.intp)
     pieces[order] = np.arange(len(runs)) // rows_per_piece
-    return np.unique(runs * len(runs) + pieces * is_cut, return_inverse=True)[1]
+    return np.unique(runs * len(runs) + pieces * is_cut[runs], return_inverse=True)[1]
 
 
 def _typical_count(blocks: NDArray[np.intp], classes: NDArray[np.int32]) -> float:
