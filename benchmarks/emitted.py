@@ -16,8 +16,10 @@ from numpy.typing import NDArray
 from benchmarks import emitted_peers as peers
 from benchmarks import emitted_sources as sources
 from benchmarks.common import Result, best_seconds, table_path, trained
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.python.module_parts import script_rows
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.encoding import encode
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model

@@ -6,9 +6,10 @@ import types
 
 import numpy as np
 
-from dapgc.emit import EmitOptions, render, write_files
-from dapgc.emit.emit_options import INT_TYPES
+from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.python.module_parts import script_rows
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
 from dapgc.model.features import Window

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.verify import known_answers, verify

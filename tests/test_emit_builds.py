@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dapgc.emit import EmitOptions, render
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
 from dapgc.errors import DapgcError
 from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Node, Step

@@ -3,9 +3,10 @@ import sys
 import pytest
 
 from dapgc import api
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.python.plain_module import render_python
-from dapgc.emit.stamp import Stamp, read_stamp
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import Stamp, read_stamp, write_files
 from dapgc.emit.targets import TARGETS, Target
 from dapgc.errors import DapgcError
 from tests.emitted import run

@@ -7,8 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.python.module_parts import script_rows
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op

@@ -4,7 +4,9 @@ import subprocess
 
 import pytest
 
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.errors import DapgcError
 from dapgc.verify import verify
 from dapgc.verify.runners.host import find_compiler

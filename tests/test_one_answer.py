@@ -15,7 +15,8 @@ from dapgc.runtime.values import read_number
 from msgspec.structs import replace
 
 from dapgc import DAPGClassifier, api
-from dapgc.emit import EmitOptions, render
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op

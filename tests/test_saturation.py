@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.encoding import fit_default
 from dapgc.model.features import Window
 from dapgc.model.graph import Node, Step

@@ -7,7 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from dapgc.cli import code
-from dapgc.emit import EmitOptions, render, write_files
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import write_files
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.model import Point

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from dapgc import api
-from dapgc.emit import render
+from dapgc.emit.rendering import render
 from dapgc.emit.targets import TARGETS
 from dapgc.table import ReadOptions
 from tests.test_one_answer import category_model, number_model, with_schema

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from dapgc.emit import EmitOptions, render
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.emit.rendering import render
 from dapgc.model import Model, Point
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step

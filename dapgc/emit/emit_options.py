@@ -1,5 +1,6 @@
 """What a user can choose about emitted code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dapgc.emit.targets import FORMS
@@ -13,6 +14,8 @@ INT_TYPES = {
     "uint16": (0, 2**16 - 1),
     "uint8": (0, 255),
 }
+# For a self-test: a raw value for each slot, and the class that the row must get.
+KnownAnswer = tuple[Sequence[float], int]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from dapgc.model.ops import FRACTION_BITS, Op, apply
 class Python:
     """Operands are names, calls or products, so no primitive needs brackets."""
 
+    zero = "0"
+
     def add(self, a: str, b: str) -> str:
         return f"{a} + {b}" if a else b
 
@@ -57,7 +59,7 @@ def statements(
     add_terms: Callable[[str, Sequence[WeightedFeature]], str],
 ) -> list[str]:
     """Assignments that leave the program's result in `a`. `add_terms(start, terms)` spells a run's sum."""
-    lines = [] if runs[0].terms else ["a = 0"]
+    lines = [] if runs[0].terms else [f"a = {math.zero}"]
     for terms, then in runs:
         if terms:
             lines.append(f"a = {add_terms('a' if lines else '', terms)}")

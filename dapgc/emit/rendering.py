@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
 
-from dapgc.emit.emit_options import EmitOptions
-from dapgc.emit.known import KnownAnswer
+from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.names import c_prefix
 from dapgc.emit.stamp import stamped
 from dapgc.emit.targets import TARGETS

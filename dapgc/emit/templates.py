@@ -9,12 +9,17 @@ from typing import Any
 import jinja2
 
 from dapgc.emit.names import c_comment, c_string
+from dapgc.lowering import probability
+from dapgc.lowering.plan import Plan
+from dapgc.model import ops, schema
 
 _WIDTH = 108
 
 
-def fill_in(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def fill_in(template: str, plan: Plan, **values: Any) -> str:
+    """Every template can also name the parts of the plan, and the constants of the number formats."""
+    parts = {name: getattr(plan, name) for name in ("model", "graph", "nodes", "leaves", "used_slots")}
+    return _environment().get_template(template).render(parts, **values)
 
 
 def _listed(items: Iterable[object], indent: int = 4) -> str:
@@ -47,6 +52,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    for module in ops, schema, probability:
+        environment.globals.update({name: value for name, value in vars(module).items() if name.isupper()})
     environment.filters.update(
         formatted=lambda value, spelling: spelling % value,
         listed=_listed,

@@ -10,6 +10,7 @@ from dapgc.lowering.step_runs import Runs, as_program, features_read
 from dapgc.model import Model
 from dapgc.model.features import Feature
 from dapgc.model.graph import Graph, Leaf, Node, Successor
+from dapgc.model.interpreter import Trace
 
 
 class PlanValue(NamedTuple):
@@ -88,6 +89,12 @@ class Plan:
     @cached_property
     def used_slots(self) -> list[int]:
         return sorted({slot for value in self.values.values() for slot in value.feature.slots})
+
+    def slots_read(self, *traces: Trace) -> list[int]:
+        """The slots on these paths. A self-test need store no others."""
+        nodes = (self.nodes[visit.node] for trace in traces for visit in trace.visits)
+        features = (self.values[index].feature for node in nodes for index in features_read(node.runs))
+        return sorted({slot for feature in features for slot in feature.slots})
 
 
 def lower(model: Model) -> Plan:

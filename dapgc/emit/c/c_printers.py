@@ -16,7 +16,9 @@ class C(Python):
 
 
 class CVectors(C):
-    """GNU C vectors, in which a comparison gives a mask."""
+    """GNU C vectors, in which a comparison gives a mask. A number cannot be assigned to one."""
+
+    zero = "none"
 
     def multiply(self, a: str, b: str) -> str:
         return f"{self.prefix}_multiply_lanes({a}, {b})"

@@ -1,6 +1,5 @@
 """What a C caller sees: named constants, units and the integer type."""
 
-from itertools import islice
 from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import INT_TYPES
@@ -54,28 +53,19 @@ def interface(plan: Plan) -> dict[str, Any]:
     schema = plan.model.schema
     used = set(plan.used_slots)
     words = distinct(constant_word(slot.name, index) for index, slot in enumerate(schema.slots))
-    category_names = iter(
-        distinct(
-            f"{word}_{constant_word(category, code)}"
-            for word, slot in zip(words, schema.slots, strict=True)
-            for code, category in enumerate(slot.categories)
-        )
-    )
+    columns = list(zip(words, schema.slots, strict=True))
+    categories = [(word, code, text) for word, slot in columns for code, text in enumerate(slot.categories)]
+    category_names = distinct(f"{word}_{constant_word(text, code)}" for word, code, text in categories)
     class_names = distinct(constant_word(label, index) for index, label in enumerate(schema.labels))
     return {
         "slots": [
             (f"SLOT_{word}", index, f"{c_comment(slot.name)}: {_meaning(slot, index in used)}")
-            for index, (word, slot) in enumerate(zip(words, schema.slots, strict=True))
+            for index, (word, slot) in enumerate(columns)
         ],
-        "exponents": [
-            (word, slot.exponent)
-            for word, slot in zip(words, schema.slots, strict=True)
-            if slot.kind is Kind.NUMBER
-        ],
+        "exponents": [(word, slot.exponent) for word, slot in columns if slot.kind is Kind.NUMBER],
         "categories": [
-            (f"CATEGORY_{name}", code, c_comment(slot.categories[code]))
-            for slot in schema.slots
-            for code, name in enumerate(islice(category_names, len(slot.categories)))
+            (f"CATEGORY_{name}", code, c_comment(text))
+            for name, (_, code, text) in zip(category_names, categories, strict=True)
         ],
         "classes": [
             (f"CLASS_{name}", index, c_comment(schema.labels[index]))
@@ -92,8 +82,6 @@ def _meaning(slot: Slot, used: bool) -> str:
     elif not slot.exponent:
         unit = "integer = value"
     else:
-        power = abs(slot.exponent)
-        unit = (
-            f"integer = value {'*' if slot.exponent < 0 else '/'} {2**power if power < 31 else f'2^{power}'}"
-        )
+        sign, power = "*" if slot.exponent < 0 else "/", abs(slot.exponent)
+        unit = f"integer = value {sign} {2**power if power < 31 else f'2^{power}'}"
     return unit if used else f"{unit}; not read by this model"

@@ -9,19 +9,17 @@ from dapgc.emit.c.interface import IntegerRange, check_int_type, integer_range, 
 from dapgc.emit.c.size_form import size_form
 from dapgc.emit.c.speed_form import speed_form
 from dapgc.emit.c.system_headers import SYSTEM_HEADERS
-from dapgc.emit.c.tuned_features import slot_tests, slot_windows
-from dapgc.emit.emit_options import EmitOptions
-from dapgc.emit.known import KnownAnswer, slots_read
+from dapgc.emit.c.tuned_features import TUNED_KINDS
+from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.input_table import fits_table
 from dapgc.lowering.layout import lay_out
 from dapgc.lowering.plan import Plan
-from dapgc.lowering.probability import CERTAIN, PROBABILITY_BITS, probability_parts
-from dapgc.model.features import Feature
+from dapgc.lowering.probability import probability_parts
 from dapgc.model.interpreter import to_integer, trace, trace_integers
-from dapgc.model.ops import FRACTION_BITS, ONE, Op
-from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, Kind, to_float32
+from dapgc.model.ops import Op
+from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, to_float32
 
 # avr-gcc refuses a larger array, even one that is never used.
 _MAX_ARRAY_BYTES = 2**15 - 1
@@ -38,7 +36,7 @@ def render_c(
     # The speed form can print features that the table has no record for, and then states no size.
     has_table = options.optimize == "size" or all(map(fits_table, features.values()))
     layout = lay_out(plan.decisions, model.features) if plan.nodes and has_table else None
-    windows, tests = slot_windows(model, features), slot_tests(model, features)
+    scalings = [feature.scaling for feature in features.values() if feature.scaling]
     integers = integer_range(model, options.int_type)
     label_bytes = 1 + max(len(label.encode()) for label in labels)
     known = [_known_bytes(plan, integers, *answer) for answer in answers]
@@ -47,33 +45,19 @@ def render_c(
         "P": name.upper(),
         "options": options,
         "traced": traced,
-        "model": model,
-        "nodes": plan.nodes,
-        "used": plan.used_slots,
-        "leaves": plan.leaves,
-        "graph": plan.graph,
         "bytes": layout.size if layout else 0 if has_table else None,
-        "defined": {
-            index: _from_definition(feature, name)
-            for index, feature in features.items()
-            if index not in windows and index not in tests
-        },
+        "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},
+        "primitives": CFeatures(name),
         "describe": lambda i: features[i].describe(*(model.schema.slots[s].name for s in features[i].slots)),
         "has_categories": False,
         "integers": integers,
         "parts": _pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels)),
         "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
-        "rounds": any(max(-w.scaling.low, w.scaling.high) > EXACT_IN_FLOAT for w in windows.values()),
+        "rounds": any(max(-scaling.low, scaling.high) > EXACT_IN_FLOAT for scaling in scalings),
         "labels": _pieces(labels, label_bytes),
         "label_bytes": label_bytes,
         # The first rows are the most telling.
         "known": _pieces(known, max(map(len, known)))[0] if known else [],
-        "ONE": ONE,
-        "FRACTION_BITS": FRACTION_BITS,
-        "CERTAIN": CERTAIN,
-        "PROBABILITY_BITS": PROBABILITY_BITS,
-        "MAX_INTEGER": MAX_INTEGER,
-        "EXACT_IN_FLOAT": EXACT_IN_FLOAT,
     }
     if not plan.nodes:
         values["form"] = "c/constant.j2"
@@ -82,8 +66,8 @@ def render_c(
     else:
         values |= speed_form(plan, name, integers.missing is not None)
     return {
-        f"{name}.h": fill_in("c/header.j2", **values, **interface(plan)),
-        f"{name}.c": fill_in("c/source.j2", **values),
+        f"{name}.h": fill_in("c/header.j2", plan, **values, **interface(plan)),
+        f"{name}.c": fill_in("c/source.j2", plan, **values),
     }
 
 
@@ -91,16 +75,6 @@ def _pieces(rows: Sequence[Any], row_bytes: int) -> dict[int, Sequence[Any]]:
     """The rows of a table as arrays that every compiler accepts, by the index of each one's first row."""
     length = max(1, _MAX_ARRAY_BYTES // row_bytes)
     return {start: rows[start : start + length] for start in range(0, len(rows), length)}
-
-
-def _from_definition(feature: Feature, prefix: str) -> dict[str, Any]:
-    math, inputs = CFeatures(prefix), [f"x{position}" for position in range(len(feature.slots))]
-    return {
-        "slots": feature.slots,
-        "inputs": inputs,
-        "quantity": feature.quantity(math, *inputs),
-        "code": feature.code(math, "quantity"),
-    }
 
 
 def _known_bytes(plan: Plan, integers: IntegerRange, row: Sequence[float], label: int) -> bytes:
@@ -115,6 +89,6 @@ def _known_bytes(plan: Plan, integers: IntegerRange, row: Sequence[float], label
             is_unseen = slot.kind is Kind.CATEGORY and integer < 0
             exact[index] = held[index] = unseen if is_unseen else min(max(integer, lowest), highest)
     as_integers = trace_integers(graph, model.features, exact.__getitem__)
-    slots = slots_read(plan, trace(graph, model.features, model.schema, row), as_integers)
+    slots = plan.slots_read(trace(graph, model.features, model.schema, row), as_integers)
     cells = (struct.pack("<HfI", slot, to_float32(row[slot]), held[slot] % 2**32) for slot in slots)
     return struct.pack("<3H", label, as_integers.leaf.label, len(slots)) + b"".join(cells)

@@ -61,11 +61,15 @@ class SpeedChoices:
         self.packed = {node.place: words for node in sums if (words := self.words(node.runs[0].terms, 1))}
         self.packs = bool(self.packed) or any(self.words(run.terms, 2) for n in plan.nodes for run in n.runs)
 
+        # Windows that scale alike share their functions, which have these numbers.
+        windows = self.windows.values()
+        self.scalings = {each: n for n, each in enumerate(dict.fromkeys(w.scaling for w in windows))}
+        self.float_windows = {each: n for n, each in enumerate(dict.fromkeys(w.of_floats for w in windows))}
         # A window that covers only part of its column has many values outside it.
         widest: dict[int, int] = {}
         for window in slot_windows(plan.model, range(len(plan.model.features))).values():
             widest[window.slot] = max(widest.get(window.slot, 0), window.span)
-        self.partial = {each.scaling for each in self.windows.values() if each.span < widest[each.slot]}
+        self.partial = {each.scaling for each in windows if each.span < widest[each.slot]}
         # Scaling in line is quicker, but takes too much flash to repeat at every read.
         repeated = self.windows.keys() & summed - set(self.positions)
         self.called = self.partial | {self.windows[i].scaling for i in repeated if not self._is_unscaled(i)}
@@ -79,7 +83,7 @@ class SpeedChoices:
         self.vector_store = list(stored.values()) if exact and len(self.fills) >= _CODES_IN_VECTOR else []
         unit = _CODES_IN_VECTOR if self.vector_store else _CODES_IN_WORD
         self.code_count = -(-len(self.positions) // unit) * unit
-        self.vector_batch = all(window.bits for window in self.windows.values()) and _blocks_pay(plan)
+        self.vector_batch = all(window.bits for window in windows) and _blocks_pay(plan)
 
     def words(self, terms: Sequence[WeightedFeature], fewest: int) -> Words:
         """Each word of stored codes that has `fewest` terms, if multiplying words pays."""

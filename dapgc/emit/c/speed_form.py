@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dapgc.emit.c.c_printers import C, CVectors
-from dapgc.emit.c.float_bits import beyond_bits
 from dapgc.emit.c.speed_choices import SELDOM, InputComparison, SpeedChoices, Words
-from dapgc.emit.c.tuned_features import SlotTest, SlotWindow
+from dapgc.emit.c.tuned_features import SlotTest, SlotWindow, beyond_bits
 from dapgc.emit.printers import statements, weighted_sum
 from dapgc.lowering.plan import Plan, PlanNode
 from dapgc.lowering.step_runs import WeightedFeature
@@ -26,22 +25,15 @@ def speed_form(plan: Plan, prefix: str, has_missing: bool) -> dict[str, Any]:
     def add_vectors(start: str, terms: Sequence[WeightedFeature]) -> str:
         return weighted_sum(math, start, [(vectors[index], weight) for index, weight in terms])
 
-    def vector_program(node: PlanNode) -> list[str]:
-        first, *rest = statements(node.runs, math, vectors.__getitem__, add_vectors)
-        # A program that starts with no sum starts from zero, which a vector cannot be assigned as a number.
-        return [first if node.runs[0].terms else "a = none", *rest]
-
     return {
         "form": "c/speed.j2",
         "choices": choices,
         "printers": printers,
-        "scalings": printers["_int"].scalings,
-        "float_windows": printers["_float"].float_windows,
         "lanes": lanes + lanes[-1:] * (choices.code_count - len(lanes)),
         "labelled": {edge.to for node in plan.nodes for edge in node.jumps if not edge.is_leaf},
         "vectors": vectors,
         "columns": columns,
-        "vector_program": vector_program,
+        "vector_program": lambda node: statements(node.runs, math, vectors.__getitem__, add_vectors),
         "SELDOM": SELDOM,
     }
 
@@ -72,10 +64,6 @@ class _RowPrinter:
     def __init__(self, choices: SpeedChoices, prefix: str, kind: str, has_missing: bool) -> None:
         self.choices, self.prefix, self.kind, self.math = choices, prefix, kind, C(prefix)
         self.missing = f"{prefix.upper()}_MISSING" if has_missing else None
-        windows = choices.windows.values()
-        # The numbers in the names of the functions.
-        self.scalings = {each: n for n, each in enumerate(dict.fromkeys(w.scaling for w in windows))}
-        self.float_windows = {each: n for n, each in enumerate(dict.fromkeys(w.of_floats for w in windows))}
 
     def program(self, node: PlanNode) -> list[str]:
         return statements(node.runs, self.math, self._code, self._sum)
@@ -91,8 +79,8 @@ class _RowPrinter:
         if not (window := self.choices.windows.get(index)):
             return f"{self.prefix}{self.kind}_feature_{index}(in)"
         if self.kind == "_int":
-            return f"{self.prefix}_scale_{self.scalings[window.scaling]}(in[{window.slot}])"
-        return f"{self.prefix}_read_{self.float_windows[window.of_floats]}(&in[{window.slot}])"
+            return f"{self.prefix}_scale_{self.choices.scalings[window.scaling]}(in[{window.slot}])"
+        return f"{self.prefix}_read_{self.choices.float_windows[window.of_floats]}(&in[{window.slot}])"
 
     def condition(self, comparison: InputComparison) -> str:
         """Whether a row takes the node's first jump."""

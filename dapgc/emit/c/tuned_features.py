@@ -1,19 +1,32 @@
-"""Recognising the two expressions that have hand-tuned C. Any other feature is printed as it is defined."""
+"""The two kinds of feature that have hand-tuned C, which works on a float's bits.
 
+Floats of one sign are in the same order as their bits. Any other kind of feature, even a subclass of these
+two, is printed as it is defined.
+"""
+
+import math
+import struct
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from dapgc.emit.c.float_bits import BitRange, equal_bits, window_bits
 from dapgc.model import Model
-from dapgc.model.features import Feature, Scaling
-from dapgc.model.ops import ONE
-from dapgc.model.schema import MISSING
+from dapgc.model.features import Equals, Scaling, Window
+from dapgc.model.schema import MISSING, Kind, Slot, to_float32
 
-_INPUT = "input"
+TUNED_KINDS = (Window, Equals)
+_INFINITY = 0x7F800000
+
+
+class BitRange(NamedTuple):
+    """Holds if `(bits << shift) - start < width` in unsigned arithmetic. A shift of 1 drops the sign."""
+
+    shift: int
+    start: int
+    width: int
 
 
 class SlotWindow(NamedTuple):
-    """Does nothing but scale one slot's integer. `bits` are its ends as floats, if float32 has such."""
+    """A window with the exponent of its slot. `bits` are its ends as floats, if float32 has such."""
 
     slot: int
     scaling: Scaling
@@ -31,44 +44,47 @@ class SlotWindow(NamedTuple):
 
 
 class SlotTest(NamedTuple):
-    """Does nothing but test one slot's integer for a value, which the floats with these `bits` become."""
+    """A test of one slot's integer for a value, which the floats with these `bits` become."""
 
     slot: int
     value: int
     bits: BitRange
 
 
-class _Tuples:
-    """Spells each primitive as a tuple of its name and its operands."""
-
-    def __getattr__(self, primitive: str) -> Any:
-        return lambda *operands: (primitive, *operands)
-
-
-def _expression(feature: Feature) -> Any:
-    math: Any = _Tuples()
-    return feature.code(math, feature.quantity(math, _INPUT)) if len(feature.slots) == 1 else None
-
-
 def slot_windows(model: Model, indices: Iterable[int]) -> dict[int, SlotWindow]:
     windows = {}
     for index in indices:
-        feature = model.features[index]
-        if not (scaling := feature.scaling):
-            continue
-        low, high, multiplier, shift, missing = scaling
-        scaled = "rescale", ("clamp", _INPUT, low, high), low, multiplier, shift
-        if _expression(feature) == ("select", ("equal", _INPUT, MISSING), missing, scaled):
-            exponent = model.schema.slots[slot := feature.slots[0]].exponent or 0
-            windows[index] = SlotWindow(slot, scaling, exponent, window_bits(scaling, exponent))
+        if type(window := model.features[index]) is Window:
+            exponent = model.schema.slots[window.slot].exponent or 0
+            ends = _bits(window.low * 2.0**exponent), _bits(window.high * 2.0**exponent)
+            too_large = any(end & _INFINITY == _INFINITY for end in ends)
+            windows[index] = SlotWindow(window.slot, window.scaling, exponent, None if too_large else ends)
     return windows
 
 
 def slot_tests(model: Model, indices: Iterable[int]) -> dict[int, SlotTest]:
-    tests = {}
-    for index in indices:
-        match _expression(feature := model.features[index]):
-            case ("select", ("equal", str(), value), if_equal, 0) if if_equal == ONE:
-                slot = feature.slots[0]
-                tests[index] = SlotTest(slot, value, equal_bits(value, model.schema.slots[slot]))
-    return tests
+    return {
+        index: SlotTest(test.slot, test.value, _equal_bits(test.value, model.schema.slots[test.slot]))
+        for index in indices
+        if type(test := model.features[index]) is Equals
+    }
+
+
+def _bits(value: float) -> int:
+    return struct.unpack("<I", struct.pack("<f", to_float32(value)))[0]
+
+
+def _equal_bits(value: int, slot: Slot) -> BitRange:
+    if value == MISSING:
+        return BitRange(1, 2 * _INFINITY + 1, 2**32 - 2 * _INFINITY - 1)
+    if slot.kind is Kind.CATEGORY:
+        return BitRange(int(value == 0), _bits(value), 1)
+    unit = math.copysign(slot.unit, value)
+    start, stop = _bits(abs(value) * unit), _bits((abs(value) + 1) * unit)
+    return BitRange(0, start, stop - start) if value else BitRange(1, 0, 2 * stop)
+
+
+def beyond_bits(integer: int, exponent: int) -> BitRange:
+    """The floats whose integer is this one, which is not 0, or is further from 0."""
+    start = _bits(to_float32(integer) * 2.0**exponent)
+    return BitRange(0, start, _bits(math.copysign(math.inf, integer)) + 1 - start)

@@ -74,11 +74,5 @@ class NumPyFeatures(PythonFeatures):
         return self._scaled(f"{moved}.view(np.uint32)", multiplier, shift) + ".view(np.int32)"
 
     def saturating_subtract(self, a: str, b: str) -> str:
-        return (
-            self.clamp(
-                f"np.subtract({self.constant(a)}, {self.constant(b)}, dtype=np.int64)",
-                -MAX_INTEGER,
-                MAX_INTEGER,
-            )
-            + AS_INT32
-        )
+        wide = f"np.subtract({self.constant(a)}, {self.constant(b)}, dtype=np.int64)"
+        return self.clamp(wide, -MAX_INTEGER, MAX_INTEGER) + AS_INT32

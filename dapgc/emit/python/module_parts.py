@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.emit.known import KnownAnswer, slots_read
+from dapgc.emit.emit_options import KnownAnswer
 from dapgc.emit.python.excerpts import excerpt
 from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
-from dapgc.lowering.probability import CERTAIN, probability_parts
+from dapgc.lowering.probability import probability_parts
 from dapgc.model.interpreter import to_integer, trace
-from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot, to_float32
+from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot, to_float32
 from dapgc.runtime.values import PLAIN_NUMBER, Categories
 from dapgc.table.spelling import are_words
 
@@ -64,17 +64,12 @@ def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> d
     known = []
     for row, label in answers:
         path = trace(plan.graph, model.features, model.schema, row)
-        known.append(({i: spelled(slots[i], float(row[i])) for i in slots_read(plan, path)}, label))
+        known.append(({i: spelled(slots[i], float(row[i])) for i in plan.slots_read(path)}, label))
     categories = {i: slots[i].categories for i in plan.used_slots if slots[i].kind is Kind.CATEGORY}
     imports, reading = excerpt(
         "values.py", "annotations", "array", "read_number", *["Categories"] * bool(categories)
     )
     return {
-        "model": model,
-        "graph": plan.graph,
-        "nodes": plan.nodes,
-        "leaves": plan.leaves,
-        "used": plan.used_slots,
         "labels": list(map(_literal, model.schema.label_values)),
         "categories": categories,
         "worded": [slot for slot, names in categories.items() if are_words(names)],
@@ -83,10 +78,6 @@ def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> d
         "parts": [probability_parts(leaf) for leaf in plan.leaves],
         "traced": traced,
         "known": known,
-        "CERTAIN": CERTAIN,
-        "MISSING": MISSING,
-        "UNSEEN": UNSEEN,
-        "MAX_INTEGER": MAX_INTEGER,
     }
 
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple
 
-from dapgc.emit.emit_options import EmitOptions
-from dapgc.emit.known import KnownAnswer
+from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.printers import NumPy, statements
 from dapgc.emit.python.feature_printers import AS_INT32, NumPyFeatures
 from dapgc.emit.python.module_parts import module_file, script_values
@@ -58,7 +57,9 @@ def render_numpy(
     counts = [len(slots[slot].categories) for slot in used if slots[slot].kind is Kind.CATEGORY]
     text = fill_in(
         "numpy/module.j2",
-        **script_values(plan, traced, answers) | {"used": used},
+        plan,
+        **script_values(plan, traced, answers),
+        used=used,
         weights=_dense_weights(plan, positions),
         programs=[program(node) for node in plan.nodes],
         encoding=encoding,

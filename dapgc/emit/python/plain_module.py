@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dapgc.emit.emit_options import EmitOptions
-from dapgc.emit.known import KnownAnswer
+from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.printers import Python, statements, weighted_sum
 from dapgc.emit.python.feature_printers import PythonFeatures
 from dapgc.emit.python.module_parts import module_file, script_values
@@ -26,6 +25,7 @@ def render_python(
     codes = _Codes(plan)
     text = fill_in(
         "python/module.j2",
+        plan,
         **script_values(plan, traced, answers),
         codes=codes,
         named=[f"{slot}: row[{codes.slots[slot].name!a}]" for slot in plan.used_slots],
