@@ -70,9 +70,9 @@ class Plan:
             for successor, rows in zip(node.successors, node.traffic, strict=True):
                 if isinstance(successor, int):
                     reach[successor] += reach[place] * (rows + 1) / (sum(node.traffic) + 2)
-                edges.append(
-                    Edge(False, successor) if isinstance(successor, int) else Edge(True, next(leaf_numbers))
-                )
+                    edges.append(Edge(False, successor))
+                else:
+                    edges.append(Edge(True, next(leaf_numbers)))
             name, runs = f"node_{self.origin[place]}", self.decisions[place].runs
             nodes.append(PlanNode(place, name, runs, node.threshold, edges[0], edges[1], reach[place]))
         return nodes

@@ -44,6 +44,7 @@ def render_c(
         "p": name,
         "P": name.upper(),
         "options": options,
+        "input_types": {"_int": f"{name}_int", "_float": "float"},
         "traced": traced,
         "bytes": layout.size if layout else 0 if has_table else None,
         "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},

@@ -11,14 +11,17 @@ Operand = str | int
 AS_INT32 = ".astype(np.int32)"
 
 
+def _scaled(a: str, multiplier: Operand, shift: Operand) -> str:
+    product = a if multiplier == 1 else f"{a} * {multiplier}"
+    shifted = product if shift == 0 else f"{product} >> {shift}"
+    return a if shifted == a else f"({shifted})"
+
+
 class PythonFeatures:
     """Every result but a comparison is a name, a call or in brackets."""
 
-    def constant(self, value: Any, role: str = "value", dtype: str = "int32") -> Operand:
-        return value
-
     def equal(self, a: str, b: int) -> str:
-        return f"{a} == {self.constant(b)}"
+        return f"{a} == {b}"
 
     def select(self, condition: str, if_true: Operand, if_false: Operand) -> str:
         return f"({if_true} if {condition} else {if_false})"
@@ -29,22 +32,13 @@ class PythonFeatures:
         return f"({low} if {a} < {low} else {high} if {a} > {high} else {a})"
 
     def rescale(self, a: str, low: int, multiplier: int, shift: int) -> str:
-        return self._scaled(f"({a} - {low})".replace("- -", "+ ") if low else a, multiplier, shift)
+        return _scaled(f"({a} - {low})".replace("- -", "+ ") if low else a, multiplier, shift)
 
     def saturating_subtract(self, a: str, b: str) -> str:
         return self.clamp(f"{a} - {b}", -MAX_INTEGER, MAX_INTEGER)
 
-    def _scaled(self, a: str, multiplier: Any, shift: Any) -> str:
-        steps = ("*", "multiplier", multiplier, 1), (">>", "shift", shift, 0)
-        tail = "".join(
-            f" {sign} {operand}"
-            for sign, role, value, idle in steps
-            if (operand := self.constant(value, role, "uint32")) != idle
-        )
-        return f"({a}{tail})" if tail else a
 
-
-class NumPyFeatures(PythonFeatures):
+class NumPyFeatures:
     """Runs like features as the rows of one int32 matrix, so a constant may have a value for each of them.
 
     `columns` gathers the names of such constants, by their values and dtype.
@@ -59,6 +53,9 @@ class NumPyFeatures(PythonFeatures):
             return values[0]
         return self.columns.setdefault((values, dtype), f"_{role.upper()}_{len(self.columns)}")
 
+    def equal(self, a: str, b: int) -> str:
+        return f"{a} == {self.constant(b)}"
+
     def select(self, condition: str, if_true: Operand, if_false: Operand) -> str:
         if_true, if_false = self.constant(if_true), self.constant(if_false)
         if (if_true, if_false) == (ONE, 0):
@@ -71,7 +68,11 @@ class NumPyFeatures(PythonFeatures):
     def rescale(self, a: str, low: int, multiplier: int, shift: int) -> str:
         offset = self.constant(low, "low")
         moved = f"({a} - {offset})" if offset else a
-        return self._scaled(f"{moved}.view(np.uint32)", multiplier, shift) + ".view(np.int32)"
+        factor, bits = (
+            self.constant(multiplier, "multiplier", "uint32"),
+            self.constant(shift, "shift", "uint32"),
+        )
+        return _scaled(f"{moved}.view(np.uint32)", factor, bits) + ".view(np.int32)"
 
     def saturating_subtract(self, a: str, b: str) -> str:
         wide = f"np.subtract({self.constant(a)}, {self.constant(b)}, dtype=np.int64)"
