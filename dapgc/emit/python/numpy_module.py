@@ -19,7 +19,7 @@ from dapgc.model.ops import Op, apply
 from dapgc.model.schema import Kind
 from dapgc.runtime.values import fold_value
 
-# Bytes of floats to scale at once, which stay in the cache, and of codes to route at once.
+# Bytes of floats or integers to scale at once, which stay in the cache, and of codes to route at once.
 _CHUNK_BYTES = 2**19
 _BLOCK_BYTES = 2**23
 # Rough nanoseconds for each row: to run a node on all rows, or on those that reach it.
@@ -72,7 +72,7 @@ def render_numpy(
         category_counts=feature_math.constant(counts or 0, "categories", "float32"),
         columns=feature_math.columns,
         code_count=len(positions),
-        chunk=max(64, min(8192, _CHUNK_BYTES // (4 * len(used) or 1))),
+        chunk=max(64, min(8192, _CHUNK_BYTES // (4 * max(len(used), len(positions), 1)))),
         block=max(1024, min(65536, _BLOCK_BYTES // (len(positions) + len(plan.nodes) or 1))),
     )
     return {module_file(f"{options.name}_numpy"): text}
