@@ -11,7 +11,8 @@ from dapgc.model.ops import Op
 from dapgc.model.schema import MISSING, Kind, Slot
 from tests.emitted import check_scripts, expected, leaf, load_script, make_model
 from tests.random_models import random_model, random_rows
-from tests.test_emit_features import Magnitude, Sum
+from tests.test_emit_features import Magnitude
+from tests.test_new_feature import Total
 
 SLOTS = [
     Slot("colour", Kind.CATEGORY, ("red", "green")),
@@ -71,8 +72,8 @@ def check_codes(features):
 @pytest.mark.parametrize(
     "features",
     [
-        [Sum(1, -200, 300, 1, 1, 251, 2)],
-        [Sum(1, -200, 300, 1, 1, 251, 2), Sum(2, 0, 80, 3, 0, 0, 1), Window(1, -5, 5, 20, 0, 3)],
+        [Total(1, -200, 300, 1, 1, 251, 2)],
+        [Total(1, -200, 300, 1, 1, 251, 2), Total(2, 0, 80, 3, 0, 0, 1), Window(1, -5, 5, 20, 0, 3)],
         [Magnitude(1, 0, 200, 1, 0, 0), Magnitude(1, 0, 50, 5, 0, 9)],
         [Sign(1, 0), Sign(1, 40), Equals(1, 4), Equals(1, MISSING), Sign(2, -2)],
         [Known(0, 0), Equals(0, 1)],
