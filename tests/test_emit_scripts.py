@@ -109,3 +109,13 @@ def test_the_python_module_needs_only_the_standard_library(tmp_path):
     assert (
         run(sys.executable, "-S", "-c", "import m; print(m.predict([0, 99, 0, 1]))", cwd=tmp_path) == "long\n"
     )
+
+
+def test_a_few_rows_that_skip_nodes_get_the_answers_of_a_large_batch():
+    model = linear_model(2, 8, 10, 6, 3)
+    rows = np.random.default_rng(0).integers(0, 256, (90, 8)).astype(np.float32)
+    module, (classes, _) = load_script(model, "numpy"), expected(model, rows)
+    assert hasattr(module, "_WEIGHTS") and len(set(classes)) > 1
+    for size in 1, 5, 90:
+        found = [module.predict_class(part) for part in rows.reshape(-1, size, 8)]
+        assert np.concatenate(found).tolist() == classes
