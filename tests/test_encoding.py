@@ -140,3 +140,10 @@ def test_a_difference_is_offered_only_where_columns_track_each_other_closely():
     )
     assert [feature.slots for feature in features if len(feature.slots) > 1] == [(1, 3)]
     assert np.corrcoef(codes[-1, close < 1e30], (level - close)[close < 1e30])[0, 1] > 0.99
+
+
+def test_every_category_with_rows_to_learn_from_is_a_feature():
+    codes = np.append(np.arange(600).repeat(5), np.arange(600, 900))
+    schema = Schema((Slot("x0", Kind.CATEGORY, tuple(map(str, range(900)))),), "class", ("a", "b"))
+    features, _ = coded(fit_default, Table(schema, (codes,), np.arange(len(codes), dtype=np.int32) % 2))
+    assert [feature.value for feature in features] == list(range(600))

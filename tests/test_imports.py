@@ -1,6 +1,8 @@
 """Data flows one way, and so do imports."""
 
 import ast
+import re
+from collections import Counter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "dapgc"
@@ -42,3 +44,22 @@ def test_every_import_points_to_a_lower_layer():
     }
     assert ("emit", "lowering") in edges
     assert [(own, other) for own, other in edges if own != other and HEIGHT[other] >= HEIGHT[own]] == []
+
+
+def test_no_file_or_class_name_is_used_twice():
+    paths = [path for path in PACKAGE.rglob("*.py") if path.name != "__init__.py"]
+    trees = (ast.parse(path.read_text()) for path in paths)
+    classes = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    names = Counter([*(path.name for path in paths), *(name.lstrip("_") for name in classes)])
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_encoder_and_the_compact_table_name_a_kind_of_feature():
+    pattern = re.compile(r"^from dapgc\.model\S* import [^\n]*\b(Window|Equals|Difference)\b", re.MULTILINE)
+    naming = {
+        path.relative_to(PACKAGE).parts[0]
+        for path in PACKAGE.rglob("*.py")
+        # The warm-up makes up a table of its own.
+        if path.name != "warm_up.py" and pattern.search(path.read_text())
+    }
+    assert "encoding" in naming and naming <= {"encoding", "lowering"}

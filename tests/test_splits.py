@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dapgc import api
+from dapgc import DapgcError, api
 from dapgc.table import table_from_arrays
 from dapgc.training.splits import Splitter
 
@@ -46,7 +46,8 @@ def test_a_shuffled_or_class_sorted_file_is_stratified(seed):
         for parts in splits(rng.normal(size=(5000, 2)), labels, seed):
             for part in np.unique(parts):
                 due = np.bincount(y) * np.mean(parts == part)
-                assert np.abs(np.bincount(labels[parts == part]) - due).max() < 2
+                # A part has up to five stretches, and each may be off by a row.
+                assert np.abs(np.bincount(labels[parts == part]) - due).max() < 5
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -62,3 +63,13 @@ def test_cross_validation_of_a_log_is_as_sober_as_trainings_own_estimate():
     runs = np.arange(60).repeat(10)
     table = table_from_arrays(rng.normal(size=(60, 6))[runs] + rng.normal(size=(600, 6)) / 100, runs % 2)
     assert api.cross_validate(table, api.TrainOptions(max_bytes=100), folds=3).mean < 0.7
+
+
+def test_validation_rows_that_copy_training_rows_are_not_judged():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(260, 4)), rng.integers(2, size=260)
+    table, options = api.read(X[:200], y[:200]), api.TrainOptions(max_bytes=40)
+    model = api.train(table, options, validation=api.read_validation(table, X, y))
+    assert sum(rows for _, _, rows in model.point.confusion) == 30
+    with pytest.raises(DapgcError, match="copies of training rows"):
+        api.train(table, options, validation=table)

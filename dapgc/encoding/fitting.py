@@ -23,7 +23,8 @@ Encoding = tuple[Schema, tuple[Feature, ...]]
 Coded = tuple[Slot, list[Feature]]
 
 _PROFILE_ROWS = 200_000
-_MOST_INDICATORS = 256
+# Every feature slows the search, so past the commonest a category must have the rows to learn from.
+_COMMONEST_CATEGORIES, _MOST_CATEGORIES, _ROWS_TO_LEARN_FROM = 256, 1024, 5
 _LOWEST_OF_NARROW_TYPES = (-(2**7), -(2**15))
 _PIECES_IN_ALL = 320
 _FEWEST_ALIKE_COLUMNS = 8
@@ -97,7 +98,8 @@ def _saturation(index: int, slot: Slot, column: Profile, features: list[Feature]
 
 def _indicators(index: int, column: NDArray) -> Iterator[Equals]:
     counts = np.bincount(column.astype(np.intp) + 1)
-    for position in np.sort(np.argsort(-counts, kind="stable")[:_MOST_INDICATORS]).tolist():
+    wanted = np.clip(np.count_nonzero(counts >= _ROWS_TO_LEARN_FROM), _COMMONEST_CATEGORIES, _MOST_CATEGORIES)
+    for position in np.sort(np.argsort(-counts, kind="stable")[:wanted]).tolist():
         if 0 < counts[position] < len(column):
             yield Equals(index, position - 1 if position else MISSING)
 

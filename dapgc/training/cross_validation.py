@@ -11,7 +11,7 @@ from dapgc.model.arrays import Positions
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import Table
-from dapgc.training.jobs import Job, Report, carry_out, share_time
+from dapgc.training.jobs import Report, TrainingJob, carry_out, share_time
 from dapgc.training.restarts import DEFAULT_OPTIONS, best_of, refuse_if_unfinished, size_of
 from dapgc.training.splits import Splitter
 
@@ -54,7 +54,7 @@ def cross_validate(
     stop = stop or threading.Event()
     splits = split_into_folds(table, folds, options.seed)
     jobs = [
-        Job(f"fold {fold + 1} of {len(splits)}", restart, fold, fitted)
+        TrainingJob(f"fold {fold + 1} of {len(splits)}", restart, fold, fitted)
         for fold, (fitted, _) in enumerate(splits)
         for restart in range(restarts)
     ]

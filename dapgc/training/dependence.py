@@ -44,6 +44,14 @@ def originals(table: Table) -> Positions:
     return np.where(np.isin(kinds, repeated[expected < _NATURAL_REPEATS]), firsts[kinds], own)
 
 
+def without_copies_of(table: Table, validation: Table) -> Table:
+    """The validation rows that training has not seen."""
+    pairs = zip(table.columns, validation.columns, strict=True)
+    columns = tuple(None if own is None or other is None else np.append(own, other) for own, other in pairs)
+    joined = Table(validation.schema, columns, np.append(table.classes, validation.classes))
+    return validation.take(np.flatnonzero(originals(joined)[len(table) :] >= len(table)))
+
+
 def is_sorted_by_design(table: Table) -> bool:
     """Whether the order comes from a sweep of a telling column that the user vouched for, or a grid."""
     columns = {at: column for at, column in enumerate(table.columns) if column is not None}

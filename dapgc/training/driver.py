@@ -26,6 +26,7 @@ from dapgc.search.control import Control
 from dapgc.search.warm_up import warm_up
 from dapgc.table.types import Table
 from dapgc.training.default import train_default
+from dapgc.training.dependence import without_copies_of
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.paper import train_paper
 from dapgc.training.weights import class_factors, weighted
@@ -46,6 +47,7 @@ def train_model(
     `validation` is read like `table`. `restart` changes the search's draws but not the held-out rows.
     A run resumes from `checkpoint` if it exists, and leaves one there only if it was stopped.
     """
+    validation = None if validation is None else without_copies_of(table, validation)
     _check(table, options, validation)
     paper, report = options.method == "paper", progress or (lambda _: None)
     factors = class_factors(table, options)
@@ -83,7 +85,7 @@ def _check(table: Table, options: TrainOptions, validation: Table | None) -> Non
     if validation is None:
         return
     if len(validation) < 2:
-        raise DapgcError("the validation table needs at least two rows")
+        raise DapgcError("the validation table needs at least two rows that are no copies of training rows")
     if unknown := validation.schema.labels[len(table.schema.labels) :]:
         raise DapgcError(f"the validation table has the label {unknown[0]!r}, which no training row has")
 

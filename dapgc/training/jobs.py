@@ -22,7 +22,7 @@ Report = Callable[[Progress], None]
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class TrainingJob:
     """One training, on `rows` of the table or on all of it. `name` introduces its progress."""
 
     name: str
@@ -41,7 +41,7 @@ def share_time(options: TrainOptions, restarts: int) -> TrainOptions:
 
 
 def carry_out(
-    jobs: Sequence[Job],
+    jobs: Sequence[TrainingJob],
     table: Table,
     options: TrainOptions,
     *,
@@ -49,7 +49,7 @@ def carry_out(
     progress: Report,
     stop: threading.Event,
     checkpoint: Path | None = None,
-) -> Iterator[tuple[Job, Model]]:
+) -> Iterator[tuple[TrainingJob, Model]]:
     """Each job's model as it finishes. After a stop, only a job in this process hands back what it has."""
     here = joblib.effective_n_jobs(None) == 1
 

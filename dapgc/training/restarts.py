@@ -18,7 +18,7 @@ from dapgc.options import Progress, TrainOptions
 from dapgc.table import Table
 from dapgc.table.spelling import listed, quoted
 from dapgc.training.driver import fingerprint, train_model
-from dapgc.training.jobs import Job, Report, carry_out, share_time
+from dapgc.training.jobs import Report, TrainingJob, carry_out, share_time
 
 DEFAULT_OPTIONS = TrainOptions()
 _STANDARD_ERRORS_TO_HAVE_LEARNED = 2.5
@@ -89,7 +89,7 @@ def _best_restart(
     digest = fingerprint([table, validation], options, 0)[:12] if path else ""
     kept = {n: Path(f"{path}.restart-{n + 1}-{digest}") for n in range(restarts) if path}
     models = {restart: model_file.load(file) for restart, file in kept.items() if file.exists()}
-    jobs = [Job(f"restart {n + 1} of {restarts}", n) for n in range(restarts) if n not in models]
+    jobs = [TrainingJob(f"restart {n + 1} of {restarts}", n) for n in range(restarts) if n not in models]
 
     def report(step: Progress) -> None:
         leader = best_of(models.values()) if models else None
