@@ -97,7 +97,8 @@ class LocalSearch:
             graph = grow(graph, context, tries, forced, screen, self._rng)
         for _ in range(tuning.refits_per_round):
             graph = refit(graph, context, self._rng)
-        graph = rewire(graph, context)
+        for _ in range(tuning.rewirings_per_round):
+            graph = rewire(graph, context)
         size = self._problem.measure(freeze(graph))
         trend = (size + tuning.trend_offset_bytes) / (at.bytes + tuning.trend_offset_bytes)
         step = (size / budget) ** tuning.price_powers[0] * trend ** tuning.price_powers[1]

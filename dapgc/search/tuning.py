@@ -36,6 +36,7 @@ class Tuning:
     pruning_convexity: float = 0.5  # near the error rate, which is what is scored
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
     refit_batches: int = 3  # nodes that move together overshoot, but each batch routes all rows again
+    rewirings_per_round: int = 1  # each scores every pair of edge and vertex, which is slow
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
     fewest_classes_for_a_tree: int = 3  # grown node by node, many classes would form one long chain
     class_tree_evenness: float = 2.0  # a power: even halves keep paths short, wide gaps keep nodes simple
