@@ -1,0 +1,134 @@
+"""Accuracy on fresh rows, and that each main part of the default search is missed when it is removed.
+
+Another processor or BLAS may find another model, much as another seed does. So each floor stands just under
+the worst of a dozen seeds. Where seeds vary by as much as a part is worth, the mean of several is taken, and
+the floor allows for the spread of that mean.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
+from threadpoolctl import threadpool_limits
+
+from dapgc.encoding import fit_default
+from dapgc.options import TrainOptions
+from dapgc.predictor import Predictor
+from dapgc.search.checkpoint import Checkpoint
+from dapgc.search.control import Control
+from dapgc.search.tuning import DEFAULT_TUNING
+from dapgc.table import rows_from_arrays, table_from_arrays
+from dapgc.training.default import train_default
+from dapgc.training.encoded import EncodedTable
+
+WITHOUT = {
+    "nothing": {},
+    "teacher": {"most_score_for_a_teacher": 0},
+    "refit": {"refit_batches": 0},
+    # Only bypassing a node to meet a budget is left.
+    "rewire": {"rewirings_per_round": 0, "least_rewiring_bytes": math.inf},
+    "grow": {"fewest_tries": 0, "tries_per_node": 0, "most_growth": 0},
+    "class tree": {"fewest_classes_for_a_tree": math.inf},
+    "stumps": {"most_features_for_stumps": 0},
+    "pair screen": {"pair_lengths": ()},
+    "final refit": {"refining_rounds": 0, "last_prunings": 0},
+}
+
+
+def shuffled(load, rng):
+    X, y = load(return_X_y=True)
+    order = rng.permutation(len(y))
+    return X[order], y[order]
+
+
+def rings(rng):
+    X = rng.normal(size=(13_000, 3))
+    return X, np.digitize(np.hypot(X[:, 0], X[:, 1]), [0.9, 1.5])
+
+
+def stripes_in_one_of_many_columns(rng):
+    X = rng.random((13_000, 100))
+    return X, (X[:, 0] * 10).astype(int) % 2
+
+
+def xor_of_two_among_many(rng):
+    """A tenth of the labels are flipped."""
+    bits = rng.integers(2, size=(4000, 1000))
+    return bits * 255, bits[:, 3] ^ bits[:, 70] ^ (rng.random(len(bits)) < 0.1)
+
+
+def highest_sum(classes, columns, count):
+    def make(rng):
+        X = rng.normal(size=(count, columns))
+        return X, (X @ rng.normal(size=(columns, classes))).argmax(axis=1)
+
+    return make
+
+
+def blobs(classes, columns, deviation):
+    return lambda _: make_blobs(15_000, columns, centers=classes, cluster_std=deviation, random_state=0)
+
+
+class Case(NamedTuple):
+    """The first `rows` are for training, and the rest are fresh."""
+
+    make: Callable
+    rows: int
+    max_bytes: int | None
+    floor: float
+    seeds: int = 1
+
+
+CASES = {
+    "tumours": Case(lambda rng: shuffled(load_breast_cancer, rng), 300, None, 0.955),
+    "digits": Case(lambda rng: shuffled(load_digits, rng), 400, 600, 0.925),
+    "rings": Case(rings, 3000, 200, 0.973),
+    "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.88),
+    "xor": Case(xor_of_two_among_many, 2600, 40, 0.88, seeds=2),
+    "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.839, seeds=4),
+    "60 sums": Case(highest_sum(60, 3, 13_000), 3000, 200, 0.935, seeds=6),
+    "wide blobs": Case(blobs(20, 40, 8), 5000, 600, 0.882),
+    "many blobs": Case(blobs(100, 8, 0.5), 2600, 700, 0.99),
+}
+NEEDED_BY = {
+    "teacher": "digits",
+    "refit": "wide blobs",
+    "rewire": "60 sums",
+    "grow": "rings",
+    "class tree": "many blobs",
+    "stumps": "stripes",
+    "pair screen": "xor",
+    "final refit": "12 sums",
+}
+
+
+def accuracies(case, tuning):
+    X, y = case.make(np.random.default_rng(0))
+    table = table_from_arrays(X[: case.rows], y[: case.rows])
+    source = EncodedTable(table, np.ones(case.rows, np.float32), *fit_default(table))
+    for seed in range(case.seeds):
+        options = TrainOptions(seed=seed, max_bytes=case.max_bytes)
+        with threadpool_limits(1):
+            model = train_default(source, None, options, 0, Control(), Checkpoint(), tuning)
+        classes = Predictor(model).classes(rows_from_arrays(X[case.rows :], model.schema, model.used_slots))
+        yield np.mean(np.array(model.schema.labels, int)[classes] == y[case.rows :])
+
+
+@cache
+def accuracy(name, without):
+    return np.mean(list(accuracies(CASES[name], replace(DEFAULT_TUNING, **WITHOUT[without]))))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_search_reaches_its_floor(name):
+    assert accuracy(name, "nothing") >= CASES[name].floor
+
+
+@pytest.mark.parametrize(("part", "name"), NEEDED_BY.items())
+def test_a_floor_is_missed_without_each_part(part, name):
+    assert accuracy(name, part) < CASES[name].floor <= accuracy(name, "nothing")
