@@ -112,11 +112,11 @@ def _sample(head: bytes, separator: str) -> list[SampleRow]:
     if not head.endswith(b"\n") and (np.diff(records.widths[-2:]) < 0).any():
         records = Records(head, separator)  # Without its last line, which is cut off.
     refuse_too_wide(records.widths.max(initial=0))
-    rows = zip(records.lines.tolist(), records.texts(), records.blank, strict=True)
+    rows = enumerate(records.texts())
     # The sample may end inside a cell. If the file does too, reading it says so.
     if records.rest.strip() and records.blank.all():
         raise records.open_quote()
-    return [SampleRow(line, cells) for line, cells, blank in rows if not blank]
+    return [SampleRow(records.line_of(row), cells) for row, cells in rows if not records.blank[row]]
 
 
 def _in_quotes(cell: str) -> str:
@@ -138,34 +138,37 @@ class _DelimitedRows:
         schemas, marks = self._schemas({area.kept[index] for index in as_text})
         comma = self.decimal == ","
         for records in self._records():
-            first = int(np.searchsorted(records.lines, area.first_line))
             # polars reads a point as the decimal mark in any case.
             misread = comma and (self.separator == "," or b"." in records.text)
             frame = records.cells(
                 schemas[-1:] if misread else schemas,
-                first,
                 null_values=marks or None,
                 decimal_comma=comma and not misread,
             )
-            self._check_widths(records, first)
-            # A line with fewer separators than a row of empty cells has is only a gap.
-            spelled_out = (records.widths > area.kept[-1]) & area.keeps_blank_rows(self.predicting)
-            is_row = (~records.blank | spelled_out)[first:] & ~area.repeats_header(frame)
+            is_row = ~area.repeats_header(frame)
+            if not records.are_regular(frame):
+                self._check_widths(records)
+                # A line with fewer separators than a row of empty cells has is only a gap.
+                spelled_out = (records.widths > area.kept[-1]) & area.keeps_blank_rows(self.predicting)
+                is_row &= ~records.blank | spelled_out
             if is_row.any():
-                yield area.chunk(frame, records.lines[first:], is_row)
+                yield area.chunk(frame, records.line_of, is_row)
 
     def _blocks(self) -> Iterator[bytes]:
         for block in map(_without_sep_line, self.text.blocks()):
             yield _TERMINATOR.sub(b"\n", block) if self.terminated else block
 
     def _records(self) -> Iterator[Records]:
-        records = Records(b"", self.separator)
+        records, to_skip = Records(b"", self.separator, self.area.first_line), self.area.first_line - 1
         for block in self._blocks():
+            *skipped, block = block.split(b"\n", to_skip)
+            to_skip -= len(skipped)
+            if to_skip or not block:
+                continue
             line = records.next_line
             records = Records(records.rest + block, self.separator, line)
             if not block.endswith(b"\n"):
-                above = records.text[: records.bounds[-1]]
-                records = Records(above + self._ended(records), self.separator, line)
+                records = Records(records.text[: records.end] + self._ended(records), self.separator, line)
             yield records
             if len(records.rest) > MAX_LINE_BYTES:
                 break
@@ -177,7 +180,7 @@ class _DelimitedRows:
         text, line, area = above.rest, above.next_line, self.area
         is_open = text.count(b'"') % 2
         last = Records(text + b'"' * is_open + b"\n", self.separator, line)
-        if b"\n" in text or line < area.first_line or (last.blank.all() and not is_open):
+        if b"\n" in text or (last.blank.all() and not is_open):
             return text + b"\n"
         cells = last.texts()[0]
         is_short = len(cells) <= area.kept[-1]
@@ -216,12 +219,12 @@ class _DelimitedRows:
         fields = range(self.area.width)
         return [{str(f): dtype if f in numeric else pl.String for f in fields} for dtype in dtypes], marks
 
-    def _check_widths(self, records: Records, first: int) -> None:
+    def _check_widths(self, records: Records) -> None:
         """Only empty fields at a row's end may be absent or extra."""
         width = self.area.width
-        for row in (np.flatnonzero(((records.widths != width) & ~records.blank)[first:]) + first).tolist():
+        for row in np.flatnonzero((records.widths != width) & ~records.blank).tolist():
             fields = int(records.widths[row])
             extra = records[row].rsplit(records.separator, max(fields - width, 0))[1:]
             if fields <= self.area.kept[-1] or any(cell.strip() not in (b"", b'""') for cell in extra):
                 found = f"{counted(fields, 'field')} where other rows have {width}"
-                raise DapgcError(f"line {records.lines[row]} has {found}: {quoted(records[row].decode())}")
+                raise DapgcError(f"line {records.line_of(row)} has {found}: {quoted(records[row].decode())}")

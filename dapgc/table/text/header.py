@@ -63,12 +63,12 @@ class TableArea:
                 repeats[row] = all(a == b for a, b in zip_longest(cells, header, fillvalue=""))
         return repeats
 
-    def chunk(self, fields: pl.DataFrame, lines: NDArray, is_row: NDArray[np.bool_]) -> Chunk:
+    def chunk(self, fields: pl.DataFrame, line_of: Callable[[int], int], is_row: NDArray[np.bool_]) -> Chunk:
         if not is_row.all():
-            fields, lines = fields.filter(is_row), lines[is_row]
+            fields = fields.filter(is_row)
 
         def place(row: int) -> str:
-            return f"{self.unit} {lines[row]}"
+            return f"{self.unit} {line_of(np.flatnonzero(is_row)[row])}"
 
         for field in self.unused:
             for row in (~blank_rows(fields[:, [field]])).arg_true().head(1):

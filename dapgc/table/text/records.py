@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,45 +20,76 @@ class Records:
     """The whole records in some text, each with its first line, number of fields and whether it is blank.
 
     `rest` is what follows them, from line `next_line`: an open quote, or blank lines that may end the file.
+    Records are measured only on demand, which for short ones takes as long as parsing them.
     """
 
     def __init__(self, text: bytes, separator: str, line: int = 1) -> None:
         self.separator = mark = separator.encode()
         if mark == b" " and re.search(rb"\A | [ \n]|\n ", text):
             text = _SPARE_SPACES.sub(rb"\1\2", text)
-        in_quotes, stray = _quoting(text, mark)
-        if stray is not None:
+        self._in_quotes, self._stray = _quoting(text, mark)
+        if self._stray is not None:
             text = _requoted(text, mark)
-            in_quotes, stray = _quoting(text, mark)
-        codes = np.frombuffer(text, np.uint8)
-        separators, bounds = codes == ord(mark), np.flatnonzero(np.append(True, codes == NEWLINE))
-        bounds = bounds[: np.searchsorted(bounds, len(text.rstrip(b" \n")) or -1, "right") + 1]
-        lines = np.arange(line, line + len(bounds))
-        if in_quotes is not None:
-            between = np.append(True, ~in_quotes[bounds[1:] - 1])
-            separators, bounds, lines = separators & ~in_quotes, bounds[between], lines[between]
-        self.text, self.bounds, self.rest = text, bounds, text[bounds[-1] :]
-        self.lines, self.next_line = lines[:-1], int(lines[-1])
-        self.misquoted_line = None if stray is None else lines[np.searchsorted(bounds, stray, "right") - 1]
-        self.widths = _counts(separators, bounds) + 1
-        firsts = codes[bounds[:-1]]
-        self.blank = (firsts <= QUOTE) | (firsts == ord(mark))
-        if self.blank.any():
-            self.blank = _counts((codes > SPACE) & (codes != QUOTE) & ~separators, bounds) == 0
+            self._in_quotes, self._stray = _quoting(text, mark)
+        self._line, self._codes = line, np.frombuffer(text, np.uint8)
+        end = text.rfind(b"\n") + 1
+        if text[-2:].isspace():
+            filled = len(text.rstrip(b" \n"))
+            end = filled and (text.find(b"\n", filled) + 1 or end)
+        while end and self._in_quotes is not None and self._in_quotes[end - 1]:
+            end = text.rfind(b"\n", 0, text.rfind(b'"', 0, end)) + 1
+        self.text, self.end, self.rest = text, end, text[end:]
+        self.next_line = line + int(np.count_nonzero(self._codes[:end] == NEWLINE))
+
+    def _unquoted(self, code: int) -> NDArray[np.bool_]:
+        found = self._codes[: self.end] == code
+        return found if self._in_quotes is None else found & ~self._in_quotes[: self.end]
+
+    @cached_property
+    def _bounds(self) -> NDArray[np.int64]:
+        return np.flatnonzero(np.append(True, self._unquoted(NEWLINE)))
+
+    @cached_property
+    def _lines(self) -> NDArray[np.int64]:
+        return self._line + np.searchsorted(np.flatnonzero(self._codes == NEWLINE), self._bounds)
+
+    def line_of(self, row: int) -> int:
+        return int(self._lines[row])
+
+    @cached_property
+    def widths(self) -> NDArray:
+        return _counts(self._unquoted(ord(self.separator)), self._bounds) + 1
+
+    @cached_property
+    def blank(self) -> NDArray[np.bool_]:
+        codes, mark = self._codes[: self.end], ord(self.separator)
+        firsts = codes[self._bounds[:-1]]
+        if not (maybe := (firsts <= QUOTE) | (firsts == mark)).any():
+            return maybe
+        return _counts((codes > SPACE) & (codes != QUOTE) & ~self._unquoted(mark), self._bounds) == 0
+
+    def are_regular(self, cells: pl.DataFrame) -> bool:
+        """Whether each record plainly has as many fields as their `cells` have columns, and is not blank."""
+        last = cells.to_series(-1)
+        # What is blank starts with a space or a quote, which sort before "#".
+        if last.has_nulls() or (last.dtype == pl.String and (last < "#").any()):
+            return False
+        return np.count_nonzero(self._unquoted(ord(self.separator))) == cells.height * (cells.width - 1)
 
     def __getitem__(self, row: int) -> bytes:
-        return self.text[self.bounds[row] : self.bounds[row + 1] - 1]
+        return self.text[self._bounds[row] : self._bounds[row + 1] - 1]
 
     def open_quote(self) -> DapgcError:
         return DapgcError(f"line {self.next_line}: a quote is never closed")
 
-    def cells(self, schemas: list[dict[str, Any]], first: int = 0, **options: Any) -> pl.DataFrame:
-        """A row for each record from the `first`, under the earliest of these schemas that holds them."""
-        if self.misquoted_line:
-            raise DapgcError(f"line {self.misquoted_line}: a quote is misplaced")
+    def cells(self, schemas: list[dict[str, Any]], **options: Any) -> pl.DataFrame:
+        """A row for each record, under the earliest of these schemas that holds them."""
+        if self._stray is not None:
+            line = self._lines[np.searchsorted(self._bounds, self._stray, "right") - 1]
+            raise DapgcError(f"line {line}: a quote is misplaced")
         # A header fixes the width, and keeps polars from taking text that starts with "x^" for zlib.
         header = self.separator.join(b'"%b"' % name.encode() for name in schemas[0])
-        text = b"".join((header, b"\n", memoryview(self.text)[self.bounds[first] : self.bounds[-1]]))
+        text = b"".join((header, b"\n", memoryview(self.text)[: self.end]))
         options |= {"separator": self.separator.decode(), "truncate_ragged_lines": True}
         for schema in schemas[:-1]:
             with suppress(pl.exceptions.ComputeError):
