@@ -1,7 +1,13 @@
 """Files, frames and arrays in; typed columns out."""
 
-from dapgc.table.frame_names import column_names
-from dapgc.table.reader import Batch, read_batches, read_table, rows_from_arrays, table_from_arrays
+from dapgc.table.reader import (
+    Batch,
+    column_names,
+    read_batches,
+    read_table,
+    rows_from_arrays,
+    table_from_arrays,
+)
 from dapgc.table.types import ReadOptions, Table
 
 __all__ = [

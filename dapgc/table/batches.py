@@ -1,13 +1,11 @@
 """A source's rows as the raw values that a model takes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.errors import DapgcError
 from dapgc.model.schema import UNSEEN, Kind, Schema
 from dapgc.runtime.values import Categories
 from dapgc.table.columns import Texts
@@ -27,11 +25,14 @@ _categories = lru_cache(maxsize=256)(Categories)
 class RowReader:
     """Fills the needed slots from the chunks of one source."""
 
-    def __init__(self, source: Source, schema: Schema, needed: Sequence[int], options: ReadOptions) -> None:
+    def __init__(
+        self, source: Source, schema: Schema, needed: Sequence[int], missing: tuple[str, ...] = ()
+    ) -> None:
         self.schema = schema
         self.source = name_by_position(source, schema)
         self.columns = find_slots(self.source, schema, needed)
-        self.number_format = NumberFormat(source.decimal, options.missing)
+        self.number_format = NumberFormat(source.decimal, missing)
+        self._first_format = NumberFormat(source.decimal or schema.decimal, missing)
         self.as_text = {
             column for slot, column in self.columns.items() if schema.slots[slot].kind is Kind.CATEGORY
         }
@@ -59,40 +60,36 @@ class RowReader:
         return rows
 
     def _category_indices(self, cells: Cells, categories: tuple[str, ...]) -> NDArray[np.float32]:
-        texts, known = Texts.of(cells), _categories(categories, self.source.decimal or self.schema.decimal)
+        texts, known = Texts.of(cells), _categories(categories, self._first_format.decimal)
         return np.array(list(map(known.index, texts.values)), np.float32)[texts.codes]
 
     def _numbers(self, chunk: Chunk, column: int, name: str) -> NDArray:
         """Where the source has no decimal mark of its own, each text is first tried with training's."""
-        if self.source.decimal or not self.schema.decimal:
-            return self.number_format.require(chunk, column, name)
-        cells = chunk.column(column)
-        numbers, others = replace(self.number_format, decimal=self.schema.decimal).parse(cells)
-        if len(others):
-            rest = Chunk(len(others), lambda _: cells[others], lambda row: chunk.place(int(others[row])))
-            numbers[others] = self.number_format.require(rest, column, name)
+        cells, own = chunk.column(column), self.number_format
+        numbers, bad = self._first_format.parse(cells)
+        if len(bad) and self._first_format != own:
+            numbers[bad], still_bad = own.parse(cells[bad])
+            bad = bad[still_bad]
+        for row in bad[:1].tolist():
+            raise own.complaint(chunk.place(row), name, cells[row], "correct it")
         return numbers
 
 
 def batches(
     source: Source, schema: Schema, needed: Sequence[int], labelled: bool, options: ReadOptions
 ) -> Iterator[Batch]:
-    reader = RowReader(source, schema, needed, options)
+    reader = RowReader(source, schema, needed, options.missing)
     source = reader.source
     target = source.require(options.target or schema.target, "with the labels") if labelled else None
     known = {category for slot in schema.slots for category in slot.categories} | set(schema.labels)
     step = max(BATCH_CELLS // max(len(schema.slots), 1), 1)
-    empty = True
-    for chunk in source.chunks(reader.as_text | ({target} if target is not None else set())):
+    for chunk in source.read(reader.as_text | ({target} if target is not None else set())):
         refuse_total_caption(chunk, source.names, known)
         values = reader.values(chunk)
         labels = None if target is None else _labels(chunk.column(target), schema.labels)
         for start in range(0, chunk.size, step):
             stop = min(start + step, chunk.size)
             yield Batch(reader.rows(values, start, stop), labels and labels[start:stop])
-        empty = False
-    if empty:
-        raise DapgcError("there is a header but no rows")
 
 
 def _labels(cells: Cells, labels: tuple[str, ...]) -> list[str | None]:

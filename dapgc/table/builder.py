@@ -1,6 +1,5 @@
 """A source's rows as a Table to learn from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +23,7 @@ from dapgc.table.vocabulary import Vocabulary, label_key, label_spelling
 from dapgc.wording import counted
 
 
-@dataclass(frozen=True)
+@dataclass
 class Given:
     """Labels, weights and groups that come beside the columns and not among them."""
 
@@ -35,12 +34,8 @@ class Given:
     label_type: LabelType = "str"
 
 
-def build_table(
-    source: Source, options: ReadOptions, like: Schema | None, given: Given | None = None
-) -> Table:
-    return _Builder(
-        name_by_position(source, like) if like else source, options, like, given or Given()
-    ).build()
+def build_table(source: Source, options: ReadOptions, like: Schema | None, given: Given) -> Table:
+    return _Builder(name_by_position(source, like) if like else source, options, like, given).build()
 
 
 class _Builder:
@@ -144,9 +139,7 @@ class _Builder:
         contents = {
             each: self._checked(each, self.gatherers[each.column], columns.pop(each.column))
             for each in self.inputs
-            if each.column is not None
-            and each.column in columns
-            and each.column not in (self.weight, self.group)
+            if each.column in columns and each.column not in (self.weight, self.group)
         }
         subjects = pending.settle(contents, classes, self.source, like=self.like is not None)
         if groups is None:
@@ -191,10 +184,9 @@ class _Builder:
             self._read([gatherer.index for gatherer in again])
         return last
 
-    def _read(self, indices: Sequence[int]) -> Chunk:
+    def _read(self, indices: list[int]) -> Chunk:
         """Gives the last chunk."""
-        chunk = None
-        for chunk in self.source.chunks({g.index for g in self.gatherers.values() if g.as_text}):
+        for chunk in self.source.read({g.index for g in self.gatherers.values() if g.as_text}):
             for index in [index for index in indices if index in self.gatherers]:
                 try:
                     self.gatherers[index].add(chunk)
@@ -204,8 +196,6 @@ class _Builder:
                         raise
                     guessed[0].ignore("lists or objects", unasked=True)
                     del self.gatherers[index]
-        if chunk is None:
-            raise DapgcError("there is a header but no rows")
         return chunk
 
     def _place(self, row: int) -> str:
@@ -236,7 +226,7 @@ class _Builder:
             name = self.given.target or "class" if self.target is None else self.source.names[self.target]
         if not (self.like or self.target_is_guess or self.target in self.options_by_column):
             target.refuse_unless_classes(texts, name, self.number_format, trusted=self.target is None)
-        target.refuse_too_many_classes(texts.values.filter(texts.values != ""), name)
+        target.refuse_too_many_classes(int((texts.values != "").sum()), name)
 
         spellings = list(map(label_spelling, texts.values))
         labels = Vocabulary(

@@ -1,7 +1,7 @@
 """Arrays, lists, and pandas, polars and Arrow frames, as sources."""
 
 import numbers
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from dapgc.table import label_types
 from dapgc.table.batches import RowReader
 from dapgc.table.builder import Given, build_table
 from dapgc.table.columns import Texts
-from dapgc.table.frame_names import column_names, is_arrow_table
+from dapgc.table.reader import column_names, is_arrow_table
 from dapgc.table.source import (
     Cells,
     Chunk,
@@ -40,28 +40,21 @@ def table_from_frame(
     if isinstance(y, str):
         options = replace(options, target=y)
     elif y is not None:
-        given = Given(
-            _target_name(y, source), Texts.of(_beside(y, "y", size)), label_type=label_types.of_values(y)
-        )
+        given.target, given.labels = _target_name(y, source), Texts.of(_beside(y, "y", size))
+        given.label_type = label_types.of_values(y)
     if sample_weight is not None:
-        weights = _beside(
-            np.full(size, sample_weight) if np.isscalar(sample_weight) else sample_weight,
-            "sample_weight",
-            size,
-        )
-        if not isinstance(weights, np.ndarray):
+        weights = np.full(size, sample_weight) if np.isscalar(sample_weight) else sample_weight
+        if not isinstance(weights := _beside(weights, "sample_weight", size), np.ndarray):
             raise DapgcError("sample_weight must hold numbers")
-        given = replace(given, weights=weights)
+        given.weights = weights
     if groups is not None:
-        given = replace(given, groups=Texts.of(_beside(groups, "groups", size)))
+        given.groups = Texts.of(_beside(groups, "groups", size))
     return build_table(source, options, like, given)
 
 
-def rows_from_frame(
-    X: Any, schema: Schema, needed: Sequence[int], options: ReadOptions
-) -> NDArray[np.float32]:
+def rows_from_frame(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
     source, size = frame_source(X)
-    reader = RowReader(source, schema, needed, options)
+    reader = RowReader(source, schema, needed)
     chunk = next(source.chunks(()))
     values = reader.values(chunk)
     for index, column in reader.columns.items():
@@ -100,16 +93,13 @@ def frame_source(X: Any) -> tuple[Source, int]:
     elif _is_pandas(X, 2):
         declared = frozenset(index for index, dtype in enumerate(X.dtypes) if hasattr(dtype, "categories"))
 
-    def chunks(as_text: Collection[int]) -> Iterator[Chunk]:
-        yield Chunk(
-            size,
-            lambda index: _beside(column(index), f"column {names[index]!r}", size),
-            lambda row: f"row index {row}",
-        )
+    def cells(index: int) -> Cells:
+        return _beside(column(index), f"column {names[index]!r}", size)
 
+    chunk = Chunk(size, cells, lambda row: f"row index {row}")
     named = names != list(range(len(names)))
     titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
-    source = Source(titles, chunks, named, declared_categories=declared, is_file=False)
+    source = Source(titles, lambda _: iter([chunk]), named, declared_categories=declared, is_file=False)
     source.label_type = lambda index: label_types.of_values(column(index))
     if column_names(X) and all(isinstance(name, numbers.Integral) for name in names):
         source.aliases = made_up_names(names) if named else list(map(str, names))

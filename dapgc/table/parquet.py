@@ -9,7 +9,6 @@ import msgspec
 import polars as pl
 import polars.selectors as cs
 
-from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
 from dapgc.table import label_types
 from dapgc.table.source import Chunk, Source, arrow_errors, declared_categories, frame_chunk
@@ -33,7 +32,7 @@ class _PandasMetadata(msgspec.Struct):
 def parquet_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) -> Source:
     with arrow_errors("Parquet"):
         file.seek(0)
-        pandas = _pandas_metadata(pl.read_parquet_metadata(file).get("pandas", "{}"))
+        pandas = msgspec.json.decode(pl.read_parquet_metadata(file).get("pandas", "{}"), type=_PandasMetadata)
         file.seek(0)
         wanted = _named_columns(options, schema)
         index = [name for name in pandas.index_columns if isinstance(name, str) and fold(name) not in wanted]
@@ -56,23 +55,10 @@ def parquet_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) 
     return Source(names, chunks, declared_categories=declared, notes=notes, label_type=types.__getitem__)
 
 
-def _pandas_metadata(text: str) -> _PandasMetadata:
-    try:
-        return msgspec.json.decode(text, type=_PandasMetadata)
-    except msgspec.DecodeError as error:
-        raise DapgcError(f"cannot read this as Parquet: {error}") from error
-
-
 def _named_columns(options: ReadOptions, schema: Schema | None) -> set[str]:
     """Those that the user or the model asks for."""
-    names = [
-        options.target,
-        options.weight,
-        options.group,
-        *options.drop,
-        *options.categorical,
-        *options.numeric,
-    ]
+    names = [options.target, options.weight, options.group]
+    names += [*options.drop, *options.categorical, *options.numeric]
     names += [schema.target, *(slot.name for slot in schema.slots)] if schema else []
     return {fold(name) for name in names if name}
 

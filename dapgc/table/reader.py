@@ -36,11 +36,11 @@ def read_table(
 
     `like` fixes the slots, category codes and class indices. New categories and labels are appended.
     """
-    from dapgc.table.builder import build_table
+    from dapgc.table.builder import Given, build_table
     from dapgc.table.formats import open_source
 
     with open_source(source, options, like) as opened:
-        table = build_table(opened, options, like)
+        table = build_table(opened, options, like, Given())
     return replace(table, notes=(*opened.warnings, *table.notes))
 
 
@@ -79,6 +79,27 @@ def read_batches(
                 warnings.warn(message, stacklevel=2)
 
 
+def column_names(X: Any) -> list[Any] | None:
+    """The names as the frame has them, so pandas' may be numbers. None for anything that is not a frame."""
+    if hasattr(X, "iloc"):
+        return list(X.columns) if X.ndim == 2 else None
+    if hasattr(X, "collect_schema"):
+        return X.collect_schema().names()
+    if is_arrow_table(X):
+        # Converting would use up a stream, so pyarrow is asked itself.
+        if isinstance(names := getattr(getattr(X, "schema", None), "names", None), list):
+            return names
+        from dapgc.table.frames import from_arrow
+
+        return from_arrow(X).columns
+    return list(X.__dataframe__().column_names()) if hasattr(X, "__dataframe__") else None
+
+
+def is_arrow_table(X: Any) -> bool:
+    """pandas, polars and single columns can export Arrow too."""
+    return hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc") and not hasattr(X, "null_count")
+
+
 def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
     """The raw values of an array, a list of rows or a frame. Only the `needed` slots are meaningful."""
     if type(X) is np.ndarray and X.shape[1:] == (len(schema.slots),) and X.dtype.kind in "fiub":
@@ -88,7 +109,7 @@ def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[n
 
     from dapgc.table.frames import rows_from_frame
 
-    rows = rows_from_frame(X, schema, needed, DEFAULTS)
+    rows = rows_from_frame(X, schema, needed)
     if isinstance(X, list | tuple) or (type(X) is np.ndarray and X.dtype == object):
         _keep_indices_among_text(X, schema, needed, rows)
     return rows

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import msgspec
 import polars as pl
 from numpy.typing import NDArray
 
@@ -61,6 +62,14 @@ class Source:
     def __post_init__(self) -> None:
         refuse_too_wide(len(self.names))
 
+    def read(self, as_text: Collection[int]) -> Iterator[Chunk]:
+        """The chunks, of which there must be one."""
+        chunk = None
+        for chunk in self.chunks(as_text):
+            yield chunk
+        if chunk is None:
+            raise DapgcError("there is a header but no rows")
+
     @cached_property
     def _by_folded_name(self) -> Mapping[str, list[int]]:
         found: dict[str, list[int]] = {}
@@ -106,7 +115,7 @@ def arrow_errors(what: str) -> Iterator[None]:
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, msgspec.DecodeError) as error:
         raise DapgcError(f"cannot read this as {what}: {str(error).partition(chr(10))[0]}") from error
 
 

@@ -15,7 +15,7 @@ from dapgc.runtime.values import Categories, read_number
 from dapgc.table.batches import RowReader, batches
 from dapgc.table.formats import open_source
 from dapgc.table.frames import frame_source
-from dapgc.table.reader import DEFAULTS, rows_from_arrays
+from dapgc.table.reader import rows_from_arrays
 from dapgc.table.source import Cells
 from dapgc.table.types import ReadOptions
 
@@ -44,10 +44,10 @@ def read_verbatim(
     if isinstance(data, str | os.PathLike):
         with open_source(data, options, schema) as source:
             rows = np.concatenate([batch.rows for batch in batches(source, schema, needed, False, options)])
-            return rows, _sample(RowReader(source, schema, needed, options), None, True)
+            return rows, _sample(RowReader(source, schema, needed, options.missing), None, True)
     source, _ = frame_source(data)
     own = getattr(data, "iloc", data if isinstance(data, np.ndarray | pl.DataFrame) else None)
-    sample = _sample(RowReader(source, schema, needed, DEFAULTS), own, source.named)
+    sample = _sample(RowReader(source, schema, needed), own, source.named)
     return rows_from_arrays(data, schema, needed), sample
 
 

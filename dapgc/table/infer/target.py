@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
@@ -103,8 +102,8 @@ def refuse_unless_classes(texts: Texts, name: str, number_format: NumberFormat, 
         )
 
 
-def refuse_too_many_classes(labels: pl.Series | tuple[str, ...], name: str) -> None:
-    if len(labels) > MAX_CLASSES:
+def refuse_too_many_classes(count: int, name: str) -> None:
+    if count > MAX_CLASSES:
         raise DapgcError(
-            f"the target {quoted(name)} has {len(labels):,} classes, more than the limit of {MAX_CLASSES:,}"
+            f"the target {quoted(name)} has {count:,} classes, more than the limit of {MAX_CLASSES:,}"
         )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.runtime.values import EITHER_MARK, number_pattern
-from dapgc.table.source import Cells, Chunk
+from dapgc.table.source import Cells
 from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, looks_like_number, quoted
 
 _WHOLE_DTYPES = [
@@ -52,9 +52,8 @@ def convention(columns: Iterable[Sequence[str]], decimal: str | None) -> Literal
     """The decimal mark, unless the sample's numbers are written plainly."""
     if decimal != ".":
         return "," if decimal else None
-    return (
-        "." if any("," in cell and _NUMBER["."].match(cell) for cells in columns for cell in cells) else None
-    )
+    has_thousands = any("," in cell and _NUMBER["."].match(cell) for cells in columns for cell in cells)
+    return "." if has_thousands else None
 
 
 def _ambiguous(cell: str) -> str:
@@ -123,15 +122,6 @@ class NumberFormat:
             return read(self.decimal)
         point, comma = read("."), pl.when(cell.str.contains(",", literal=True)).then(read(","))
         return pl.when(point.is_null() | comma.is_null()).then(pl.coalesce(point, comma))
-
-    def require(self, chunk: Chunk, index: int, name: str) -> NDArray:
-        """A column that must hold numbers."""
-        cells = chunk.column(index)
-        values, bad = self.parse(cells)
-        if len(bad):
-            row = int(bad[0])
-            raise self.complaint(chunk.place(row), name, cells[row], "correct it")
-        return values
 
     def complaint(self, place: str, name: str, cell: str, remedy: str) -> DapgcError:
         cell = cell.strip()
