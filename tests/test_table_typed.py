@@ -165,3 +165,11 @@ def test_like_keeps_the_label_type_while_the_labels_fit_it(tmp_path):
         (tmp_path / "t").write_text(f"a,class\n0.5,1\n0.7,{label}\n")
         assert repr(read_table(tmp_path / "t", like=like).schema.label_values) == repr(expected)
         assert read_table(tmp_path / "t").schema.label_type == "str"
+
+
+@pytest.mark.parametrize("wrap", [list, lambda rows: np.array(rows, object)])
+@pytest.mark.parametrize("label", [[], ["p"]])
+def test_an_index_stays_one_among_rows_that_spell_the_category(wrap, label):
+    schema = table_from_arrays({"a": VALUES[:, 0], "tint": ["blue", "red"] * 15}, CLASSES).schema
+    rows = wrap([[0.5, tint, *label] for tint in (1, "red", 0.0, "blue", None)])
+    np.testing.assert_array_equal(rows_from_arrays(rows, schema, range(2))[:, 1], [1, 1, 0, 0, np.nan])

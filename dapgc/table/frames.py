@@ -53,6 +53,8 @@ def table_from_frame(
 
 
 def rows_from_frame(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
+    if isinstance(X, list | tuple) and X and not isinstance(X[0], Mapping):
+        X = _array(X)
     source, size = frame_source(X)
     reader = RowReader(source, schema, needed)
     chunk = next(source.chunks(()))
@@ -62,10 +64,19 @@ def rows_from_frame(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np
         if slot.kind is Kind.CATEGORY and not source.named and are_words(slot.categories):
             # A bare array of numbers cannot spell words, so it gives indices, as emitted code takes.
             cells = chunk.column(column)
-            values[index] = (
-                cells if isinstance(cells, np.ndarray) and cells.dtype.kind != "b" else values[index]
-            )
+            if isinstance(cells, np.ndarray) and cells.dtype.kind != "b":
+                values[index] = cells
+            elif type(X) is np.ndarray and X.dtype == object:
+                # Any text makes the column text, but a row's answer must not depend on the other rows.
+                _keep_numbers(X[:, column], values[index])
     return reader.rows(values, 0, size)
+
+
+def _keep_numbers(given: NDArray, indices: NDArray[np.float32]) -> None:
+    if numeric := {each for each in set(map(type, given)) if issubclass(each, numbers.Real)} - {bool}:
+        chosen = np.array([type(value) in numeric for value in given])
+        with np.errstate(over="ignore"):
+            indices[chosen] = given[chosen].astype(np.float64)
 
 
 def _target_name(y: Any, source: Source) -> str:

@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -109,24 +108,7 @@ def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[n
 
     from dapgc.table.frames import rows_from_frame
 
-    rows = rows_from_frame(X, schema, needed)
-    if isinstance(X, list | tuple) or (type(X) is np.ndarray and X.dtype == object):
-        _keep_indices_among_text(X, schema, needed, rows)
-    return rows
-
-
-def _keep_indices_among_text(X: Any, schema: Schema, needed: Sequence[int], rows: NDArray) -> None:
-    """A column that holds any text is read as text, but a row's answer must not depend on the other rows."""
-    slots = schema.slots
-    worded = [at for at in needed if slots[at].kind is Kind.CATEGORY and are_words(slots[at].categories)]
-    if not worded or (cells := np.asarray(X, object)).shape != rows.shape:
-        return
-    for at in worded:
-        types = set(map(type, cells[:, at]))
-        numeric = {each for each in types if issubclass(each, Real) and each is not bool}
-        if numeric and numeric != types:
-            chosen = np.array([type(value) in numeric for value in cells[:, at]])
-            rows[chosen, at] = _float32(cells[chosen, at].astype(np.float64))
+    return rows_from_frame(X, schema, needed)
 
 
 def _float32(values: NDArray) -> NDArray[np.float32]:
