@@ -111,7 +111,8 @@ def made_up_names(positions: Sequence[int]) -> list[str]:
 
 @contextmanager
 def arrow_errors(what: str) -> Iterator[None]:
-    # Arrow allows an offset such as +05:30 for a time zone, and polars panics at one unless this is set.
+    # Arrow allows an offset such as +05:30 for a time zone. polars panics at one unless this is set, even in
+    # a column that is not read, and has no argument for it. Unsetting it would fail reads on other threads.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     try:
         yield
