@@ -141,9 +141,7 @@ def test_an_operator_that_few_rows_let_through_is_exposed():
     for index, step in enumerate(program[1:], 1):
         for op in set(Op) - {step.op}:
             altered = (*program[:index], replace(step, op=op), *program[index + 1 :])
-            wrong, right = (
-                accumulate(each, codes.shape[1], codes.__getitem__) for each in (altered, program)
-            )
+            wrong, right = (accumulate(each, codes.__getitem__) for each in (altered, program))
             assert (wrong != right).any(), (index, op)
 
 
@@ -192,7 +190,7 @@ def tracking_model(seed, pairs):
     for index in range(30):
         read = rng.choice(len(features), min(len(features), rng.integers(1, 5)), replace=False).tolist()
         program = tuple(Step(rng.choice([Op.ADD, Op.MINUS]), f, int(rng.integers(1, 8))) for f in read)
-        accumulators = accumulate(program, codes.shape[1], codes.__getitem__)
+        accumulators = accumulate(program, codes.__getitem__)
         threshold = int(np.quantile(accumulators, 0.2))
         codes = codes[:, accumulators >= threshold]
         nodes.append(Node(program, threshold, NO, index + 1 if index < 29 else YES))

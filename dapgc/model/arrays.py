@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,8 @@ class Arrays(Integers):
         return np.add(if_false, np.subtract(if_true, if_false, dtype=self._dtype) * condition)
 
     def clamp(self, a: Any, low: int, high: int) -> Any:
-        return np.clip(a, low, high)
+        # With Python integers as its limits, clip first looks up the range of the type, which is slow.
+        return np.clip(a, np.int32(low), np.int32(high))
 
     def rescale(self, a: Any, low: int, multiplier: int, shift: int) -> Any:
         return ((a - low).view(np.uint32) * multiplier >> shift).view(np.int32)
@@ -44,13 +44,13 @@ PROGRAM_ARRAYS: Any = Arrays(np.int16)
 FEATURE_ARRAYS: Any = Arrays(np.int32)
 
 
-def accumulate(program: Program, count: int, code_of: Callable[[int], Any]) -> NDArray[np.int16]:
-    """The accumulators of `count` rows. A feature's codes are int16, or one integer for all of the rows."""
+def accumulate(program: Program, code_of: Callable[[int], Any]) -> NDArray[np.int16]:
+    """A feature's codes are int16. All but one of them may instead be one integer for all of the rows."""
     accumulator: Any = 0
     for step in program:
         operand = code_of(step.feature) * step.weight if step.weight > 1 else code_of(step.feature)
         accumulator = apply(step.op, PROGRAM_ARRAYS, accumulator, operand)
-    return accumulator if isinstance(accumulator, np.ndarray) else np.full(count, accumulator, np.int16)
+    return accumulator
 
 
 def rows_by_edge(
@@ -73,7 +73,8 @@ def rows_by_edge(
         if node not in arriving:
             yield from (_NO_ROWS, _NO_ROWS)
             continue
-        here = np.concatenate(arriving.pop(node))
+        parts = arriving.pop(node)
+        here = np.concatenate(parts) if len(parts) > 1 else parts[0]
         above = goes_above(node, here)
         yield send(2 * node + 1, here[~above])
         yield send(2 * node + 2, here[above])
@@ -92,17 +93,16 @@ class Routes:
         return np.array([leaf.label for leaf in self.leaves], np.int32)[self.leaf_of_row]
 
 
-def route(graph: Graph, count: int, codes_of: Callable[[Positions, int], Any]) -> Routes:
-    """The interpreter's routing for `count` rows, given `codes_of(rows, feature)`."""
+def route(graph: Graph, count: int, accumulators_at: Callable[[int, Positions], NDArray[np.int16]]) -> Routes:
+    """The interpreter's routing for `count` rows, given `accumulators_at(node, rows)`."""
     routes = Routes([], [], np.zeros(count, np.intp))
 
-    def goes_above(index: int, rows: Positions) -> NDArray[np.bool_]:
-        node = graph.nodes[index]
-        accumulators = accumulate(node.program, len(rows), partial(codes_of, rows))
-        routes.at_nodes.append((rows, index, accumulators))
-        return accumulators >= node.threshold
+    def goes_above(node: int, rows: Positions) -> NDArray[np.bool_]:
+        accumulators = accumulators_at(node, rows)
+        routes.at_nodes.append((rows, node, accumulators))
+        return accumulators >= graph.nodes[node].threshold
 
-    ends = [graph.root, *(end for node in graph.nodes for end in node.successors)]
+    ends = [graph.root, *graph.successors]
     targets = [end if isinstance(end, int) else -1 for end in ends]
     for end, rows in zip(ends, rows_by_edge(targets, count, goes_above), strict=True):
         if len(rows) and isinstance(end, Leaf):

@@ -17,7 +17,9 @@ def input_steps(feature: Feature, slot: int, integers: Mapping[int, int] | None 
         return []
     # Where the quantity falls as the input rises, the input steps on reaching the quantity before a step.
     falls = feature.solve(EXACT_IN_FLOAT, position, inputs) < feature.solve(0, position, inputs)
-    steps = [feature.solve(step - falls, position, inputs) for step in feature.steps]
+    steps = sorted({feature.solve(step - falls, position, inputs) for step in feature.steps})
+    if not steps or max(-steps[0], steps[-1]) <= EXACT_IN_FLOAT:
+        return steps
     return sorted({_round_up(step) for step in steps if -MAX_INTEGER < step <= MAX_INTEGER})
 
 

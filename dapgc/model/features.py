@@ -8,6 +8,7 @@ each input. Rules state their margins for a quantity that is linear.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -99,7 +100,7 @@ class Equals(_Feature, frozen=True, tag="equals"):
         return slot.kind is Kind.NUMBER and (self.value == MISSING or abs(self.value) < 2**15)
 
 
-class Window(_Feature, frozen=True, tag="window"):
+class Window(_Feature, frozen=True, dict=True, tag="window"):
     """A range of a number spread over the codes. Its ends are exact in float32."""
 
     low: int
@@ -114,18 +115,18 @@ class Window(_Feature, frozen=True, tag="window"):
         )
         return math.select(math.equal(quantity, MISSING), self.missing, scaled)
 
-    @property
+    @cached_property
     def scaling(self) -> Scaling:
         return Scaling(self.low, self.high, self.multiplier, self.shift, self.missing)
 
-    @property
+    @cached_property
     def bounds(self) -> Interval:
         return 0, max(self.scaling.top, self.missing)
 
     @property
     def steps(self) -> list[int]:
-        codes = range(1, self.scaling.top + 1)
-        return sorted({self.low - (-code << self.shift) // self.multiplier for code in codes})
+        low, _, multiplier, shift, _ = self.scaling
+        return sorted({low - (-code << shift) // multiplier for code in range(1, self.scaling.top + 1)})
 
     @property
     def domain(self) -> Interval:

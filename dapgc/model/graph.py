@@ -74,10 +74,13 @@ class Graph(Struct, frozen=True, forbid_unknown_fields=True):
     def used_features(self) -> list[int]:
         return sorted({step.feature for node in self.nodes for step in node.program})
 
+    @property
+    def successors(self) -> list[Successor]:
+        """Where each edge leads. Edge 2n leaves node n below, and edge 2n + 1 leaves it above."""
+        return [successor for node in self.nodes for successor in (node.below, node.above)]
+
     def leaves(self) -> Iterator[Leaf]:
-        for successor in (self.root, *(s for node in self.nodes for s in node.successors)):
-            if isinstance(successor, Leaf):
-                yield successor
+        return (end for end in (self.root, *self.successors) if isinstance(end, Leaf))
 
 
 def instruction_count(steps: int) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.model.arrays import Routes, route
+from dapgc.model.arrays import Positions, Routes, accumulate, route
 from dapgc.model.graph import Graph
 
 
@@ -19,7 +19,11 @@ class TracedRoutes(Routes):
 def walk(graph: Graph, codes: NDArray) -> TracedRoutes:
     """`codes` is (features, rows)."""
     wide = codes.astype(np.int16, copy=False)
-    routes = route(graph, codes.shape[1], lambda rows, feature: wide[feature][rows])
+
+    def accumulators_at(node: int, rows: Positions) -> NDArray[np.int16]:
+        return accumulate(graph.nodes[node].program, lambda feature: wide[feature][rows])
+
+    routes = route(graph, codes.shape[1], accumulators_at)
     return TracedRoutes(**vars(routes), visits=visits_by_row(routes.at_nodes))
 
 

@@ -46,7 +46,7 @@ def conditions(model: Model) -> list[Condition]:
 
 
 def condition(model: Model, node: Node, builder: FormulaBuilder) -> Condition:
-    quantities = {builder.quantities[step.feature] for step in node.program}
+    quantities = {builder.quantity(step.feature) for step in node.program}
     slots = {slot for quantity in quantities for slot in quantity.inputs}
     if len(slots) == 1 or len(quantities) == 1:
         quantity = Quantity.column(model.schema, *slots) if len(slots) == 1 else quantities.pop()

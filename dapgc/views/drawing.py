@@ -1,8 +1,5 @@
 """The graph as SVG. Graphviz places empty boxes, so no font and none of the user's text reach it."""
 
-from dataclasses import dataclass
-from functools import cache
-
 import pygraphviz
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.cells import cell_len
@@ -19,34 +16,17 @@ _FULL = Detail(width=32, lines=4)
 _COMPACT = Detail(width=22, lines=2, as_tree=True)
 
 
-@dataclass(frozen=True)
-class PlacedBox:
-    box: Box
-    x: float
-    y: float
-    width: float
-    height: float
+_TEMPLATES = Environment(
+    loader=PackageLoader("dapgc.templates", ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
-@dataclass(frozen=True)
-class PlacedArrow:
-    """`path` is SVG path data, and the caption goes at `x`, `y`."""
-
-    arrow: Arrow
-    path: str
-    x: float
-    y: float
-
-
-@cache
-def templates() -> Environment:
-    return Environment(
-        loader=PackageLoader("dapgc.templates", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+def fill(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"report/{template}.j2").render(values)
 
 
 def svg(model: Model, most_nodes: int = 25) -> str:
@@ -57,9 +37,8 @@ def svg(model: Model, most_nodes: int = 25) -> str:
 def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) -> str:
     """With `linked`, each node leads to the element `node-N` of the page around it."""
     shown = min(len(found), most_nodes)
-    boxes, arrows = boxes_and_arrows(
-        model, found, _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT, most_nodes
-    )
+    detail = _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT
+    boxes, arrows = boxes_and_arrows(model, found, detail, most_nodes)
     layout = _layout(boxes, arrows)
     _, _, right, top = map(float, layout.graph_attr["bb"].split(","))
 
@@ -67,29 +46,23 @@ def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) ->
         x, y = map(float, text.split(",")[-2:])
         return round(x + _MARGIN, 1), round(top - y + _MARGIN, 1)
 
-    placed_arrows = []
-    for arrow in arrows:
+    def course(arrow: Arrow) -> tuple[str, float, float]:
+        """SVG path data, and the place for a caption."""
         tip, *curve = map(point, layout.get_edge(arrow.tail, arrow.head, arrow.answer).attr["pos"].split())
         first, *rest = (f"{x},{y}" for x, y in curve)
-        placed_arrows.append(
-            PlacedArrow(arrow, f"M{first}C{' '.join(rest)}L{tip[0]},{tip[1]}", *_near_start(curve))
-        )
-    return (
-        templates()
-        .get_template("report/graph.j2")
-        .render(
-            boxes=[
-                PlacedBox(box, *point(layout.get_node(box.name).attr["pos"]), *_size(box)) for box in boxes
-            ],
-            arrows=placed_arrows,
-            width=round(right + 2 * _MARGIN),
-            height=round(top + 2 * _MARGIN),
-            left_out=len(found) - shown,
-            shown=shown,
-            linked=linked,
-            colour=colour,
-            line_height=_LINE_HEIGHT,
-        )
+        return f"M{first}C{' '.join(rest)}L{tip[0]},{tip[1]}", *_near_start(curve)
+
+    return fill(
+        "graph",
+        boxes=[(box, *point(layout.get_node(box.name).attr["pos"]), *_size(box)) for box in boxes],
+        arrows=[(arrow, *course(arrow)) for arrow in arrows],
+        width=round(right + 2 * _MARGIN),
+        height=round(top + 2 * _MARGIN),
+        left_out=len(found) - shown,
+        shown=shown,
+        linked=linked,
+        colour=colour,
+        line_height=_LINE_HEIGHT,
     )
 
 

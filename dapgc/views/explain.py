@@ -8,7 +8,7 @@ from typing import Any
 
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model
-from dapgc.model.interpreter import Visit, to_integer, trace
+from dapgc.model.interpreter import Visit, to_integer, trace_codes
 from dapgc.model.ops import Integers
 from dapgc.model.schema import MISSING, UNSEEN, Kind, Slot
 from dapgc.views.conditions import Condition, condition
@@ -86,8 +86,7 @@ class Explanation:
             return f"{head}\nThe model gives this answer for every row."
         return "\n".join([head, "", "Path:", *self._path_lines(), "", *self._column_lines()])
 
-    def __str__(self) -> str:
-        return self.text()
+    __str__ = text
 
     def _path_lines(self) -> list[str]:
         lines = []
@@ -130,9 +129,10 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     """`row` has a raw value for each slot."""
     values = [float(value) for value in row]
     slots, labels = model.schema.slots, model.schema.labels
-    visits, leaf = trace(model.graph, model.features, model.schema, values)
+    what_if = WhatIf(model, values)
+    visits, leaf = what_if.trace
     # Lowering pools the counts of leaves that it merges, and predictions use those.
-    pooled = trace(lower(model).graph, model.features, model.schema, values).leaf
+    pooled = trace_codes(lower(model).graph, what_if.codes.__getitem__).leaf
     builder = FormulaBuilder(model)
     path = []
     shares: defaultdict[int, float] = defaultdict(float)
@@ -141,7 +141,6 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
         path.append(PathStep(asked, visit, _left_side(model, asked, visit, values)))
         for slot, share in column_shares(model, asked.node).items():
             shares[slot] += share / len(visits)
-    what_if = WhatIf(model, values)
     columns = [
         ColumnEffect(slots[slot].name, _value_text(slots[slot], values[slot]), share, what_if.change(slot))
         for slot, share in shares.items()

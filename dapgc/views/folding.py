@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Context, Decimal
+from functools import cache
 from typing import NamedTuple
 
 from dapgc.model import Model
@@ -50,27 +51,21 @@ class Folded(NamedTuple):
 class FormulaBuilder:
     def __init__(self, model: Model) -> None:
         self._features = model.features
-        self.quantities = [Quantity.of(model.schema, feature) for feature in model.features]
-        windows = [
-            (q.name, f.scaling) for q, f in zip(self.quantities, model.features, strict=True) if f.scaling
-        ]
+        self.quantity = cache(lambda index: Quantity.of(model.schema, model.features[index]))
+        self.term = cache(self._term)
+        windows = [((type(each), each.slots), each.scaling) for each in model.features if each.scaling]
         self._widest = dict(sorted(windows, key=lambda pair: pair[1].high - pair[1].low))
-        self._terms: dict[int, Term] = {}
 
-    def term(self, index: int) -> Term:
+    def _term(self, index: int) -> Term:
         """The code of a feature. A column's widest window goes by the column's bare name."""
-        if index not in self._terms:
-            feature, quantity = self._features[index], self.quantities[index]
-            if scaling := feature.scaling:
-                # A bare `a - b` would read as two columns, each held to its own range.
-                bare = scaling == self._widest[quantity.name] and not quantity.is_derived
-                self._terms[index] = _window_term(quantity, scaling, feature.bounds, bare)
-            else:
-                value = tested_value(feature)
-                error = Decimal(ONE if quantity.formula and value != MISSING else 0)
-                text = f"({quantity.equals_text(value)})"
-                self._terms[index] = Term(text, Decimal(ONE), ZERO, error, feature.bounds, 0)
-        return self._terms[index]
+        feature, quantity = self._features[index], self.quantity(index)
+        if scaling := feature.scaling:
+            # A bare `a - b` would read as two columns, each held to its own range.
+            bare = scaling == self._widest[type(feature), feature.slots] and not quantity.is_derived
+            return _window_term(quantity, scaling, feature.bounds, bare)
+        value = tested_value(feature)
+        error = Decimal(ONE if quantity.formula and value != MISSING else 0)
+        return Term(f"({quantity.equals_text(value)})", Decimal(ONE), ZERO, error, feature.bounds, 0)
 
     def fold(self, program: Program) -> Folded:
         total: Sum = Counter()

@@ -1,6 +1,6 @@
 """How much each column does for a model, judged from the training counts that it keeps."""
 
-from collections import Counter
+from collections import defaultdict
 
 from dapgc.model import Model
 from dapgc.model.graph import Graph, Leaf, Node
@@ -27,12 +27,12 @@ def importance(model: Model) -> dict[int, float]:
 
 def column_shares(model: Model, node: Node) -> dict[int, float]:
     """A node shared among its slots, by how far each tends to move its accumulator."""
-    reach: Counter[tuple[int, ...]] = Counter()
-    # Of a column's equality tests only one is on at a time.
-    widest_test: Counter[tuple[int, ...]] = Counter()
-    weights: Counter[int] = Counter()
+    weights: dict[int, int] = defaultdict(int)
     for step in node.program:
         weights[step.feature] += step.weight
+    reach: dict[tuple[int, ...], int] = defaultdict(int)
+    # Of a column's equality tests only one is on at a time.
+    widest_test: dict[tuple[int, ...], int] = defaultdict(int)
     for index, weight in weights.items():
         feature = model.features[index]
         swing = weight * max(feature.bounds[1], 1)
@@ -40,11 +40,13 @@ def column_shares(model: Model, node: Node) -> dict[int, float]:
             reach[feature.slots] += swing * (_TAIL_SPREAD if median_at_end(scaling) else _NUMBER_SPREAD)
         else:
             widest_test[feature.slots] = max(widest_test[feature.slots], swing * _TEST_SPREAD)
-    reach += widest_test
-    total = reach.total()
-    shares: dict[int, float] = {}
+    for slots, swing in widest_test.items():
+        reach[slots] += swing
+    total = sum(reach.values())
+    shares: dict[int, float] = defaultdict(float)
     for slots, swing in reach.items():
-        shares |= {slot: shares.get(slot, 0) + swing / total / len(slots) for slot in slots}
+        for slot in slots:
+            shares[slot] += swing / total / len(slots)
     return shares
 
 

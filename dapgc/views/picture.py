@@ -58,9 +58,8 @@ def boxes_and_arrows(
     graph = model.graph
 
     def leaf_box(name: str, leaf: Leaf) -> Box:
-        return Box(
-            name, [shortened(cell_name(model.schema.labels[leaf.label]), detail.width)], label=leaf.label
-        )
+        name_of_class = shortened(cell_name(model.schema.labels[leaf.label]), detail.width)
+        return Box(name, [name_of_class], label=leaf.label)
 
     if isinstance(graph.root, Leaf):
         return [leaf_box("answer", graph.root)], []

@@ -1,11 +1,12 @@
 """What features measure, by name, and what a node that reads only one such thing asks of it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Self
+
+from msgspec import Struct
 
 from dapgc.model.boundaries import raw_border, stretch_starts
 from dapgc.model.features import Feature
@@ -19,8 +20,7 @@ from dapgc.views.text import column_name, value_name
 _MATH = Integers()
 
 
-@dataclass(frozen=True)
-class Quantity:
+class Quantity(Struct, frozen=True, cache_hash=True):
     """A column, or something derived from columns, such as `inlet - outlet`.
 
     `slot` is the first input, whose unit it has. It moves by up to `gain` units when each input moves by one.
@@ -110,6 +110,10 @@ def clauses(quantity: Quantity, features: Sequence[Feature], node: Node) -> tupl
 
         return run_program(node.program, code) >= node.threshold
 
+    def run_text(start: int, end: int | None) -> str:
+        is_single = end == start + 1 and start in (tested_value(f) for f in used.values() if not f.scaling)
+        return quantity.equals_text(start) if is_single else quantity.interval_text(start, end)
+
     sides = {start: goes_above(start) for start in quantity.starts(used.values())}
     is_category = quantity.slot.kind is Kind.CATEGORY
 
@@ -118,8 +122,7 @@ def clauses(quantity: Quantity, features: Sequence[Feature], node: Node) -> tupl
             indices = [index for index in sides if sides[index] == side]
             found = [quantity.categories_text(indices)] if indices else []
         else:
-            singled_out = {tested_value(feature) for feature in used.values() if not feature.scaling}
-            found = list(_number_clauses(quantity, sides, side, singled_out))
+            found = [run_text(start, end) for start, end in equal_runs(sides) if sides[start] == side]
         return found + [quantity.equals_text(MISSING)] * (goes_above(MISSING) == side)
 
     # The side of the lowest numbers, or of unseen categories, is the one more naturally left to "else".
@@ -130,11 +133,7 @@ def clauses(quantity: Quantity, features: Sequence[Feature], node: Node) -> tupl
     return min(usual, (clauses_for(lowest_side), lowest_side), key=lambda choice: len(choice[0]))
 
 
-def _number_clauses(
-    quantity: Quantity, sides: dict[int, bool], side: bool, singled_out: set[int]
-) -> Iterator[str]:
-    starts = [next(run) for _, run in groupby(sides, sides.__getitem__)]
-    for start, end in zip(starts, [*starts[1:], None], strict=True):
-        if sides[start] == side:
-            is_single = end == start + 1 and start in singled_out
-            yield quantity.equals_text(start) if is_single else quantity.interval_text(start, end)
+def equal_runs(outcomes: Mapping[int, int]) -> list[tuple[int, int | None]]:
+    """Stretches, given by their starts, joined where their outcomes are equal. The last run has no end."""
+    starts = [next(run) for _, run in groupby(outcomes, outcomes.__getitem__)]
+    return [*pairwise(starts), (starts[-1], None)]

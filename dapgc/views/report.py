@@ -1,9 +1,11 @@
 """One HTML page about a model, which needs no other file and no network."""
 
+from functools import partial
+
 from dapgc.model import Model
 from dapgc.views import plots, rules, summary
 from dapgc.views.conditions import conditions
-from dapgc.views.drawing import draw, templates
+from dapgc.views.drawing import draw, fill
 from dapgc.views.metrics import Evaluation, estimate
 from dapgc.views.text import cell_name, percent, printable, value_name
 from dapgc.wording import counted
@@ -18,39 +20,28 @@ def report(model: Model, given: Evaluation | None = None) -> str:
     facts = summary.summary(model)
     found = conditions(model)
     names = rules.code_names(model)
-    nodes = [
-        {
-            "condition": each,
-            "branches": [
-                (successor, rules.branch_text(model, successor, rows)) for successor, rows in each.branches
-            ],
-            "program": "\n".join(rules.program_lines(model, each.node, names)),
-        }
-        for each in found
-    ]
     curve = model.training.curve
-    return (
-        templates()
-        .get_template("report/page.j2")
-        .render(
-            facts=facts,
-            headline=headline,
-            evaluation=evaluation,
-            given=given,
-            out_of_time=summary.OUT_OF_TIME,
-            drawing=draw(model, found, _MOST_NODES_DRAWN, linked=True),
-            nodes=nodes,
-            notes=list(rules.notes(model, found)),
-            ranges=rules.range_rows(model, found),
-            codes=rules.code_lines(model, names),
-            front_rows=summary.front_rows(facts["front"]),
-            front_plot=plots.front_plot(facts["front"], model.chosen),
-            curve_plot=curve and plots.curve_plot(curve),
-            confusion_plot=evaluation and evaluation.has_many_classes and plots.confusion_plot(evaluation),
-            counted=counted,
-            percent=percent,
-            printable=printable,
-            value_name=value_name,
-            cell_name=cell_name,
-        )
+    return fill(
+        "page",
+        facts=facts,
+        headline=headline,
+        evaluation=evaluation,
+        given=given,
+        out_of_time=summary.OUT_OF_TIME,
+        drawing=draw(model, found, _MOST_NODES_DRAWN, linked=True),
+        conditions=found,
+        branch_text=partial(rules.branch_text, model),
+        program_lines=partial(rules.program_lines, model, names=names),
+        notes=rules.notes(model, found),
+        ranges=rules.range_rows(model, found),
+        codes=rules.code_lines(model, names),
+        front_rows=summary.front_rows(facts["front"]),
+        front_plot=plots.front_plot(facts["front"], model.chosen),
+        curve_plot=curve and plots.curve_plot(curve),
+        confusion_plot=evaluation and evaluation.has_many_classes and plots.confusion_plot(evaluation),
+        counted=counted,
+        percent=percent,
+        printable=printable,
+        value_name=value_name,
+        cell_name=cell_name,
     )

@@ -1,13 +1,12 @@
 """The model as text: readable rules, and the exact integer programs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from dapgc.model import Model
 from dapgc.model.graph import Leaf, Node, Successor
-from dapgc.model.ops import ONE, Op, apply
+from dapgc.model.ops import LINEAR_OPS, ONE, Op, apply
 from dapgc.model.schema import MAX_INTEGER, MISSING
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
@@ -107,15 +106,15 @@ def range_rows(model: Model, found: list[Condition]) -> list[tuple[str, ...]]:
     for index in sorted({step.feature for each in found if each.folded for step in each.node.program}):
         if scaling := model.features[index].scaling:
             term = builder.term(index)
-            groups[*window_ends(builder.quantities[index], scaling), stand_in(term)].append(term.text)
-    rows: list[tuple[str, ...]] = []
-    commonest = max(groups, key=lambda figures: len(groups[figures]), default=None)
-    rest = []
-    if commonest and len(groups[commonest]) > _MOST_NAMES_IN_A_GROUP:
+            groups[*window_ends(builder.quantity(index), scaling), stand_in(term)].append(term.text)
+    if not groups:
+        return []
+    commonest = max(groups, key=lambda figures: len(groups[figures]))
+    if len(groups[commonest]) > _MOST_NAMES_IN_A_GROUP:
         del groups[commonest]
-        rest = [("every other number" if groups else "every number", *commonest)]
-    rows += [(name, *figures) for figures, names in groups.items() for name in names]
-    return [("", "from", "to", "if missing"), *rows, *rest] if rows or rest else []
+        groups[commonest] = ["every other number" if groups else "every number"]
+    rows = [(name, *figures) for figures, names in groups.items() for name in names]
+    return [("", "from", "to", "if missing"), *rows]
 
 
 def programs(model: Model) -> str:
@@ -172,10 +171,9 @@ def _code_definition(model: Model, index: int) -> str:
 
 
 class _Spelling:
-    """The operators' primitives as text. A comparison is its pair of sides, the lesser first."""
+    """What nonlinear operators do, as text. A comparison is its pair of sides, the lesser first."""
 
-    add, subtract, negate = "{} + {}".format, "{} - {}".format, "-{}".format
-    multiply = f"{{}} * {{}} / {ONE}".format
+    negate, multiply = "-{}".format, f"{{}} * {{}} / {ONE}".format
 
     def less(self, *sides: str) -> tuple[str, ...]:
         return sides
@@ -190,7 +188,10 @@ def program_lines(model: Model, node: Node, names: dict[int, str]) -> list[str]:
     math: Any = _Spelling()
     lines = []
     for step in node.program:
-        result = apply(step.op, math, "acc", f"{step.weight} * " * (step.weight > 1) + names[step.feature])
-        lines.append(re.sub(r"^acc = acc ([+-])", r"acc \1=", f"acc = {result}"))
+        operand = f"{step.weight} * " * (step.weight > 1) + names[step.feature]
+        if step.op in LINEAR_OPS:
+            lines.append(f"acc {'+' if step.op is Op.ADD else '-'}= {operand}")
+        else:
+            lines.append(f"acc = {apply(step.op, math, 'acc', operand)}")
     above, below = _outcome(model, node.above), _outcome(model, node.below)
     return [*lines, f"if acc >= {node.threshold} then {above} else {below}"]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from dapgc.encoding.codes import to_codes
 from dapgc.model import Model
-from dapgc.model.arrays import route
-from dapgc.model.interpreter import to_code, to_integer, trace_codes
-from dapgc.model.schema import MAX_INTEGER, MISSING, Kind
-from dapgc.views.quantities import Quantity
+from dapgc.model.arrays import Positions, accumulate, route
+from dapgc.model.features import Feature
+from dapgc.model.interpreter import run_program, to_code, to_integer, trace_codes
+from dapgc.model.schema import MISSING, UNSEEN, Kind
+from dapgc.views.quantities import Quantity, equal_runs
 
 
 class Change(NamedTuple):
@@ -24,51 +25,58 @@ class Change(NamedTuple):
 
 
 class WhatIf:
+    """A row's `integers` by slot, its `codes` by feature and its `trace`, for changes to start from."""
+
     def __init__(self, model: Model, row: Sequence[float]) -> None:
         self._model = model
-        self._integers = {slot: to_integer(model.schema.slots[slot], row[slot]) for slot in model.used_slots}
-        self._features_of = defaultdict(list)
-        self._codes = {}
+        self.integers = {slot: to_integer(model.schema.slots[slot], row[slot]) for slot in model.used_slots}
+        self._features_of: dict[int, dict[int, Feature]] = defaultdict(dict)
+        self.codes = {}
         for index in model.graph.used_features:
             feature = model.features[index]
             for slot in feature.slots:
-                self._features_of[slot].append(index)
-            self._codes[index] = to_code(feature, *(self._integers[slot] for slot in feature.slots))
-        self._answer = trace_codes(model.graph, self._codes.__getitem__).leaf.label
+                self._features_of[slot][index] = feature
+            self.codes[index] = to_code(feature, *map(self.integers.__getitem__, feature.slots))
+        self.trace = trace_codes(model.graph, self.codes.__getitem__)
+        programs = [node.program for node in model.graph.nodes]
+        self._features_at = cache(lambda node: {step.feature for step in programs[node]})
+        self._accumulator_at = cache(lambda node: run_program(programs[node], self.codes.__getitem__))
 
-    def change(self, slot_index: int) -> Change | None:
-        column, labels = Quantity.column(self._model.schema, slot_index), self._model.schema.labels
-        starts = column.starts(
-            (self._model.features[i] for i in self._features_of[slot_index]), self._integers
-        )
-        *answers, if_missing = self._answers(slot_index, np.array([*starts, MISSING], np.int32)).tolist()
-        others = [position for position, answer in enumerate(answers) if answer != self._answer]
+    def change(self, slot: int) -> Change | None:
+        column, labels = Quantity.column(self._model.schema, slot), self._model.schema.labels
+        starts = column.starts(self._features_of[slot].values(), self.integers)
+        *answers, if_missing = self._answers(slot, np.array([*starts, MISSING], np.int32))
+        answer_at, current = dict(zip(starts, answers, strict=True)), self.trace.leaf.label
         if column.slot.kind is Kind.CATEGORY:
-            if named := [position for position in others if starts[position] >= 0]:
-                alike = [starts[position] for position in named if answers[position] == answers[named[0]]]
-                return Change(column.categories_text(alike), labels[answers[named[0]]])
-        elif others:
-            integer = self._integers[slot_index]
-            here = starts[len(starts) // 2] if integer == MISSING else integer
-            lasts = [start - 1 for start in starts[1:]] + [MAX_INTEGER]
-            nearest = min(others, key=lambda position: max(starts[position] - here, here - lasts[position]))
-            runs = (list(run) for _, run in groupby(range(len(starts)), answers.__getitem__))
-            run = next(run for run in runs if run[-1] >= nearest)
-            if len(run) < len(starts):
-                end = starts[run[-1] + 1] if run[-1] + 1 < len(starts) else None
-                return Change(column.interval_text(starts[run[0]], end), labels[answers[nearest]])
-            return Change(f"{column.name} is not missing", labels[answers[nearest]])
-        return None if if_missing == self._answer else Change(column.equals_text(MISSING), labels[if_missing])
+            del answer_at[UNSEEN]
+            if others := [answer for answer in answer_at.values() if answer != current]:
+                alike = [index for index, answer in answer_at.items() if answer == others[0]]
+                return Change(column.categories_text(alike), labels[others[0]])
+        elif set(answers) != {current}:
+            runs = [run for run in equal_runs(answer_at) if answer_at[run[0]] != current]
+            here = starts[len(starts) // 2] if self.integers[slot] == MISSING else self.integers[slot]
+            start, end = min(runs, key=lambda run: _distance(here, *run))
+            is_everything = start == starts[0] and end is None
+            when = f"{column.name} is not missing" if is_everything else column.interval_text(start, end)
+            return Change(when, labels[answer_at[start]])
+        return None if if_missing == current else Change(column.equals_text(MISSING), labels[if_missing])
 
-    def _answers(self, slot: int, integers: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _answers(self, slot: int, tried: NDArray[np.int32]) -> list[int]:
         """The class of the row with each of these integers in the slot."""
-        fixed, varied = self._codes, {}
-        for index in self._features_of[slot]:
-            feature = self._model.features[index]
-            inputs = (
-                integers if each == slot else np.array([self._integers[each]], np.int32)
-                for each in feature.slots
-            )
+        graph, varied = self._model.graph, {}
+        for index, feature in self._features_of[slot].items():
+            inputs = (tried if s == slot else np.array([self.integers[s]], np.int32) for s in feature.slots)
             varied[index] = to_codes(feature, *inputs).astype(np.int16)
-        graph, count = self._model.graph, len(integers)
-        return route(graph, count, lambda rows, i: varied[i][rows] if i in varied else fixed[i]).classes
+
+        def accumulators_at(node: int, rows: Positions) -> NDArray[np.int16]:
+            # Most nodes do not read the slot, and come out the same whichever column is varied.
+            if self._features_at(node).isdisjoint(varied):
+                return np.full(len(rows), self._accumulator_at(node), np.int16)
+            codes = self.codes | {index: each[rows] for index, each in varied.items()}
+            return accumulate(graph.nodes[node].program, codes.__getitem__)
+
+        return route(graph, len(tried), accumulators_at).classes.tolist()
+
+
+def _distance(integer: int, start: int, end: int | None) -> int:
+    return start - integer if end is None else max(start - integer, integer - (end - 1))

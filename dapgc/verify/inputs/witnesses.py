@@ -30,14 +30,11 @@ _EXPOSING_GENERATIONS = 6
 _FAR = np.int32(2**20)
 
 
-def find_witnesses(graph: Graph, levels: Levels, seed: int = 0) -> dict[int, NDArray[np.int16]]:
-    """For each edge reached, a few rows of levels that take it. The first is the nearest to the threshold.
-
-    Edge 2n leaves node n below, and edge 2n + 1 leaves it above.
-    """
+def find_witnesses(graph: Graph, levels: Levels) -> dict[int, NDArray[np.int16]]:
+    """For each edge reached, a few rows of levels that take it. The first is the nearest to the threshold."""
     if not graph.nodes:
         return {}
-    search = _WitnessSearch(graph, levels, np.random.default_rng(seed))
+    search = _WitnessSearch(graph, levels, np.random.default_rng(0))
     for _ in range(_RANDOM_GENERATIONS):
         search.evaluate(search.random_rows(search.lanes), np.arange(len(graph.nodes)))
     trained = np.array([rows > 0 for node in graph.nodes for rows in node.traffic])
@@ -67,7 +64,7 @@ class _WitnessSearch:
         edges, variables = 2 * len(graph.nodes), len(levels.counts)
         self.lanes = int(np.clip(_CELLS // max(edges, len(graph.used_features)), 256, 2048))
         self.incoming: list[list[int]] = [[] for _ in graph.nodes]
-        for edge, successor in enumerate(s for node in graph.nodes for s in node.successors):
+        for edge, successor in enumerate(graph.successors):
             if isinstance(successor, int):
                 self.incoming[successor].append(edge)
         self.features = [{step.feature for step in node.program} for node in graph.nodes]
@@ -95,7 +92,7 @@ class _WitnessSearch:
         """Accumulator less threshold, (nodes, rows)."""
         codes = self.codes(rows, nodes)
         programs = (self.graph.nodes[node].program for node in nodes)
-        accumulators = np.array([accumulate(each, rows.shape[1], codes.__getitem__) for each in programs])
+        accumulators = np.array([accumulate(each, codes.__getitem__) for each in programs])
         return accumulators - self.thresholds[nodes, None]
 
     def evaluate(
