@@ -1,5 +1,6 @@
 """A batch of rows with the answers that emitted code must give."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +47,12 @@ def unpack_visit(packed: int) -> tuple[int, int]:
 
 
 class Cases:
-    """Classes come from the model's own graph. Traces and probabilities come from the lowered plan."""
+    """Classes come from the model's own graph. Traces and probabilities come from the lowered plan.
+
+    `given` are the rows as an entry point gets them, if not as raw values, to be printed in their place.
+    """
+
+    given: NDArray | None = None
 
     def __init__(self, model: Model, plan: Plan, values: NDArray, source: str, first: int) -> None:
         self.model, self.plan, self.values, self.source, self.first = model, plan, values, source, first
@@ -60,24 +66,32 @@ class Cases:
         # One spare place shows a visit too many.
         width = 1 + np.bincount(self.lowered.visits[:, 0]).max(initial=0)
         self.traces = pack_visits(self.lowered.visits, len(values), width)
-        self._integers: dict[str, tuple[NDArray, Cases]] = {}
+        self._integers: dict[str, Cases] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def inputs(self) -> NDArray:
+        return self.rows if self.given is None else self.given
+
     @cached_property
     def probabilities(self) -> NDArray[np.float32]:
-        return np.array([probabilities(leaf) for leaf in self.lowered.leaves], np.float32)[
-            self.lowered.leaf_of_row
-        ]
+        by_leaf = np.array([probabilities(leaf) for leaf in self.lowered.leaves], np.float32)
+        return by_leaf[self.lowered.leaf_of_row]
 
-    def as_integers(self, int_type: str) -> tuple[NDArray, "Cases"]:
-        """The rows for the integer entry point, and their answers, which a narrow type can change."""
+    def given_as(self, given: NDArray) -> "Cases":
+        cases = copy(self)
+        cases.given = given
+        return cases
+
+    def as_integers(self, int_type: str) -> "Cases":
+        """For the integer entry point. A narrow type can change the answers."""
         if int_type not in self._integers:
             integers, cases = integer_rows(self.model, self.values, int_type), self
             if int_type != "int32":
                 values = integers * np.array([slot.unit for slot in self.model.schema.slots])
                 values[integers == integer_range(self.model, int_type).missing] = np.nan
                 cases = Cases(self.model, self.plan, values, self.source, self.first)
-            self._integers[int_type] = integers, cases
+            self._integers[int_type] = cases.given_as(integers)
         return self._integers[int_type]

@@ -57,10 +57,10 @@ def verify(
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
     """
-    if chip != "host" and chip not in CHIPS:
-        raise DapgcError(f"the chips are host, {', '.join(CHIPS)}, not {chip!r}")
-    if chip != "host":
+    if chip in CHIPS:
         CHIPS[chip].require_tools()
+    elif chip != "host":
+        raise DapgcError(f"the chips are host, {', '.join(CHIPS)}, not {chip!r}")
     given = np.empty((0, len(model.schema.slots))) if rows is None else np.asarray(rows)
     if given.shape[1:] != (len(model.schema.slots),):
         raise DapgcError(f"rows must have shape (n, {len(model.schema.slots)}), not {given.shape}")
@@ -72,10 +72,8 @@ def verify(
 
     with tempfile.TemporaryDirectory(prefix="dapgc-") as scratch, ThreadPoolExecutor() as pool:
         # Compilers and emulators are other processes, so they overlap with the search for rows.
-        jobs = [
-            _Job(subject, model, Path(scratch, str(i)), chip, cflags) for i, subject in enumerate(subjects)
-        ]
-        pending = [pool.submit(job.build) for job in jobs]
+        jobs = [_Job(subject, Path(scratch, str(index))) for index, subject in enumerate(subjects)]
+        pending = [pool.submit(job.build, model, chip, cflags) for job in jobs]
         taken = np.zeros((2, 2 * len(model.graph.nodes)), bool)
         generated = 0
         for cases in _batches(model, given):
@@ -85,9 +83,7 @@ def verify(
                 _mark_edges(model.graph, cases, taken)
             for future in pending:
                 future.result()
-            pending = [
-                pool.submit(job.compare, cases, verbatim if cases.source == "given" else None) for job in jobs
-            ]
+            pending = [pool.submit(job.compare, cases, verbatim) for job in jobs]
         for future in pending:
             future.result()
     if verbatim and verbatim.left_out and any(hasattr(job.runner, "compare_verbatim") for job in jobs):
@@ -95,28 +91,25 @@ def verify(
             f"Emitted code does not know this file's own decimal mark or --missing marks, so "
             f"{counted(verbatim.left_out, 'row')} went to it as numbers alone, and not as text."
         )
-    return Verdict(
-        chip, generated, len(given), _coverage(model.graph, taken), [job.check for job in jobs], notes
-    )
+    checks = [job.check for job in jobs]
+    return Verdict(chip, generated, len(given), _coverage(model.graph, taken), checks, notes)
 
 
 class _Job:
     """One subject's check. After a fault of the build or a crash, it runs no more."""
 
-    def __init__(
-        self, subject: Subject, model: Model, folder: Path, chip: str, cflags: Sequence[str]
-    ) -> None:
-        self.subject, self.model, self.folder, self.chip, self.cflags = subject, model, folder, chip, cflags
+    def __init__(self, subject: Subject, folder: Path) -> None:
+        self.subject, self.folder = subject, folder
         self.check = Check(subject.title, problems=list(subject.problems))
         self.runner: _Runner | None = None
 
-    def build(self) -> None:
+    def build(self, model: Model, chip: str, cflags: Sequence[str]) -> None:
         if not self.subject.files:
             return
         target = TARGETS[self.subject.lang]
-        runner, *chip = (target.runner,) if self.chip == "host" else (target.chip_runner, CHIPS[self.chip])
+        runner, *device = (target.runner,) if chip == "host" else (target.chip_runner, CHIPS[chip])
         try:
-            self.runner = resolve_name(str(runner))(self.subject, self.model, self.folder, self.cflags, *chip)
+            self.runner = resolve_name(str(runner))(self.subject, model, self.folder, cflags, *device)
         except DapgcError as error:
             self._stop(error)
 
@@ -126,7 +119,7 @@ class _Job:
         comparison = Comparison(self.check, len(cases), self.subject.edited_nodes)
         try:
             self.runner.compare(cases, comparison)
-            if verbatim and hasattr(self.runner, "compare_verbatim"):
+            if verbatim and cases.source == "given" and hasattr(self.runner, "compare_verbatim"):
                 self.runner.compare_verbatim(cases, verbatim, comparison)
         except DapgcError as error:
             self._stop(error)
@@ -151,13 +144,10 @@ def _spot_check(cases: Cases) -> None:
     for row in range(0, len(cases), 1 + len(visits) // _SPOT_CHECKED_VISITS + len(cases) // 200):
         reference = trace(model.graph, model.features, model.schema, cases.rows[row].tolist())
         start, stop = np.searchsorted(visits[:, 0], [row, row + 1])
-        same_path = [[visit.node, visit.accumulator] for visit in reference.visits] == visits[
-            start:stop, 1:
-        ].tolist()
-        if not same_path or reference.leaf.label != cases.classes[row]:
-            raise DapgcError(
-                f"dapgc disagrees with its own interpreter on {cases.source} row {cases.first + row + 1}"
-            )
+        path = [[visit.node, visit.accumulator] for visit in reference.visits]
+        if path != visits[start:stop, 1:].tolist() or reference.leaf.label != cases.classes[row]:
+            place = f"{cases.source} row {cases.first + row + 1}"
+            raise DapgcError(f"dapgc disagrees with its own interpreter on {place}")
 
 
 def _mark_edges(graph: Graph, cases: Cases, taken: NDArray[np.bool_]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.model.schema import Kind, Slot
+from dapgc.model.schema import Kind
 from dapgc.verify.cases import NO_VISIT, Cases, unpack_visit
 from dapgc.verify.verdict import Check, Failure
 
@@ -16,65 +16,43 @@ Finding = tuple[str, int | None]
 
 
 class Comparison:
-    """Adds one batch to a check. The first failure is kept, so traces, which say most, go first.
-
-    `given` are the rows as an entry point got them, if not as raw values, to be printed in their place.
-    """
+    """Adds one batch to a check. The first failure is kept, so traces, which say most, go first."""
 
     def __init__(self, check: Check, count: int, edited_nodes: Sequence[int]) -> None:
         self.check, self.edited_nodes = check, edited_nodes
         self.differs = np.zeros(count, bool)
         check.rows += count
 
-    def traces(self, entry: str, cases: Cases, got: NDArray, given: NDArray | None = None) -> None:
+    def traces(self, entry: str, cases: Cases, got: NDArray) -> None:
         wrong = (got != cases.traces).any(axis=1)
-        self.add(entry, cases, wrong, lambda row: describe_trace(cases, row, got[row]), given)
+        self.add(entry, cases, wrong, lambda row: describe_trace(cases, row, got[row]))
 
-    def classes(self, entry: str, cases: Cases, got: NDArray, given: NDArray | None = None) -> None:
-        wrong = got != cases.classes
+    def classes(self, entry: str, cases: Cases, got: NDArray) -> None:
         labels = cases.model.schema.labels
 
-        def describe(row: int) -> Finding:
+        def describe(row: int) -> str:
             answer = repr(labels[got[row]]) if 0 <= got[row] < len(labels) else f"class {got[row]}"
             gave = "failed to answer" if got[row] == NO_ANSWER else f"gave {answer}"
-            return self._with_suspect(
-                f"{gave} where the interpreter gives {labels[cases.classes[row]]!r}", cases, wrong, row
-            )
+            return f"{gave} where the interpreter gives {labels[cases.classes[row]]!r}"
 
-        self.add(entry, cases, wrong, describe, given)
+        wrong = got != cases.classes
+        self.add(entry, cases, wrong, lambda row: self._with_suspect(describe(row), cases, wrong, row))
 
-    def probabilities(self, entry: str, cases: Cases, got: NDArray, given: NDArray | None = None) -> None:
-        unequal = got != cases.probabilities
-        wrong = unequal.any(axis=1)
-
-        def describe(row: int) -> Finding:
-            index = unequal[row].argmax()
+    def probabilities(self, entry: str, cases: Cases, got: NDArray) -> None:
+        def describe(row: int) -> str:
+            index = (got[row] != cases.probabilities[row]).argmax()
             label, expected = cases.model.schema.labels[index], cases.probabilities[row, index]
-            return self._with_suspect(
-                f"gave {label!r} probability {got[row, index]}, not {expected}", cases, wrong, row
-            )
+            return f"gave {label!r} probability {got[row, index]}, not {expected}"
 
-        self.add(entry, cases, wrong, describe, given)
+        wrong = (got != cases.probabilities).any(axis=1)
+        self.add(entry, cases, wrong, lambda row: self._with_suspect(describe(row), cases, wrong, row))
 
-    def add(
-        self,
-        entry: str,
-        cases: Cases,
-        wrong: NDArray[np.bool_],
-        describe: Callable[[int], Finding],
-        given: NDArray | None = None,
-    ) -> None:
+    def add(self, entry: str, cases: Cases, wrong: NDArray, describe: Callable[[int], Finding]) -> None:
         self.check.differences += int((wrong & ~self.differs).sum())
         self.differs |= wrong
         if wrong.any() and self.check.failure is None:
-            row = int(wrong.argmax())
-            slots = cases.model.schema.slots
-            inputs = {
-                slots[i].name: _spell(slots[i], cases.rows[row, i])
-                if given is None
-                else repr(given.item(row, i))
-                for i in cases.model.used_slots
-            }
+            row, slots = int(wrong.argmax()), cases.model.schema.slots
+            inputs = {slots[slot].name: _spell(cases, row, slot) for slot in cases.model.used_slots}
             self.check.failure = Failure(entry, *describe(row), cases.source, cases.first + row + 1, inputs)
 
     def _with_suspect(self, message: str, cases: Cases, wrong: NDArray[np.bool_], row: int) -> Finding:
@@ -93,7 +71,10 @@ class Comparison:
         return f"{message}; {blame} node {suspect}", suspect
 
 
-def _spell(slot: Slot, value: np.float32) -> str:
+def _spell(cases: Cases, row: int, index: int) -> str:
+    if cases.given is not None:
+        return repr(cases.given.item(row, index))
+    slot, value = cases.model.schema.slots[index], cases.rows[row, index]
     if slot.kind is Kind.CATEGORY and 0 <= value < len(slot.categories) and value.is_integer():
         return repr(slot.categories[int(value)])
     return str(value).removesuffix(".0") if value else str(value)

@@ -82,7 +82,7 @@ def gather(
 
 
 def _title(lang: str, options: EmitOptions) -> str:
-    return f"c, {options.optimize}" if len(TARGETS[lang].forms) > 1 else lang
+    return f"{lang}, {options.optimize}" if len(TARGETS[lang].forms) > 1 else lang
 
 
 def _fresh(model: Model, lang: str, options: EmitOptions) -> Subject:

@@ -104,19 +104,12 @@ class Explanation:
 
     def _column_lines(self) -> list[str]:
         shown = self.columns[:_MOST_COLUMNS_SHOWN]
-        rows = [
-            (
-                column_name(each.name),
-                each.value,
-                percent(each.share),
-                f"{value_name(each.change.label)} if {each.change.when}"
-                if each.change
-                else "the same answer",
-            )
-            for each in shown
-        ]
-        heading = ("column", "value", "share of path", "changing only this column gives")
-        lines = ["Columns that mattered:", *aligned([heading, *rows], "<>><")]
+        rows = [("column", "value", "share of path", "changing only this column gives")]
+        for each in shown:
+            change = each.change
+            outcome = f"{value_name(change.label)} if {change.when}" if change else "the same answer"
+            rows.append((column_name(each.name), each.value, percent(each.share), outcome))
+        lines = ["Columns that mattered:", *aligned(rows, "<>><")]
         if rest := self.columns[len(shown) :]:
             decisive = sum(each.change is not None for each in rest) or "none"
             lines.append(

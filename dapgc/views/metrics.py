@@ -141,10 +141,9 @@ class Evaluation:
         return f"The model was fitted to the rows given, so their figures overstate how well it does.{advice}"
 
     def text(self) -> str:
-        held_out = [*self.held_out.headline("Held-out accuracy"), ""] if self.held_out else []
-        opening = (
-            [*held_out, self.warning, *self.headline("Fitted accuracy")] if self.fitted else self.headline()
-        )
+        opening = [self.warning, *self.headline("Fitted accuracy")] if self.fitted else self.headline()
+        if self.fitted and self.held_out:
+            opening = [*self.held_out.headline("Held-out accuracy"), "", *opening]
         return "\n".join([*opening, "", *self.class_lines(), "", *self._confusion_lines()])
 
     def headline(self, name: str = "Accuracy") -> list[str]:
@@ -175,11 +174,9 @@ class Evaluation:
                 lines = aligned([["", *heads], *body])
                 if len(lines[0]) <= _WIDEST_MATRIX:
                     return ["Confusion matrix (true classes down, predicted across):", *lines]
-        return (
-            ["Commonest mistakes:", *aligned(self.mistake_rows, "<<")]
-            if self.accuracy < 1
-            else ["No mistakes."]
-        )
+        if self.accuracy == 1:
+            return ["No mistakes."]
+        return ["Commonest mistakes:", *aligned(self.mistake_rows, "<<")]
 
 
 def estimate(model: Model, point: Point) -> Evaluation | None:

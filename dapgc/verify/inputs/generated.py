@@ -32,15 +32,15 @@ def batch_rows(model: Model) -> int:
 
 def generated_rows(model: Model) -> Iterator[NDArray[np.float64]]:
     """Batches of (rows, slots) raw values. The first rows take every edge that could be reached."""
-    used, size = model.used_slots, batch_rows(model)
+    size = batch_rows(model)
     waiting: list[NDArray] = []
     for block in _blocks(model):
-        for start in range(0, len(block), size):
-            if sum(map(len, waiting)) + len(block[start : start + size]) > size:
-                yield _widen(model, used, np.concatenate(waiting))
+        for piece in np.split(block, range(size, len(block), size)):
+            if sum(map(len, waiting)) + len(piece) > size:
+                yield _widen(model, np.concatenate(waiting))
                 waiting = []
-            waiting.append(block[start : start + size])
-    yield _widen(model, used, np.concatenate(waiting))
+            waiting.append(piece)
+    yield _widen(model, np.concatenate(waiting))
 
 
 def known_answers(model: Model) -> list[tuple[list[float], int]]:
@@ -50,7 +50,7 @@ def known_answers(model: Model) -> list[tuple[list[float], int]]:
     """
     levels = Levels(model)
     nearest = [levels.raw(rows[:1])[0] for rows in find_witnesses(model.graph, levels).values()]
-    rows = as_float32(_widen(model, model.used_slots, np.array(nearest) if nearest else np.empty((1, 0))))
+    rows = as_float32(_widen(model, np.array(nearest) if nearest else np.empty((1, 0))))
     routed = walk(model.graph, encode(model.schema, model.features, rows))
     owners, edges = routed.visits[:, 0], edges_taken(model.graph, routed.visits)
     untaken = np.ones(2 * len(model.graph.nodes))
@@ -63,9 +63,9 @@ def known_answers(model: Model) -> list[tuple[list[float], int]]:
     return [(rows[row].tolist(), int(routed.classes[row])) for row in chosen]
 
 
-def _widen(model: Model, used: list[int], values: NDArray) -> NDArray[np.float64]:
+def _widen(model: Model, values: NDArray) -> NDArray[np.float64]:
     rows = np.full((len(values), len(model.schema.slots)), np.nan)
-    rows[:, used] = values
+    rows[:, model.used_slots] = values
     return rows
 
 

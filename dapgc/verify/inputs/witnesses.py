@@ -153,12 +153,10 @@ class _WitnessSearch:
             variables = choices[starts[owners] + self.rng.integers(sizes[owners])]
             counts = self.levels.counts[variables]
             steps = ((counts + 1.0) ** self.rng.random(len(lanes))).astype(np.intp)
-            moved = np.clip(
-                rows[variables, lanes] + steps * self.rng.choice([-1, 1], len(lanes)), 0, counts - 1
-            )
-            rows[variables, lanes] = np.where(
-                self.rng.random(len(lanes)) < 0.1, self.rng.integers(counts), moved
-            )
+            steps *= self.rng.choice([-1, 1], len(lanes))
+            moved = np.clip(rows[variables, lanes] + steps, 0, counts - 1)
+            jumps = self.rng.random(len(lanes)) < 0.1
+            rows[variables, lanes] = np.where(jumps, self.rng.integers(counts), moved)
             lanes = lanes[self.rng.random(len(lanes)) < 0.6]
         return rows
 

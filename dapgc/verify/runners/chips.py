@@ -16,6 +16,7 @@ _TOO_LONG = 2**32 - 1
 _HARNESS_STACK = 160
 # With these, the linker drops whatever an entry point does not need.
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
+_QEMU_OPTIONS = "-display none -monitor none -serial none -nic none -semihosting -icount shift=8"
 _OUT_OF_RAM = "the model and one row do not fit the chip's RAM"
 
 
@@ -172,18 +173,7 @@ class Firmware:
     def _emulate(self, harness: Path, stream: bytes) -> str:
         if self.chip.board:
             (self.folder / "rows.bin").write_bytes(stream)
-            quiet = [
-                "-display",
-                "none",
-                "-monitor",
-                "none",
-                "-serial",
-                "none",
-                "-nic",
-                "none",
-                "-semihosting",
-            ]
-            options: Command = ["-M", *self.chip.board, *quiet, "-icount", "shift=8", "-kernel"]
+            options = ["-M", *self.chip.board, *_QEMU_OPTIONS.split(), "-kernel"]
             image = self._link([harness])
         else:
             device = next(flag for flag in self.flags if flag.startswith("-mmcu=")).removeprefix("-mmcu=")

@@ -17,15 +17,7 @@ from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison
 from dapgc.verify.runners.child import LOADED
-from dapgc.verify.runners.tools import (
-    RUNTIME,
-    UNFORCED_INLINING,
-    Command,
-    build,
-    run_tool,
-    split_words,
-    support_flags,
-)
+from dapgc.verify.runners.tools import RUNTIME, UNFORCED_INLINING, build, run_tool, split_words, support_flags
 from dapgc.verify.subjects import Subject
 
 _CHILD_SECONDS = 60
@@ -74,7 +66,7 @@ class HostC:
             "NAMED(x)": f"{self.subject.prefix}_##x",
         }
         harness = [*support_flags(defines), f"-iquote{folder}"]
-        inputs: Command = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
+        inputs: list[str | Path] = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
         if "__clang__" in macros and any(word.startswith("-fsanitize=") for word in compiler):
             # Clang leaves a sanitizer's runtime to the program that loads a library, and Python has none.
             runtime = build([*find_compiler(), "-print-runtime-dir"]).strip()
@@ -82,7 +74,8 @@ class HostC:
         build([*compiler, *harness, *inputs, "-shared", "-o", self.folder / f"{kind}.so"])
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
-        integers, narrowed = cases.as_integers(self.subject.options.int_type)
+        narrowed = cases.as_integers(self.subject.options.int_type)
+        integers = narrowed.inputs
         labels = [label.encode().partition(b"\0")[0] for label in self.model.schema.labels]
         calls = [
             _Call("traced", "predict", cases.rows, 1 + cases.traces.shape[1]),
@@ -98,7 +91,7 @@ class HostC:
         results, crash = self._run(calls)
         for call, words in zip(calls, results, strict=True):
             entry = f"{self.subject.prefix}_{call.entry}"
-            expected, shown = (narrowed, integers) if call.rows is integers else (cases, None)
+            expected = narrowed if call.rows is integers else cases
             classes, rest = words[:, 0].view(np.int32), words[:, 1:]
             if call.entry == "label":
                 if [row.tobytes().partition(b"\0")[0] for row in words] != labels:
@@ -109,15 +102,15 @@ class HostC:
             elif (classes == NO_ANSWER).any():
                 # Only the row that crashed is known to be wrong.
                 stopped = np.arange(len(classes)) == (classes == NO_ANSWER).argmax()
-                comparison.classes(entry, expected, np.where(stopped, NO_ANSWER, expected.classes), shown)
+                comparison.classes(entry, expected, np.where(stopped, NO_ANSWER, expected.classes))
                 break
             else:
                 if call.build == "traced":
-                    comparison.traces(entry, expected, rest, shown)
-                comparison.classes(entry, expected, classes, shown)
+                    comparison.traces(entry, expected, rest)
+                comparison.classes(entry, expected, classes)
                 if "proba" in call.entry:
-                    shares = rest.view(np.float32) if shown is None else rest / CERTAIN
-                    comparison.probabilities(entry, expected, shares, shown)
+                    shares = rest.view(np.float32) if expected is cases else rest / CERTAIN
+                    comparison.probabilities(entry, expected, shares)
         if crash:
             raise DapgcError(crash)
 

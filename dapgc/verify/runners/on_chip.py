@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
@@ -38,25 +37,23 @@ class ChipC:
         self.runs: dict[str, list[tuple[str, ChipRun]]] = defaultdict(list)
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
-        integers, narrowed = cases.as_integers(self.subject.options.int_type)
-        for suffix, expected, shown in (("_int", narrowed, integers), ("", cases, None)):
-            self._compare_traces(suffix, expected, shown, comparison)
+        narrowed = cases.as_integers(self.subject.options.int_type)
+        for suffix, expected in (("_int", narrowed), ("", cases)):
+            self._compare_traces(suffix, expected, comparison)
             entry = f"{self.subject.prefix}_predict{suffix}"
-            run = self.shipped.run(entry, expected.rows if shown is None else shown)
-            self._compare_classes(entry, expected, shown, run, comparison)
+            run = self.shipped.run(entry, expected.inputs)
+            self._compare_classes(entry, expected, run, comparison)
             self.runs[entry].append((cases.source, run))
             comparison.check.usage = [self._usage(entry) for entry in self.runs]
         if self.subject.options.self_test:
             entry = f"{self.subject.prefix}_self_test"
-            if self.shipped.run(entry, integers[:1, :1]).classes.tolist() != [0]:
+            if self.shipped.run(entry, narrowed.inputs[:1, :1]).classes.tolist() != [0]:
                 raise DapgcError(f"{entry} fails")
 
-    def _compare_traces(
-        self, suffix: str, cases: Cases, integers: NDArray | None, comparison: Comparison
-    ) -> None:
+    def _compare_traces(self, suffix: str, cases: Cases, comparison: Comparison) -> None:
         """The chip sends a digest of each row's visits and probabilities, and lists them if one differs."""
-        rows = cases.rows if integers is None else integers
-        shares = cases.probabilities.view(np.uint32) if integers is None else cases.probabilities * CERTAIN
+        rows = cases.inputs
+        shares = cases.probabilities.view(np.uint32) if cases.given is None else cases.probabilities * CERTAIN
         notes = np.hstack([cases.traces, shares.astype(np.uint32)])
         entry, wrapper = f"{self.subject.prefix}_predict_proba{suffix}", f"traced_predict_proba{suffix}"
         try:
@@ -76,15 +73,13 @@ class ChipC:
                 return "gave other probabilities than the model's", None
             return describe_trace(cases, row, visits)
 
-        comparison.add(entry, cases, wrong, describe, integers)
-        self._compare_classes(entry, cases, integers, run, comparison)
+        comparison.add(entry, cases, wrong, describe)
+        self._compare_classes(entry, cases, run, comparison)
 
-    def _compare_classes(
-        self, entry: str, cases: Cases, integers: NDArray | None, run: ChipRun, comparison: Comparison
-    ) -> None:
+    def _compare_classes(self, entry: str, cases: Cases, run: ChipRun, comparison: Comparison) -> None:
         done = len(run.classes)
         classes = np.concatenate([run.classes, [NO_ANSWER], cases.classes[done + 1 :]])[: len(cases)]
-        comparison.classes(entry, cases, classes, integers)
+        comparison.classes(entry, cases, classes)
         if done < len(cases):
             raise DapgcError(f"{entry} stopped the {self.chip.name}")
 

@@ -79,8 +79,8 @@ class RowModule:
         with _as_problem():
             traces[places] = pack_visits(self._visits(rows), len(places), traces.shape[1])
             classes[places] = self._call(self.shipped.predict_class, rows)
-        comparison.traces("predict, on the values as written", cases, traces, given)
-        comparison.classes("predict_class, on the values as written", cases, classes, given)
+        comparison.traces("predict, on the values as written", cases.given_as(given), traces)
+        comparison.classes("predict_class, on the values as written", cases.given_as(given), classes)
         comparison.check.verbatim_rows += len(places)
 
     def _in_order(self, rows: NDArray) -> Any:
