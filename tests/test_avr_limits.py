@@ -122,6 +122,9 @@ def test_900_classes_run_on_a_chip_that_has_no_room_for_their_labels_and_probabi
     model = many_classes(100, "a label that is long enough to need a second array: {}")
     verdict = verify(model, chip="avr", cflags=["-mmcu=atmega328p"])
     assert verdict.ok, verdict
+    assert "model_predict_proba: no room on the chip, so only visits and classes" in str(verdict)
+    unchecked = [check["unchecked"] for check in verdict.as_json()["checks"]]
+    assert unchecked == [["model_predict_proba_int", "model_predict_proba"]] * 2
     assert len(set(check_everywhere(model, np.arange(100)[:, None], tmp_path))) == 100
     library = ctypes.CDLL(str(tmp_path / "size" / "m.so"))
     library.m_label.restype = ctypes.c_char_p

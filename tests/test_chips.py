@@ -84,7 +84,7 @@ def test_both_forms_agree_on_every_chip_with_values_past_16_bits(chip, level):
 @pytest.mark.parametrize(("chip", "seed"), [("cortex-m0", 4), ("avr", 5)])
 def test_random_graphs_agree_on_chips(chip, seed):
     verdict = verify(random_model(seed, nodes=6, inputs=4), chip=chip)
-    assert verdict.ok, verdict
+    assert verdict.ok and not any(check.unchecked for check in verdict.checks), verdict
 
 
 @pytest.mark.parametrize(("chip", "seed"), [("cortex-m0", 0), ("cortex-m4", 2), ("avr", 3)])

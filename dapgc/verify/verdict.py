@@ -56,7 +56,8 @@ class Usage:
 class Check:
     """One implementation. `differences` counts rows, and `problems` are faults of the files or the build.
 
-    `verbatim_rows` counts the given rows that it also got as they were written.
+    `verbatim_rows` counts the given rows that it also got as they were written. `unchecked` names the entry
+    points that had no room on the chip.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Check:
     failure: Failure | None = None
     problems: list[str] = field(default_factory=list)
     usage: list[Usage] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -75,6 +77,8 @@ class Check:
         yield from self.problems
         if self.failure:
             yield from self.failure.lines()
+        for entry in self.unchecked:
+            yield f"{entry}: no room on the chip, so only visits and classes were checked, not probabilities"
         yield from (usage.line() for usage in self.usage)
 
 

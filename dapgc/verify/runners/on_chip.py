@@ -60,6 +60,8 @@ class ChipC:
             run = self.traced.run(wrapper, rows)
         except TooLargeError:
             # The probabilities of many classes can outgrow a chip on which the model itself runs.
+            if entry not in comparison.check.unchecked:
+                comparison.check.unchecked.append(entry)
             entry = wrapper = f"{self.subject.prefix}_predict{suffix}"
             run, notes = self.traced.run(wrapper, rows), cases.traces
         wrong = np.zeros(len(rows), bool)
