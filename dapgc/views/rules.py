@@ -184,14 +184,16 @@ class _Spelling:
         return f"{if_true} if {sides[1]} > {sides[0]} else {if_false}"
 
 
+_SPELLING: Any = _Spelling()
+_STATEMENTS = {Op.ADD: "acc += {0}", Op.MINUS: "acc -= {0}"} | {
+    op: "acc = " + apply(op, _SPELLING, "acc", "{0}") for op in Op if op not in LINEAR_OPS
+}
+
+
 def program_lines(model: Model, node: Node, names: dict[int, str]) -> list[str]:
-    math: Any = _Spelling()
-    lines = []
-    for step in node.program:
-        operand = f"{step.weight} * " * (step.weight > 1) + names[step.feature]
-        if step.op in LINEAR_OPS:
-            lines.append(f"acc {'+' if step.op is Op.ADD else '-'}= {operand}")
-        else:
-            lines.append(f"acc = {apply(step.op, math, 'acc', operand)}")
+    lines = [
+        _STATEMENTS[step.op].format(f"{step.weight} * " * (step.weight > 1) + names[step.feature])
+        for step in node.program
+    ]
     above, below = _outcome(model, node.above), _outcome(model, node.below)
     return [*lines, f"if acc >= {node.threshold} then {above} else {below}"]
