@@ -20,7 +20,7 @@ from dapgc.table import Table, read_table, table_from_arrays
 from dapgc.training import train_model
 
 CACHE = Path(__file__).parent.parent / "build" / "benchmarks"
-_TRAINING_STAGES = ("encoding", "search", "training")
+_TRAINING_STAGES = ("table", "encoding", "search", "training")
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,10 @@ def trained(
     """A model with default settings, trained once for each version of the code that trains it."""
     source = table_path(data, name, "train")
     package = Path(str(files("dapgc")))
-    inputs = [source, *sorted(path for stage in _TRAINING_STAGES for path in package.glob(f"{stage}/*.py"))]
+    inputs = [
+        source,
+        *sorted(path for stage in _TRAINING_STAGES for path in package.glob(f"{stage}/**/*.py")),
+    ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:12]
     path = CACHE / f"{name}-{max_bytes}-{seed}-{digest}.json"
     if not path.exists():

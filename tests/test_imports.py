@@ -54,12 +54,12 @@ def test_no_file_or_class_name_is_used_twice():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_only_the_encoder_and_the_compact_table_name_a_kind_of_feature():
+def test_only_the_encoder_the_compact_table_and_tuned_c_name_a_kind_of_feature():
     pattern = re.compile(r"^from dapgc\.model\S* import [^\n]*\b(Window|Equals|Difference)\b", re.MULTILINE)
     naming = {
-        path.relative_to(PACKAGE).parts[0]
+        path.name
         for path in PACKAGE.rglob("*.py")
-        # The warm-up makes up a table of its own.
-        if path.name != "warm_up.py" and pattern.search(path.read_text())
+        if path.parent.name != "encoding" and pattern.search(path.read_text())
     }
-    assert "encoding" in naming and naming <= {"encoding", "lowering"}
+    # The warm-up makes up a table of its own.
+    assert naming == {"input_table.py", "tuned_features.py", "warm_up.py"}

@@ -90,3 +90,45 @@ def test_a_word_for_subjects_is_no_group_where_the_values_say_otherwise():
     assert api.read(pd.DataFrame({"patient": flag}), y).readings == ("number",)
     with pytest.raises(DapgcError, match=r"'subject'.*categorical=.*drop=.*groups="):
         api.read(pd.DataFrame({"subject": school}), (school == "art") ^ (rng.random(400) < 0.1))
+
+
+@pytest.mark.parametrize(("rows", "span"), [(100, 4000), (300, 65536)])
+def test_sparse_readings_under_a_doubtful_name_are_no_serial_numbers(rows, span):
+    readings = np.random.default_rng(0).choice(span, rows, replace=False)
+    assert api.read(pd.DataFrame({"Id": readings}), readings > span / 2).readings == ("number",)
+    with pytest.raises(DapgcError, match="serial number"):
+        api.read(pd.DataFrame({"Id": readings + 900_000}), readings > span / 2)
+
+
+def test_a_count_under_a_word_for_subjects_is_asked_about():
+    count = np.random.default_rng(0).integers(40, size=500)
+    with pytest.raises(DapgcError, match="'run' predicts"):
+        api.read(pd.DataFrame({"run": count}), count > 20)
+    assert api.read(pd.DataFrame({"run": count, "v": count / 3}), count % 2).groups is not None
+
+
+def test_numbered_names_that_predict_the_label_are_asked_about_in_any_order():
+    rng = np.random.default_rng(0)
+    takes = rng.integers(12, size=600)
+    labels = takes % 2 ^ (rng.random(600) < 0.03)
+    with pytest.raises(DapgcError, match="'file' predicts"):
+        api.read(pd.DataFrame({"file": [f"take_{take}.wav" for take in takes]}), labels)
+
+
+def test_a_grid_and_a_seasonal_rule_raise_no_question():
+    speed, load = np.indices((20, 20)).reshape(2, -1)
+    assert api.read(pd.DataFrame({"speed": speed, "load": load}), speed + load > 19).warnings == ()
+    heat = (20 + 5 * np.sin(np.arange(600) / 48)).round(2)
+    assert api.read(pd.DataFrame({"heat": heat}), heat > 21).warnings == ()
+
+
+def test_a_rare_open_ended_level_makes_a_category():
+    doors = np.random.default_rng(0).choice(["2", "3", "4", "5more"], 200, p=[0.4, 0.25, 0.3, 0.05])
+    frame = pd.DataFrame({"doors": doors})
+    assert api.read(frame, np.arange(200) % 2).readings == ("category (4 values)",)
+
+
+def test_values_too_small_for_float32_are_refused():
+    values = np.random.default_rng(0).normal(size=60)
+    with pytest.raises(DapgcError, match="too small"):
+        api.train(api.read(pd.DataFrame({"x": values * 1e-42}), values > 0), OPTIONS)

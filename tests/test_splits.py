@@ -5,6 +5,7 @@ import pytest
 
 from dapgc import DapgcError, api
 from dapgc.table import table_from_arrays
+from dapgc.training.cross_validation import split_into_folds
 from dapgc.training.splits import Splitter
 
 
@@ -73,3 +74,20 @@ def test_validation_rows_that_copy_training_rows_are_not_judged():
     assert sum(rows for _, _, rows in model.point.confusion) == 30
     with pytest.raises(DapgcError, match="copies of training rows"):
         api.train(table, options, validation=table)
+
+
+@pytest.mark.parametrize(("rows", "columns", "levels"), [(200, 10, 2), (200, 6, 3), (20, 6, 1000)])
+def test_a_table_written_five_times_is_copies_even_with_few_levels(rows, columns, levels):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(levels, size=(rows, columns)), rng.integers(2, size=rows)
+    copied = rng.permutation(np.arange(rows).repeat(5))
+    assert all(are_whole(copied, parts) for parts in splits(X[copied], y[copied], 0))
+
+
+def test_a_log_gets_no_more_folds_than_it_has_runs_of_a_label():
+    rng = np.random.default_rng(0)
+    runs = np.arange(6).repeat(100)
+    table = table_from_arrays(rng.normal(size=(6, 4))[runs] + rng.normal(size=(600, 4)) / 10, runs % 2)
+    assert [np.bincount(table.classes[own]).tolist() for _, own in split_into_folds(table, 5, 0)] == [
+        [100, 100]
+    ] * 3

@@ -15,7 +15,7 @@ from dapgc.encoding.ranges import TAIL, has_few_levels, own_ranges
 from dapgc.errors import DapgcError
 from dapgc.model.features import Equals, Feature, Window
 from dapgc.model.ops import MAX_CODE
-from dapgc.model.schema import MISSING, Kind, Schema, Slot
+from dapgc.model.schema import MAX_EXPONENT, MISSING, Kind, Schema, Slot
 from dapgc.table.types import Table
 
 Encoding = tuple[Schema, tuple[Feature, ...]]
@@ -108,6 +108,8 @@ def _own(index: int, given: Slot, column: Profile, affordable_pieces: int) -> Co
     ranges = own_ranges(column, affordable_pieces)
     slot = scaling.with_unit(given, column, ranges)
     features: list[Feature] = [*scaling.windows(index, slot, ranges, scaling.cheap_factor, column.median)]
+    if slot.exponent == -MAX_EXPONENT and not features and column.span:
+        raise DapgcError(f"the values of column {slot.name!r} are too small for float32; multiply them first")
     if given is slot and scaling.lost_share(slot, column, features) > _MOST_LOST_BY_AN_EARLIER_UNIT:
         raise DapgcError(
             f"the earlier model counts column {slot.name!r} in units of {slot.unit:g}, which cannot tell "

@@ -1,5 +1,7 @@
 """What the order of a table's rows shows: runs of one label, and columns that follow the rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,11 +54,23 @@ def lies_in_blocks(values: NDArray) -> bool:
     return 1 < blocks <= len(values) // 3 and blocks <= 1.1 * len(np.unique(values))
 
 
+def combination_counts(columns: Sequence[NDArray]) -> NDArray[np.intp] | None:
+    """How many rows have each combination of values, unless there are more combinations than rows."""
+    if len(columns) < 2:
+        return None
+    cells, possible = np.zeros(len(columns[0]), np.intp), 1
+    for column in columns:
+        levels, codes = np.unique(column, return_inverse=True)
+        if (possible := possible * len(levels)) > len(cells):
+            return None
+        cells = cells * len(levels) + codes
+    return np.bincount(cells, minlength=possible)
+
+
 def drifts(values: NDArray, runs: list[NDArray[np.intp]]) -> bool:
     """Whether the values wander within each of `runs`, and go on from one run to the next with no jump."""
     stretches = [np.array_split(values[rows].astype(np.float64), _STRETCHES_PER_RUN) for rows in runs]
     levels = np.array([[np.median(stretch) for stretch in run] for run in stretches])
-    scatter = np.median([np.abs(each - np.median(each)).mean() for run in stretches for each in run])
     usual_step = np.abs(np.diff(levels)).mean()
     jump = np.abs(levels[1:, 0] - levels[:-1, -1]).mean()
-    return bool(levels.std(axis=1).mean() > 1.5 * max(scatter, usual_step) and jump < 4 * usual_step)
+    return bool(levels.std(axis=1).mean() > 1.5 * usual_step and jump < 4 * usual_step)

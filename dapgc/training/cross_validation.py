@@ -76,10 +76,10 @@ def cross_validate(
 
 def split_into_folds(table: Table, folds: int, seed: int) -> list[tuple[Positions, Positions]]:
     """For each fold, the other rows and its own."""
-
     most, what = int(np.bincount(table.classes).max()), "rows in the largest class"
     if table.groups is not None and (groups := len(np.unique(table.groups))) < most:
         most, what = groups, "groups"
     if not 2 <= folds <= most:
         raise DapgcError(f"cannot make {folds} folds: there must be 2 or more, and at most the {most} {what}")
-    return Splitter.of(table, np.random.default_rng(seed)).folds(folds)
+    splitter = Splitter.of(table, np.random.default_rng(seed))
+    return splitter.folds(min(folds, splitter.most_folds) if table.groups is None else folds)

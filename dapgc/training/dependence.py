@@ -10,7 +10,7 @@ from dapgc.table.infer.association import explained_share
 from dapgc.table.types import Table
 
 # With no more kinds of row than this, a new row is one of them.
-_FEW_KINDS = 32
+_FEW_KINDS = 16
 # A repeat is natural if columns drawn independently would give that row so often.
 _NATURAL_REPEATS = 0.5
 _MOST_PAIRS = 4000
@@ -33,7 +33,11 @@ def originals(table: Table) -> Positions:
         _FEW_KINDS, *(len(slot.categories) for slot in table.schema.slots)
     ):
         return own
-    expected, others = np.full(len(repeated), float(len(table))), len(table) - counts[repeated]
+    # If every count is a multiple of some number, the table is a smaller one written so many times.
+    expected, others = (
+        np.full(len(repeated), len(table) / np.gcd.reduce(counts)),
+        len(table) - counts[repeated],
+    )
     for column in columns:
         ordered, values = np.sort(column), column[firsts[repeated]]
         expected *= (
@@ -58,11 +62,7 @@ def is_sorted_by_design(table: Table) -> bool:
     swept = (columns[at] for at in table.vouched if row_order.sweeps(columns[at]))
     if any(explained_share(column, False, table.classes, ()) for column in swept):
         return True
-    possible = 1
-    for column in columns.values():
-        if (possible := possible * len(np.unique(column))) > len(table):
-            return False
-    return len(columns) > 1
+    return row_order.combination_counts([*columns.values()]) is not None
 
 
 def neighbours_are_alike(table: Table, rows: Positions, strata: NDArray, rng: np.random.Generator) -> bool:

@@ -33,7 +33,7 @@ class Splitter:
     places: NDArray[np.float64]
     distinct_by_class: NDArray[np.intp]
     blocks: float
-    fold_count: int
+    most_folds: int
     manner: str
 
     @classmethod
@@ -54,10 +54,14 @@ class Splitter:
             blocks, manner = _runs(strata, 1), ", in unbroken stretches since neighbouring rows are alike"
             count = _typical_count(_runs(strata, _ROWS_PER_BLOCK), classes)
         # With as many folds as a class has blocks, each fold has the classes in their usual shares.
-        folds = round(min(max(_typical_count(blocks, classes), 2), _MOST_FOLDS)) if manner else _MOST_FOLDS
+        folds = round(max(_typical_count(blocks, classes), 2)) if manner else max(len(table), _MOST_FOLDS)
         places = _places(blocks[rows.searchsorted(originals)], every_stratum)
         copies = ", with copies of a row kept together" * (len(rows) < 0.99 * len(table))
         return cls(places, np.bincount(classes), count, folds, manner + copies)
+
+    @property
+    def fold_count(self) -> int:
+        return min(self.most_folds, _MOST_FOLDS)
 
     @property
     def has_rows_to_spare(self) -> bool:

@@ -8,6 +8,8 @@ from dapgc.table.text.numbers import NumberFormat
 
 # What stands around the digits of "12 kg", "$3.50" or "45%".
 _DRESSED_NUMBER = r"^[-+(]?([$€£¥₹]?) ?[-+]?\d[\d.,\s]*?\s*([^\d.,\s][^\d]{0,7}\d?)?$"
+# The last of a few levels: "5more", "3+", ">4" or "6 or more".
+_OPEN_ENDED = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or |and )?(more|plus|over|less|up)))$"
 
 
 def are_faulty_numbers(texts: Texts, number_format: NumberFormat) -> bool:
@@ -19,12 +21,14 @@ def are_faulty_numbers(texts: Texts, number_format: NumberFormat) -> bool:
     good_cells, bad_cells = int(texts.counts[good].sum()), int(texts.counts[bad].sum())
     share = bad_cells / max(good_cells + bad_cells, 1)
     fractional = bool((numbers > np.floor(numbers)).any())
+    measured = fractional or bool(good.sum() > 12)
+    others = texts.values.gather(bad[:1000])
+    if not measured and bad_cells > 2 * len(bad) and others.str.contains(_OPEN_ENDED).all():
+        return False
     if share <= (0.5 if fractional else 0.15) or bad_cells <= min(2, good_cells):
         return True
-    measured = fractional or bool(good.sum() > 12)
     if len(bad) <= 5 and (share <= 0.2 or (measured and np.count_nonzero(good) > len(bad))):
         return True
-    others = texts.values.gather(bad[:1000])
     if any(10 * len(NumberFormat(mark).parse(others)[1]) < len(others) for mark in ".,"):
         return True
     parts = others.str.extract_groups(_DRESSED_NUMBER).struct.unnest()

@@ -42,9 +42,10 @@ _DATE = (
 # Times and short dates, but also titres, lap times, versions and fertiliser grades.
 _TIME = r"^(\d{1,2}:\d\d(:\d\d)?([.,]\d+)?|\d{1,2}-\d{1,2}-\d\d|\d\d\.\d\d\.\d\d)$"
 _UNIX_TIMES = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
-# Spreadsheets' days from 1954 on, years with their months, days and times run together, and Unix times.
-_DATES_AS_NUMBERS = [(2e4, 8e4), *((1900 * 100.0**n, 2100 * 100.0**n) for n in range(1, 6)), (1e8, 2.2e18)]
-_SPARSE_GAP = 20
+# Spreadsheets' days from 1954 to 2050, years with their months, days and times run together, and Unix times.
+_DATES_AS_NUMBERS = [(2e4, 5.5e4), *((1900 * 100.0**n, 2100 * 100.0**n) for n in range(1, 6)), (1e8, 2.2e18)]
+_SPARSE_GAP, _WIDEST_READING, _REPEATS_BY_CHANCE = 20, 2**16, 7
+_FEWEST_NUMBERED_NAMES = 8
 
 
 def _is_named(pattern: re.Pattern[str], name: str) -> bool:
@@ -142,6 +143,21 @@ def are_serials(values: NDArray) -> bool:
     if distinct[0] < 0 or 2 * len(distinct) <= len(values) or not are_whole(distinct):
         return False
     return len(distinct) == len(values) or bool(np.median(np.diff(distinct)) > _SPARSE_GAP)
+
+
+def could_be_readings(serials: NDArray) -> bool:
+    """Whether they fit a converter's range, and are so sparse in it that readings would not repeat either."""
+    high = serials.max().item()
+    return high < _WIDEST_READING and len(serials) ** 2 / 2 < _REPEATS_BY_CHANCE * (
+        high - serials.min().item()
+    )
+
+
+def are_numbered_names(texts: Texts) -> bool:
+    """Whether they are one name with a running number, such as `take_12.wav`."""
+    values = texts.present[0]
+    stems = values.str.replace(r"\d+", "")
+    return len(values) >= _FEWEST_NUMBERED_NAMES and stems.n_unique() == 1 and any(map(str.isalpha, stems[0]))
 
 
 def plain_texts(name: str, texts: Texts) -> str | None:

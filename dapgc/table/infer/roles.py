@@ -19,7 +19,7 @@ from dapgc.table.infer.association import disagreements, explained_share
 from dapgc.table.spelling import listed, quoted
 
 # Shares of the label's entropy. The first is worth about eight points of accuracy on even classes.
-_TELLING, _DECISIVE = 0.02, 0.5
+_TELLING, _DECISIVE, _NEARLY_ALL = 0.02, 0.5, 0.75
 _FEWEST_ROWS_FOR_PROOF = 50
 # A copy of the label may differ from it where one of the two was corrected.
 _CORRECTED_SHARE = 0.004
@@ -71,7 +71,14 @@ class Evidence:
             return Ruling(Role.IGNORED, doubt)
         if self._spells_label(texts.codes, one_to_one=False):
             return Ruling(Role.AMBIGUOUS, "spells the label again")
-        return self._by_blocks(texts, texts.codes, doubt)
+        is_numbered = len(texts.values) <= MAX_CATEGORIES and looks.are_numbered_names(texts)
+        if (
+            is_numbered
+            and not row_order.lies_in_blocks(texts.codes)
+            and self._share(texts, True) >= _DECISIVE
+        ):
+            return Ruling(Role.AMBIGUOUS, "may name subjects or sessions")
+        return self._by_blocks(texts, texts.codes, bool(doubt) or is_numbered)
 
     def _of_numbers(self, name: str, values: NDArray, present: NDArray) -> Ruling:
         is_missing = np.isnan(values) if len(present) < len(values) else None
@@ -82,8 +89,10 @@ class Evidence:
         doubt = looks.doubtful_numbers(name, present)
         pattern = ""
         if row_order.sweeps(present):
-            pattern = "follows the order of the rows"
-        elif looks.counts_rows(present) or (doubt == "id" and looks.are_serials(present)):
+            pattern = "" if self._is_grid else "follows the order of the rows"
+        elif looks.counts_rows(present) or (
+            doubt == "id" and looks.are_serials(present) and not looks.could_be_readings(present)
+        ):
             pattern = "looks like a serial number"
         if pattern or doubt:
             share = self._share(values, doubt == "id" and not pattern)
@@ -92,14 +101,16 @@ class Evidence:
             if doubt and (pattern or not share):
                 return Ruling(Role.IGNORED, doubt)
         runs = self._few_long_runs if is_missing is None else None
-        if runs and row_order.drifts(values, runs) and self._share(values, False) >= _DECISIVE:
-            return Ruling(Role.AMBIGUOUS, "drifts through the file")
-        return self._by_blocks(values, present, doubt)
+        if runs and row_order.drifts(values, runs):
+            # A label that comes back just when the value does is no accident of the order.
+            too_much = _NEARLY_ALL if len(runs) > self.classes.max() + 1 else np.inf
+            if _DECISIVE <= self._share(values, False) < too_much:
+                return Ruling(Role.AMBIGUOUS, "drifts through the file")
+        return self._by_blocks(values, present, bool(doubt))
 
-    def _by_blocks(self, column: NDArray | Texts, present: NDArray, doubt: str | None) -> Ruling:
-        if row_order.lies_in_blocks(present) and self._share(column, True) >= (
-            _TELLING if doubt else _DECISIVE
-        ):
+    def _by_blocks(self, column: NDArray | Texts, present: NDArray, is_doubtful: bool) -> Ruling:
+        least = _TELLING if is_doubtful else _DECISIVE
+        if row_order.lies_in_blocks(present) and self._share(column, True) >= least and not self._is_grid:
             return Ruling(Role.AMBIGUOUS, "has each of its values in one stretch of rows")
         return Ruling(Role.INPUT)
 
@@ -113,10 +124,18 @@ class Evidence:
         if counts_up and not looks.names_people(name):
             return None
         are_numbered = not isinstance(column, Texts) or column.present[0].str.contains(r"\d").all()
-        is_plain = looks.numbers_subjects(name) or (are_numbered and distinct >= _FEWEST_PLAIN_SUBJECTS)
-        if is_plain or (in_runs and are_numbered) or not self._share(column, True):
+        if looks.numbers_subjects(name) or (in_runs and are_numbered) or not self._share(column, True):
+            return Ruling(Role.GROUP)
+        if are_numbered and distinct >= _FEWEST_PLAIN_SUBJECTS and not self._is_a_quantity(column):
             return Ruling(Role.GROUP)
         return Ruling(Role.AMBIGUOUS, "may name subjects or sessions")
+
+    def _is_a_quantity(self, column: NDArray | Texts) -> bool:
+        """Whether its size alone, in quarters, tells the label. The numbers of subjects have no size."""
+        if isinstance(column, Texts):
+            return False
+        quarters = np.digitize(column, np.nanquantile(column, [0.25, 0.5, 0.75]))
+        return explained_share(quarters, False, self.classes, ()) >= _DECISIVE
 
     def _share(self, column: NDArray | Texts, are_codes: bool) -> float:
         others = [_values(other) for other in self.columns if other is not column]
@@ -135,6 +154,12 @@ class Evidence:
             return disagreements(codes, self.classes) <= min(allowed, (len(values) - counts.max()) // 20)
         recur = len(levels) <= min(len(values) // 5, MAX_CATEGORIES)
         return not one_to_one and recur and not disagreements(codes, self.classes)
+
+    @cached_property
+    def _is_grid(self) -> bool:
+        """Whether the file holds every combination of the columns' values, equally often."""
+        counts = row_order.combination_counts([_values(column) for column in self.columns])
+        return counts is not None and not np.ptp(counts)
 
     @cached_property
     def _label_changes(self) -> int:
