@@ -221,7 +221,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         """Columns go by name if both sides have names, and else by position."""
         X, count = _checked(X), self.n_features_in_
         names = column_names(X)
-        if names is not None and (self._by_name or set(names) == set(range(count))):
+        if names is not None and (self._by_name or set(map(str, names)) == set(map(str, range(count)))):
             return X
         if (width := X.shape[1] if names is None else len(names)) != count:
             raise DapgcError(

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 
 import pytest
 
@@ -55,3 +56,10 @@ def test_a_write_that_fails_halfway_leaves_the_earlier_file(tmp_path):
         raise OSError(28, "No space left on device")
     assert path.read_text() == "earlier"
     assert os.listdir(tmp_path) == ["model"]
+
+
+def test_a_model_that_was_pickled_is_saved_alike(tmp_path):
+    model = random_model(0, nodes=3)
+    model_file.save(model, tmp_path / "own")
+    model_file.save(pickle.loads(pickle.dumps(model)), tmp_path / "pickled")
+    assert (tmp_path / "pickled").read_bytes() == (tmp_path / "own").read_bytes()

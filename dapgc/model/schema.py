@@ -2,7 +2,7 @@
 
 import math
 import struct
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -22,6 +22,13 @@ class Kind(Enum):
     NUMBER = "number"
     CATEGORY = "category"
     IGNORED = "ignored"
+
+
+class LabelType(StrEnum):
+    STR = "str"
+    INT = "int"
+    FLOAT = "float"
+    BOOL = "bool"
 
 
 class Slot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -51,7 +58,7 @@ class Schema(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     slots: tuple[Slot, ...]
     target: str
     labels: tuple[str, ...]
-    label_type: Literal["str", "int", "float", "bool"] = "str"
+    label_type: LabelType = LabelType.STR
     decimal: Literal[".", ","] | None = None
 
     @property

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.model.schema import Kind, Schema, Slot
+from dapgc.model.schema import Kind, LabelType, Schema, Slot
 from dapgc.runtime.values import category_key, category_spelling
 from dapgc.table import pending
 from dapgc.table.columns import Gatherer, Texts
 from dapgc.table.infer import kinds, roles, target, totals
 from dapgc.table.infer.looks import names_subjects
-from dapgc.table.label_types import LabelType, with_label_type
+from dapgc.table.label_types import with_label_type
 from dapgc.table.matching import find_slots, name_by_position
 from dapgc.table.pending import PendingSlot
 from dapgc.table.source import Chunk, NestedValues, Source
@@ -31,7 +31,7 @@ class Given:
     labels: Texts | None = None
     weights: NDArray | None = None
     groups: Texts | None = None
-    label_type: LabelType = "str"
+    label_type: LabelType = LabelType.STR
 
 
 def build_table(source: Source, options: ReadOptions, like: Schema | None, given: Given) -> Table:

@@ -112,7 +112,8 @@ def frame_source(X: Any) -> tuple[Source, int]:
     titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
     source = Source(titles, lambda _: iter([chunk]), named, declared_categories=declared, is_file=False)
     source.label_type = lambda index: label_types.of_values(column(index))
-    if column_names(X) and all(isinstance(name, numbers.Integral) for name in names):
+    # Arrow spells the numbers that name a pandas frame's columns.
+    if column_names(X) and all(str(name).isdigit() for name in names):
         source.aliases = made_up_names(names) if named else list(map(str, names))
     return source, size
 

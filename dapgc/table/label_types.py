@@ -2,22 +2,21 @@
 
 import numbers
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from dapgc.model.schema import Schema
+from dapgc.model.schema import LabelType, Schema
 
-LabelType = Literal["str", "int", "float", "bool"]
-_NUMPY_KINDS: dict[str, LabelType] = {"b": "bool", "i": "int", "u": "int", "f": "float"}
+_NUMPY_KINDS = {"b": LabelType.BOOL, "i": LabelType.INT, "u": LabelType.INT, "f": LabelType.FLOAT}
 
 
 def of_polars(dtype: pl.DataType) -> LabelType:
     if dtype.is_numeric():
-        return "int" if dtype.is_integer() else "float"
-    return "bool" if dtype == pl.Boolean else "str"
+        return LabelType.INT if dtype.is_integer() else LabelType.FLOAT
+    return LabelType.BOOL if dtype == pl.Boolean else LabelType.STR
 
 
 def of_values(values: Any) -> LabelType:
@@ -28,18 +27,22 @@ def of_values(values: Any) -> LabelType:
     if hasattr(dtype, "categories"):
         return of_values(values.dtype.categories)
     if (kind := getattr(dtype, "kind", "O")) != "O":
-        return _NUMPY_KINDS.get(kind, "str")
+        return _NUMPY_KINDS.get(kind, LabelType.STR)
     distinct = set(np.asarray(values.dropna() if hasattr(values, "dropna") else values, object).flat) - {None}
     if not all(isinstance(value, numbers.Real | np.bool_) for value in distinct):
-        return "str"
-    return _NUMPY_KINDS.get(np.array([value for value in distinct if value == value]).dtype.kind, "str")
+        return LabelType.STR
+    return _NUMPY_KINDS.get(
+        np.array([value for value in distinct if value == value]).dtype.kind, LabelType.STR
+    )
 
 
 def with_label_type(schema: Schema, label_type: LabelType) -> Schema:
     """The labels stay text unless they spell distinct values of that type."""
-    labels = tuple(label.removesuffix(".0") if label_type == "int" else label for label in schema.labels)
+    labels = tuple(
+        label.removesuffix(".0") if label_type == LabelType.INT else label for label in schema.labels
+    )
     typed = replace(schema, labels=labels, label_type=label_type)
-    fits = label_type != "bool" or {label.lower() for label in labels} <= {"false", "true"}
+    fits = label_type != LabelType.BOOL or {label.lower() for label in labels} <= {"false", "true"}
     with suppress(ValueError):
         if fits and len(set(typed.label_values)) == len(labels):
             return typed

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_COLUMNS
-from dapgc.table.label_types import LabelType
+from dapgc.model.schema import LabelType
 from dapgc.table.spelling import fold, listed, quoted
 
 # Numbers with NaN for missing, or text with null for missing.
@@ -53,7 +53,7 @@ class Source:
     decimal: str | None = None
     declared_categories: frozenset[int] = frozenset()
     notes: list[str] = field(default_factory=list)
-    label_type: Callable[[int], LabelType] = lambda _: "str"
+    label_type: Callable[[int], LabelType] = lambda _: LabelType.STR
     aliases: Sequence[str] = ()
     convention: Literal[".", ","] | None = None
     is_file: bool = True

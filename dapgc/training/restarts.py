@@ -22,7 +22,7 @@ from dapgc.training.jobs import Report, TrainingJob, carry_out, share_time
 
 DEFAULT_OPTIONS = TrainOptions()
 _STANDARD_ERRORS_TO_HAVE_LEARNED = 2.5
-_BYTES_TO_LEARN_ANYTHING = 32
+_BYTES_TO_LEARN_ANYTHING, _VALIDATION_ROWS_TO_SHOW_LEARNING = 32, 100
 
 
 def train(
@@ -49,7 +49,8 @@ def train(
         model = _best_restart(table, options, validation, restarts, progress, stop or threading.Event(), path)
     if not (stop and stop.is_set()):
         refuse_if_unfinished(model)
-        if table.other_targets and (options.max_bytes or math.inf) >= _BYTES_TO_LEARN_ANYTHING:
+        is_judged = validation is None or len(validation) >= _VALIDATION_ROWS_TO_SHOW_LEARNING
+        if table.other_targets and is_judged and (options.max_bytes or math.inf) >= _BYTES_TO_LEARN_ANYTHING:
             _refuse_doubtful_target(model, table)
     return model
 
@@ -68,7 +69,8 @@ def _refuse_doubtful_target(model: Model, table: Table) -> None:
         by_chance = np.bincount(true, shares, classes) @ np.bincount(predicted, shares, classes)
         # Cohen's kappa, against its standard error.
         gain, error = shares[true == predicted].sum() - by_chance, (1 - by_chance) / rows.sum() ** 0.5
-        learned &= len(set(true)) == 1 or gain > _STANDARD_ERRORS_TO_HAVE_LEARNED * error
+        # Rows of one class cannot show it.
+        learned = len(set(true)) == 1 or (learned and gain > _STANDARD_ERRORS_TO_HAVE_LEARNED * error)
     if not learned:
         raise DapgcError(
             f"nothing predicts the last column, {quoted(model.schema.target)}, which was taken for the "

@@ -62,6 +62,7 @@ def evolve(
             pairs = breeder.draw_pairs(state.population, rng)
             if not pairs or breeder.accuracy(state.elites[-1]) == 1:
                 break
+            control.check()
             walked.clear()
             try:
                 control.interleave(
@@ -127,7 +128,7 @@ class _Breeder:
     def cross(
         self, walked: dict[int, _Child], index: int, pair: tuple[int, int], rng: np.random.Generator
     ) -> Iterator[None]:
-        """NeutralWalk a program that picks between the pair, keeping its node so far in `walked[index]`."""
+        """Walk a program that picks between the pair, keeping its node so far in `walked[index]`."""
         options, second_right = self._options, self._right[pair[1]]
         contested = self._right[pair[0]] ^ second_right
         covered = int(_count(contested | second_right))
