@@ -37,7 +37,7 @@ def _compare(
     length: int,
     mutate_every: bool,
     mutants: int,
-    targets: tuple[float | None, float | None] = (None, None),
+    aims: tuple[float | None, float | None] = (None, None),
 ) -> Iterator[Result]:
     """The task is to tell even class indices from odd ones."""
     table = read_table(path)
@@ -62,8 +62,8 @@ def _compare(
 
     yield Result(f"{name}: walk", ours * length * len(targets) / 1e9, "G instruction-rows/s")
     peers = {"C loop": _c_seconds(values, targets, programs), "Operon": _operon_seconds(values, programs)}
-    for (peer, seconds), target in zip(peers.items(), targets, strict=True):
-        yield Result(f"{name}: walk against {peer}", ours / (count / seconds), "x", at_least=target)
+    for (peer, seconds), aim in zip(peers.items(), aims, strict=True):
+        yield Result(f"{name}: walk against {peer}", ours / (count / seconds), "x", at_least=aim)
 
 
 def _c_seconds(values: NDArray, targets: NDArray, programs: NDArray) -> float:

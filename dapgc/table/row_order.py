@@ -51,7 +51,9 @@ def ticks(values: NDArray) -> bool:
 def lies_in_blocks(values: NDArray) -> bool:
     """Whether each value holds through one stretch of rows, and hardly any comes back."""
     blocks = changes(values) + 1
-    return 1 < blocks <= len(values) // 3 and blocks <= 1.1 * len(np.unique(values))
+    if not 1 < blocks <= len(values) // 3 or blocks > 1.1 * 256**values.itemsize:
+        return False
+    return blocks <= 1.1 * len(np.unique(values[np.append(True, values[1:] != values[:-1])]))
 
 
 def combination_counts(columns: Sequence[NDArray]) -> NDArray[np.intp] | None:
