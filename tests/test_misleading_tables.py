@@ -132,3 +132,11 @@ def test_values_too_small_for_float32_are_refused():
     values = np.random.default_rng(0).normal(size=60)
     with pytest.raises(DapgcError, match="too small"):
         api.train(api.read(pd.DataFrame({"x": values * 1e-42}), values > 0), OPTIONS)
+
+
+def test_a_question_says_when_the_target_was_a_guess(tmp_path):
+    kinds = np.arange(300) // 100
+    frame = pd.DataFrame({"kind": np.array(list("abc"))[kinds], "site": np.where(kinds, "north", "south")})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(DapgcError, match=r"'kind' predicts.*--target.*last column, 'site'"):
+        api.read(tmp_path / "t.csv")

@@ -141,7 +141,9 @@ class _Builder:
             for each in self.inputs
             if each.column in columns and each.column not in (self.weight, self.group)
         }
-        subjects = pending.settle(contents, classes, self.source, like=self.like is not None)
+        subjects = pending.settle(
+            contents, classes, self.source, self.like is not None, name if others else None
+        )
         if groups is None:
             groups = pending.choose_groups(subjects, classes, self.notes)
         for each, content in contents.items():

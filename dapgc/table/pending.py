@@ -71,7 +71,11 @@ class PendingSlot:
 
 
 def settle(
-    contents: dict[PendingSlot, NDArray | Texts], classes: NDArray[np.int32], source: Source, like: bool
+    contents: dict[PendingSlot, NDArray | Texts],
+    classes: NDArray[np.int32],
+    source: Source,
+    like: bool,
+    guessed_target: str | None,
 ) -> dict[PendingSlot, NDArray]:
     """Leave out what says nothing, and stop at what is ambiguous. Gives the codes of possible groups.
 
@@ -93,7 +97,7 @@ def settle(
         elif role is Role.IGNORED and not each.settled:
             each.ignore(reason, unasked=True)
     if doubts:
-        raise roles.question(doubts, as_flags=source.is_file)
+        raise roles.question(doubts, source.is_file, guessed_target)
     return subjects
 
 

@@ -188,7 +188,9 @@ def plain_reason(name: str, column: NDArray | Texts) -> str | None:
     return looks.plain_numbers(name, column) if row_order.changes(column) else None
 
 
-def question(doubts: list[tuple[str, NDArray | Texts, str]], as_flags: bool) -> DapgcError:
+def question(
+    doubts: list[tuple[str, NDArray | Texts, str]], as_flags: bool, guessed_target: str | None
+) -> DapgcError:
     """One line for the first of some (name, column, reason), with the option for each reading."""
     name, column, reason = doubts[0]
 
@@ -207,6 +209,8 @@ def question(doubts: list[tuple[str, NDArray | Texts, str]], as_flags: bool) -> 
     if looks.names_subjects(name) or row_order.lies_in_blocks(_values(column)):
         readings.append(f"or {option('group')} if it tells recordings apart")
     others = f"; {listed([other for other, _, _ in doubts[1:]], 4)} must be settled too" if doubts[1:] else ""
+    if guessed_target:
+        others += f"; or use --target if the labels are not in the last column, {quoted(guessed_target)}"
     return DapgcError(
         f"column {quoted(name)} predicts the label, but {reason}: {', '.join(readings)}{others}"
     )
