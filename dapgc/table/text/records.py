@@ -114,11 +114,15 @@ def _quoting(text: bytes, separator: bytes) -> tuple[NDArray[np.bool_] | None, i
     """Which bytes are in quotes, and the first quote that is not doubled or at the edge of a cell."""
     if b'"' not in text:
         return None, None
-    codes = np.frombuffer(b"\n%b\n" % text, np.uint8)
-    quotes, ordinary = codes[1:-1] == QUOTE, (codes != QUOTE) & (codes != NEWLINE) & (codes != ord(separator))
-    inside = np.logical_xor.accumulate(quotes)
-    stray = quotes & ((inside & ordinary[:-2]) | (~inside & ordinary[2:]))
-    return inside, int(stray.argmax()) if stray.any() else None
+    codes = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(codes == QUOTE)
+    is_open = np.zeros(len(quotes) + 1, bool)
+    is_open[1::2] = True
+    inside = is_open.repeat(np.diff(quotes, prepend=0, append=len(codes)))
+    # The byte before each opening quote and after each closing one.
+    outer = codes.take(quotes + np.where(is_open[1:], np.int8(-1), np.int8(1)), mode="clip")
+    stray = (outer != QUOTE) & (outer != NEWLINE) & (outer != ord(separator))
+    return inside, int(quotes[stray.argmax()]) if stray.any() else None
 
 
 def _requoted(text: bytes, separator: bytes) -> bytes:
