@@ -262,3 +262,13 @@ def test_a_model_without_categories_carries_no_code_for_them(lang):
     for model, needed in (number_model(), False), (category_model(["a", "b"]), True):
         (text,) = render(model, lang, EmitOptions()).values()
         assert ("unicodedata" in text, "def _category" in text) == (needed, needed)
+
+
+@pytest.mark.parametrize("gaps", [0, 2, 40])
+def test_a_row_by_name_needs_only_the_used_column_wherever_it_lies(gaps):
+    slots = [*(Slot(f"unused{n}", Kind.IGNORED) for n in range(gaps)), Slot("v", Kind.CATEGORY, ("a", "b"))]
+    node = Node((Step(Op.ADD, 0),), 1, leaf(0, 2), leaf(1, 2))
+    module = load_script(make_model(slots, [Equals(gaps, 1)], [node], ["no", "yes"]), "python")
+    assert [module.predict({"v": value}) for value in "ab"] == ["no", "yes"]
+    with pytest.raises(ValueError, match="lacks column 'v'"):
+        module.predict({"w": "a"})

@@ -16,6 +16,8 @@ from dapgc.model.interpreter import to_code
 from dapgc.model.schema import MISSING, Kind
 
 _LONGEST_TABLE = 64
+# A row by name is gathered into a list, which is quicker than a dict unless most of it would be gaps.
+_LIST_ITEMS_PER_DICT_ITEM = 4
 _MATH: Any = PythonFeatures()
 
 
@@ -23,12 +25,18 @@ def render_python(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
     codes = _Codes(plan)
+    reads = {slot: f"row[{codes.slots[slot].name!a}]" for slot in plan.used_slots}
+    width = max(reads, default=-1) + 1
+    as_list = width <= _LIST_ITEMS_PER_DICT_ITEM * len(reads)
     text = fill_in(
         "python/module.j2",
         plan,
         **script_values(plan, traced, answers),
         codes=codes,
-        named=[f"{slot}: row[{codes.slots[slot].name!a}]" for slot in plan.used_slots],
+        brackets="[]" if as_list else "{}",
+        named=[reads.get(slot, "None") for slot in range(width)]
+        if as_list
+        else [f"{slot}: {read}" for slot, read in reads.items()],
         programs=[statements(node.runs, Python(), codes.code, codes.add_terms) for node in plan.nodes],
     )
     return {module_file(options.name): text}
