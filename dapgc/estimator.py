@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dapgc import api
 from dapgc.api.data import Data, PathLike
-from dapgc.api.labels import Variants, checked_labels, parsed, shared_out, values_of, variants_of
+from dapgc.api.labels import Variants, checked_labels, parsed, shared_out, values_and_variants
 from dapgc.api.readings import describe, interface_changes
 from dapgc.api.terminal import progress_display, say
 from dapgc.emit.targets import DEFAULT_LANG
@@ -102,18 +102,17 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
             *interface_changes(schema, table.schema),
         ]:
             warnings.warn(note, stacklevel=2)
+        values, variants = values_and_variants(table, labels)
         with progress_display(not self.verbose) as report, api.Interruption(progress=report) as watch:
             model = api.train(
                 table,
-                self._options(values_of(table.schema.labels, table, labels), table),
+                self._options(values, table),
                 validation=held_out,
                 restarts=self.restarts,
                 progress=watch.report,
                 stop=watch.stop,
             )
-        self._adopt(
-            model, values_of(model.schema.labels, table, labels), _has_names(X), variants_of(table, labels)
-        )
+        self._adopt(model, values, _has_names(X), variants)
         if model.training.ran_out_of_time:
             warnings.warn("the time limit cut the search short", ConvergenceWarning, stacklevel=2)
         self.readings_ = {

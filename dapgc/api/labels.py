@@ -44,12 +44,17 @@ def _is_present(label: Any) -> bool:
     )
 
 
-def values_of(spelled: Sequence[str], table: Table, labels: NDArray) -> NDArray:
-    """The user's usual value for each class. One that `labels` lacks came from another model or table."""
+def values_and_variants(table: Table, labels: NDArray) -> tuple[NDArray, Variants]:
+    """Each class's usual value, and the others. A class that `labels` lacks came from an earlier model."""
+    spelled, rows = table.schema.labels, np.bincount(table.classes)
+    counts = Counter(zip(table.classes.tolist(), labels.tolist(), strict=True))
     values = np.array(spelled, object) if labels.dtype.kind in "OU" else parsed(spelled).astype(object)
-    for (index, label), _ in reversed(_spellings(table, labels).most_common()):
+    for (index, label), _ in reversed(counts.most_common()):
         values[index] = label
-    return values.astype(labels.dtype if labels.dtype.kind != "U" else str)
+    usual = values.astype(labels.dtype if labels.dtype.kind != "U" else str)
+    return usual, {
+        label: (at, count / rows[at]) for (at, label), count in counts.items() if label != usual[at]
+    }
 
 
 def parsed(labels: Sequence[str]) -> NDArray:
@@ -64,16 +69,6 @@ def parsed(labels: Sequence[str]) -> NDArray:
         if list(map(str, values)) == list(labels) and len(set(values)) == len(values):
             return np.array(values)
     return np.array(labels, object)
-
-
-def _spellings(table: Table, labels: NDArray) -> Counter[tuple[int, Any]]:
-    return Counter(zip(table.classes.tolist(), labels.tolist(), strict=True))
-
-
-def variants_of(table: Table, labels: NDArray) -> Variants:
-    usual, rows = values_of(table.schema.labels, table, labels), np.bincount(table.classes)
-    counts = _spellings(table, labels).items()
-    return {label: (index, count / rows[index]) for (index, label), count in counts if label != usual[index]}
 
 
 def shared_out(probabilities: NDArray[np.float64], variants: Variants) -> NDArray[np.float64]:
