@@ -3,10 +3,11 @@
 from itertools import permutations
 
 import numpy as np
+from msgspec.structs import replace
 
 from dapgc.model import Model, Point
 from dapgc.model.features import Difference, Equals, Window
-from dapgc.model.graph import Graph, Leaf, Node, Step, accumulator_bounds
+from dapgc.model.graph import Bid, Grading, Graph, Leaf, Node, ScoreTerm, Step, Team, accumulator_bounds
 from dapgc.model.interpreter import run_program, to_code, to_integer
 from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, Op
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, Schema, Slot
@@ -81,7 +82,54 @@ def random_leaf(rng, classes):
     return Leaf(int(rng.integers(classes)), tuple(float(count) for count in rng.integers(0, 30, classes)))
 
 
-def random_model(seed, nodes=12, inputs=8, classes=4, length=8, differences=False):
+def random_team(rng, features, codes, classes, length):
+    """Its offsets give each bid the same median on rows with these `codes`, so that ties happen too."""
+    bids = []
+    for label in rng.permutation(classes)[: rng.integers(2, classes + 1)].tolist():
+        while True:
+            steps = rng.integers([2, len(features), 7], size=(rng.integers(length + 1), 3)).tolist()
+            program = tuple(Step(LINEAR_OPS[op], feature, 1 + weight) for op, feature, weight in steps)
+            offset = -sorted(run_program(program, row.__getitem__) for row in codes)[2]
+            if np.abs(accumulator_bounds(program, features)).max() + abs(offset) <= MAX_ACCUMULATOR:
+                break
+        leaf = replace(random_leaf(rng, classes), label=label)
+        bids.append(Bid(program, offset, leaf, int(rng.integers(30))))
+    return Team(tuple(bids))
+
+
+def with_teams(rng, graph, teams):
+    """Each team takes the place of a leaf, and some of several."""
+    ends = [end for node in graph.nodes for end in node.successors]
+    free = rng.permutation([edge for edge, end in enumerate(ends) if isinstance(end, Leaf)]).tolist()
+    teams = teams[: max(1, len(free) - 1)]
+    for place, edge in enumerate(free):
+        if place < len(teams) or rng.random() < 0.2:
+            ends[edge] = len(graph.nodes) + place % len(teams)
+    sides = zip(graph.nodes, ends[::2], ends[1::2], strict=True)
+    return Graph(0, tuple(replace(node, below=below, above=above) for node, below, above in sides), teams)
+
+
+def with_gradings(rng, graph, classes):
+    """Most terms are mild, so that probabilities vary, and a few are as large as they may be."""
+
+    def grading(labels):
+        terms = []
+        for label in sorted(labels):
+            base, slope = (300, 40) if rng.random() < 0.95 else (32767, 32767)
+            terms.append(ScoreTerm(label, *rng.integers([-base, -slope], [base + 1, slope + 1]).tolist()))
+        return Grading(int(rng.integers(9)), tuple(terms))
+
+    def some():
+        return grading(rng.permutation(classes)[: rng.integers(4)].tolist())
+
+    def graded(bid):
+        return replace(bid, grading=grading([bid.leaf.label] * (rng.random() < 0.9)))
+
+    nodes = tuple(replace(node, gradings=(some(), some())) for node in graph.nodes)
+    return Graph(0, nodes, tuple(Team(tuple(map(graded, team.bids))) for team in graph.teams), True)
+
+
+def random_model(seed, nodes=12, inputs=8, classes=4, length=8, differences=False, teams=0, graded=False):
     """A valid model whose thresholds lie where random rows fall on both sides."""
     rng = np.random.default_rng(seed)
     slots, features = random_inputs(rng, inputs, differences)
@@ -98,6 +146,11 @@ def random_model(seed, nodes=12, inputs=8, classes=4, length=8, differences=Fals
         other = int(rng.integers(index + 2, nodes)) if jumps else random_leaf(rng, classes)
         built.append(Node(program, threshold, *((onward, other) if rng.random() < 0.5 else (other, onward))))
     graph = Graph(0 if nodes else random_leaf(rng, classes), tuple(built))
+    if teams:
+        made = tuple(random_team(rng, features, codes, classes, length) for _ in range(teams))
+        graph = with_teams(rng, graph, made)
+    if graded:
+        graph = with_gradings(rng, graph, classes)
     schema = Schema(slots, "class", tuple(f"c{index}" for index in range(classes)))
     model = Model(schema, features, (Point(graph),))
     check_model(model)

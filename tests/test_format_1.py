@@ -28,6 +28,7 @@ def test_it_is_saved_again_whole_as_format_2(name, tmp_path):
     new = json.loads((tmp_path / "model").read_text())
     assert (old["version"], new["version"]) == (1, 2)
     assert new["model"]["training"].pop("ran_out_of_time") is False
+    assert new["model"]["training"].pop("operating_point") is None
     assert {point.pop("rows_digest") for point in new["model"]["front"]} == {""}
     assert new["model"] == old["model"]
 

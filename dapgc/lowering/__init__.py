@@ -2,6 +2,6 @@
 
 from dapgc.lowering.layout import size_in_bytes
 from dapgc.lowering.plan import Plan, lower
-from dapgc.lowering.probability import probabilities
+from dapgc.lowering.probability import probabilities, row_probabilities
 
-__all__ = ["Plan", "lower", "probabilities", "size_in_bytes"]
+__all__ = ["Plan", "lower", "probabilities", "row_probabilities", "size_in_bytes"]

@@ -61,7 +61,7 @@ class CompactTable:
 def size_in_bytes(graph: Graph, features: Sequence[Feature]) -> int:
     """The constant data of the size form: programs, thresholds, edges and input scaling."""
     decisions = simplify(graph, features)
-    return 0 if isinstance(decisions, Exit) else lay_out(decisions, features).size
+    return 0 if isinstance(decisions, Exit) else lay_out(decisions.nodes, features).size
 
 
 def lay_out(decisions: Sequence[KeptNode], features: Sequence[Feature]) -> CompactTable:

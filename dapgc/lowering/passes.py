@@ -33,14 +33,39 @@ class KeptNode:
     sources: list[int]
 
 
-def simplify(graph: Graph, features: Sequence[Feature]) -> list[KeptNode] | Exit:
-    """The nodes that matter, root first and with edges pointing forward, or the one class of every row."""
+class KeptBid(NamedTuple):
+    """A bid has no run or one, of terms alone."""
+
+    runs: Runs
+    offset: int
+    label: int
+
+
+class KeptTeam(NamedTuple):
+    """A team that some edge still leads to, which was vertex `source`."""
+
+    bids: tuple[KeptBid, ...]
+    source: int
+
+
+class Simplified(NamedTuple):
+    """Root first and with edges pointing forward. Teams are numbered on from the nodes."""
+
+    nodes: list[KeptNode]
+    teams: list[KeptTeam]
+
+
+def simplify(graph: Graph, features: Sequence[Feature]) -> Simplified | Exit:
+    """The nodes and teams that matter, or the one class of every row."""
     if isinstance(graph.root, Leaf):
         return Exit(graph.root.label, frozenset())
     tops = {feature: features[feature].bounds[1] for feature in graph.used_features}
     kept: list[KeptNode] = []
     known: dict[object, int] = {}
-    replacement: dict[int, Destination] = {}
+    # Until the nodes are in order, a team goes by its vertex, which is past any place in `kept`.
+    replacement: dict[int, Destination] = {
+        index: index for index in range(len(graph.nodes), len(graph.vertices))
+    }
 
     def target(index: int, side: int, successor: Successor) -> Destination:
         if isinstance(successor, Leaf):
@@ -68,7 +93,17 @@ def simplify(graph: Graph, features: Sequence[Feature]) -> list[KeptNode] | Exit
                 twin.targets = _pool(twin.targets[0], below), _pool(twin.targets[1], above)
                 twin.sources.append(index)
     root = replacement[0]
-    return root if isinstance(root, Exit) else _in_order(kept, root)
+    if isinstance(root, Exit):
+        return root
+    nodes, sources = _in_order(kept, root)
+
+    def kept_team(source: int) -> KeptTeam:
+        bids = graph.teams[source - len(graph.nodes)].bids
+        return KeptTeam(
+            tuple(KeptBid(regroup(b.program, tops)[0], b.offset, b.leaf.label) for b in bids), source
+        )
+
+    return Simplified(nodes, list(map(kept_team, sources)))
 
 
 def _identity(target: Destination) -> int:
@@ -83,32 +118,37 @@ def _pool(first: Destination, second: Destination) -> Destination:
 
 def _skip_settled(target: Destination, runs: Runs, low: int, high: int, kept: list[KeptNode]) -> Destination:
     """Follow an edge past nodes that repeat `runs`, whose result is known to lie from `low` to `high`."""
-    while isinstance(target, int) and (node := kept[target]).runs == runs:
+    while isinstance(target, int) and target < len(kept) and (node := kept[target]).runs == runs:
         if low < node.threshold <= high:
             break
         target = node.targets[low >= node.threshold]
     return target
 
 
-def _in_order(kept: list[KeptNode], root: int) -> list[KeptNode]:
-    """The reachable nodes, each directly after a parent where it can be, since that edge costs nothing."""
+def _in_order(kept: list[KeptNode], root: int) -> tuple[list[KeptNode], list[int]]:
+    """The reachable nodes and teams. A node follows a parent where it can, since that edge costs nothing."""
     parents = {root: 0}
-    for place in range(root, -1, -1):
+    for place in reversed(range(len(kept))):
         if place in parents:
             for child in kept[place].targets:
                 if isinstance(child, int):
                     parents[child] = parents.get(child, 0) + 1
-    order: dict[int, int] = {}
+    nodes: list[int] = []
+    teams: list[int] = []
     ready = [root]
     while ready:
         place = ready.pop()
-        order[place] = len(order)
+        if place >= len(kept):
+            teams.append(place)
+            continue
+        nodes.append(place)
         for child in reversed(kept[place].targets):
             if isinstance(child, int):
                 parents[child] -= 1
                 if not parents[child]:
                     ready.append(child)
-    for place in order:
+    order = {place: index for index, place in enumerate(nodes + teams)}
+    for place in nodes:
         below, above = (order[t] if isinstance(t, int) else t for t in kept[place].targets)
         kept[place].targets = below, above
-    return [kept[place] for place in order]
+    return [kept[place] for place in nodes], teams

@@ -5,11 +5,13 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
-from dapgc.lowering.passes import Destination, Exit, KeptNode, simplify
+from msgspec.structs import replace
+
+from dapgc.lowering.passes import Destination, Exit, KeptNode, KeptTeam, simplify
 from dapgc.lowering.step_runs import Runs, as_program, features_read
 from dapgc.model import Model
 from dapgc.model.features import Feature
-from dapgc.model.graph import Graph, Leaf, Node, Successor
+from dapgc.model.graph import Grading, Graph, Leaf, Node, Successor, Team
 from dapgc.model.interpreter import Trace
 
 
@@ -21,7 +23,7 @@ class PlanValue(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """Leads to the node or the leaf with the index `to`."""
+    """Leads to the vertex or the leaf with the index `to`."""
 
     is_leaf: bool
     to: int
@@ -37,24 +39,45 @@ class PlanNode(NamedTuple):
     below: Edge
     above: Edge
     reach: float
+    gradings: tuple[Grading, ...]
 
     @property
     def jumps(self) -> list[Edge]:
-        """The edges that do not lead to the very next node."""
+        """The edges that do not lead to the very next vertex."""
         return [edge for edge in (self.below, self.above) if edge != (False, self.place + 1)]
+
+
+class PlanBid(NamedTuple):
+    """`runs` has no run or one, of terms alone. `leaf` is the number of the leaf that it wins for."""
+
+    runs: Runs
+    offset: int
+    leaf: int
+    grading: Grading
+
+
+class PlanTeam(NamedTuple):
+    """`place`, `name` and `reach` are as for a node."""
+
+    place: int
+    name: str
+    bids: tuple[PlanBid, ...]
+    reach: float
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`graph` is an ordinary graph over the model's features, and `decisions` holds its nodes as runs.
+    """`graph` is an ordinary graph over the model's features. `decisions` and `bidding` hold it as runs.
 
-    Node `i` was node `origin[i]` of the model. A leaf that stands for several has the sum of their counts.
+    Vertex `i` was vertex `origin[i]` of the model, and has its gradings. A leaf that stands for several has
+    the sum of their counts.
     """
 
     model: Model
     graph: Graph
     origin: tuple[int, ...] = ()
     decisions: tuple[KeptNode, ...] = ()
+    bidding: tuple[KeptTeam, ...] = ()
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -62,8 +85,9 @@ class Plan:
         return list(self.graph.leaves())
 
     @cached_property
-    def nodes(self) -> list[PlanNode]:
-        nodes, leaf_numbers = [], count()
+    def vertices(self) -> list[PlanNode | PlanTeam]:
+        vertices: list[PlanNode | PlanTeam] = []
+        leaf_numbers = count()
         reach = [float(place == 0) for place in range(len(self.origin))]
         for place, node in enumerate(self.graph.nodes):
             edges = []
@@ -74,16 +98,31 @@ class Plan:
                 else:
                     edges.append(Edge(True, next(leaf_numbers)))
             name, runs = f"node_{self.origin[place]}", self.decisions[place].runs
-            nodes.append(PlanNode(place, name, runs, node.threshold, edges[0], edges[1], reach[place]))
-        return nodes
+            below, above = edges
+            vertices.append(
+                PlanNode(place, name, runs, node.threshold, below, above, reach[place], node.gradings)
+            )
+        for place, (team, kept) in enumerate(zip(self.graph.teams, self.bidding, strict=True), len(vertices)):
+            pairs = zip(kept.bids, team.gradings, strict=True)
+            bids = tuple(PlanBid(bid.runs, bid.offset, next(leaf_numbers), grading) for bid, grading in pairs)
+            vertices.append(PlanTeam(place, f"team_{self.origin[place]}", bids, reach[place]))
+        return vertices
+
+    @cached_property
+    def nodes(self) -> list[PlanNode]:
+        return [vertex for vertex in self.vertices if isinstance(vertex, PlanNode)]
+
+    @cached_property
+    def teams(self) -> list[PlanTeam]:
+        return [vertex for vertex in self.vertices if isinstance(vertex, PlanTeam)]
 
     @cached_property
     def values(self) -> dict[int, PlanValue]:
         """By the index that runs know each by, ascending."""
         reads = dict.fromkeys(self.graph.used_features, 0.0)
-        for node in self.nodes:
-            for index in features_read(node.runs):
-                reads[index] += node.reach
+        for vertex in self.vertices:
+            for index in _features_at(vertex):
+                reads[index] += vertex.reach
         return {index: PlanValue(self.model.features[index], mean) for index, mean in reads.items()}
 
     @cached_property
@@ -92,9 +131,15 @@ class Plan:
 
     def slots_read(self, *traces: Trace) -> list[int]:
         """The slots on these paths. A self-test need store no others."""
-        nodes = (self.nodes[visit.node] for trace in traces for visit in trace.visits)
-        features = (self.values[index].feature for node in nodes for index in features_read(node.runs))
-        return sorted({slot for feature in features for slot in feature.slots})
+        places = {visit.node for trace in traces for visit in trace.visits} | {trace.team for trace in traces}
+        read = (index for each in self.vertices if each.place in places for index in _features_at(each))
+        return sorted({slot for index in read for slot in self.values[index].feature.slots})
+
+
+def _features_at(vertex: PlanNode | PlanTeam) -> list[int]:
+    if isinstance(vertex, PlanNode):
+        return features_read(vertex.runs)
+    return [index for bid in vertex.bids for index in features_read(bid.runs)]
 
 
 def lower(model: Model) -> Plan:
@@ -114,10 +159,17 @@ def lower(model: Model) -> Plan:
         went_below, went_above = (
             sum(graph.nodes[i].traffic[side] for i in decision.sources) for side in (0, 1)
         )
-        return Node(as_program(decision.runs), decision.threshold, below, above, (went_below, went_above))
+        program, gradings = as_program(decision.runs), graph.nodes[decision.sources[-1]].gradings
+        return Node(program, decision.threshold, below, above, (went_below, went_above), gradings)
 
-    decisions = simplify(graph, model.features)
-    if isinstance(decisions, Exit):
-        return Plan(model, Graph(successor(decisions)))
-    origin = tuple(decision.sources[-1] for decision in decisions)
-    return Plan(model, Graph(0, tuple(map(node, decisions))), origin, tuple(decisions))
+    def team(kept: KeptTeam) -> Team:
+        pairs = zip(graph.teams[kept.source - len(graph.nodes)].bids, kept.bids, strict=True)
+        return Team(tuple(replace(bid, program=as_program(simple.runs)) for bid, simple in pairs))
+
+    simplified = simplify(graph, model.features)
+    if isinstance(simplified, Exit):
+        return Plan(model, Graph(successor(simplified)))
+    decisions, bidding = simplified
+    origin = (*(decision.sources[-1] for decision in decisions), *(kept.source for kept in bidding))
+    lowered = Graph(0, tuple(map(node, decisions)), tuple(map(team, bidding)), graph.graded)
+    return Plan(model, lowered, origin, tuple(decisions), tuple(bidding))

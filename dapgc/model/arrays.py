@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from dapgc.model.graph import Graph, Leaf, Program
 from dapgc.model.ops import FRACTION_BITS, Integers, apply
 from dapgc.model.schema import MAX_INTEGER
+from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_STEPS
 
 Positions = NDArray[np.intp]
 _NO_ROWS = np.arange(0)
@@ -82,9 +83,14 @@ def rows_by_edge(
 
 @dataclass(frozen=True)
 class Routes:
-    """Where rows went. `at_nodes` holds (rows, node, accumulators) for each node that some row reached."""
+    """Where rows went.
+
+    `at_nodes` holds (rows, node, accumulators) for each node that some row reached, and `at_teams` holds
+    (rows, vertex, bids by class and row) likewise.
+    """
 
     at_nodes: list[tuple[Positions, int, NDArray[np.int16]]]
+    at_teams: list[tuple[Positions, int, NDArray[np.int16]]]
     leaves: list[Leaf]
     leaf_of_row: Positions
 
@@ -92,20 +98,52 @@ class Routes:
     def classes(self) -> NDArray[np.int32]:
         return np.array([leaf.label for leaf in self.leaves], np.int32)[self.leaf_of_row]
 
+    def margins(self, graph: Graph) -> Iterator[tuple[int, int, Positions, NDArray[np.int32]]]:
+        """The interpreter's margins, as (vertex, side or bid, rows, margins)."""
+        for rows, index, accumulators in self.at_nodes:
+            excess = accumulators.astype(np.int32) - graph.nodes[index].threshold
+            above = excess >= 0
+            yield index, 0, rows[~above], ~excess[~above]
+            yield index, 1, rows[above], excess[above]
+        for rows, index, bids in self.at_teams:
+            for place, behind in enumerate(bids.max(axis=0).astype(np.int32) - bids):
+                yield index, place, rows, behind
 
-def route(graph: Graph, count: int, accumulators_at: Callable[[int, Positions], NDArray[np.int16]]) -> Routes:
-    """The interpreter's routing for `count` rows, given `accumulators_at(node, rows)`."""
-    routes = Routes([], [], np.zeros(count, np.intp))
+    def class_scores(self, graph: Graph, classes: int) -> NDArray[np.int32]:
+        """By class and row."""
+        scores, vertices = np.zeros((classes, len(self.leaf_of_row)), np.int32), graph.vertices
+        for index, place, rows, margins in self.margins(graph):
+            grading = vertices[index].gradings[place]
+            steps = np.minimum(margins >> grading.shift, MAX_MARGIN_STEPS)
+            for term in grading.terms:
+                scores[term.label][rows] += (term.base << BASE_SHIFT) + term.slope * steps
+        return scores
+
+
+def route(graph: Graph, count: int, run: Callable[[Program, Positions], Any]) -> Routes:
+    """The interpreter's routing for `count` rows, given `run(program, rows)` for their accumulators."""
+    routes = Routes([], [], [], np.zeros(count, np.intp))
 
     def goes_above(node: int, rows: Positions) -> NDArray[np.bool_]:
-        accumulators = accumulators_at(node, rows)
+        accumulators = run(graph.nodes[node].program, rows)
         routes.at_nodes.append((rows, node, accumulators))
         return accumulators >= graph.nodes[node].threshold
 
-    ends = [graph.root, *graph.successors]
-    targets = [end if isinstance(end, int) else -1 for end in ends]
+    ends = [graph.root, *(end for node in graph.nodes for end in node.successors)]
+    targets = [end if isinstance(end, int) and end < len(graph.nodes) else -1 for end in ends]
+    arriving: dict[int, list[Positions]] = defaultdict(list)
     for end, rows in zip(ends, rows_by_edge(targets, count, goes_above), strict=True):
         if len(rows) and isinstance(end, Leaf):
             routes.leaf_of_row[rows] = len(routes.leaves)
             routes.leaves.append(end)
+        elif len(rows) and isinstance(end, int) and end >= len(graph.nodes):
+            arriving[end].append(rows)
+    for index, parts in arriving.items():
+        team, rows = graph.teams[index - len(graph.nodes)], np.concatenate(parts)
+        bids = np.empty((len(team.bids), len(rows)), np.int16)
+        for amounts, bid in zip(bids, team.bids, strict=True):
+            amounts[:] = run(bid.program, rows) + bid.offset if bid.program else bid.offset
+        routes.at_teams.append((rows, index, bids))
+        routes.leaf_of_row[rows] = len(routes.leaves) + bids.argmax(axis=0)
+        routes.leaves.extend(team.successors)
     return routes

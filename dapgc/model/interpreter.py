@@ -1,13 +1,14 @@
 """The reference interpreter: one row at a time, slow and obvious. Everything else must agree with it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from dapgc.model.features import Feature
-from dapgc.model.graph import Graph, Leaf, Program
+from dapgc.model.graph import Grading, Graph, Leaf, Program
 from dapgc.model.ops import Integers, apply
 from dapgc.model.schema import EXACT_IN_FLOAT, MAX_INTEGER, MISSING, UNSEEN, Kind, Schema, Slot, to_float32
+from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_STEPS
 
 _MATH = Integers()
 
@@ -19,8 +20,12 @@ class Visit(NamedTuple):
 
 
 class Trace(NamedTuple):
+    """`team` is the vertex at which the row ends, if that is a team, and `bids` has what each class bid."""
+
     visits: list[Visit]
     leaf: Leaf
+    team: int | None = None
+    bids: tuple[int, ...] = ()
 
 
 def to_integer(slot: Slot, raw: float) -> int:
@@ -53,9 +58,13 @@ def run_program(program: Program, code_of: Callable[[int], int]) -> int:
 
 
 def trace_codes(graph: Graph, code_of: Callable[[int], int]) -> Trace:
-    visits = []
+    visits: list[Visit] = []
     here = graph.root
     while isinstance(here, int):
+        if here >= len(graph.nodes):
+            team = graph.teams[here - len(graph.nodes)]
+            bids = tuple(run_program(bid.program, code_of) + bid.offset for bid in team.bids)
+            return Trace(visits, team.bids[bids.index(max(bids))].leaf, here, bids)
         node = graph.nodes[here]
         accumulator = run_program(node.program, code_of)
         went_above = accumulator >= node.threshold
@@ -72,3 +81,24 @@ def trace_integers(graph: Graph, features: Sequence[Feature], integer_of: Callab
 def trace(graph: Graph, features: Sequence[Feature], schema: Schema, row: Sequence[float]) -> Trace:
     """Route one row of raw values, one for each slot."""
     return trace_integers(graph, features, lambda slot: to_integer(schema.slots[slot], float(row[slot])))
+
+
+def margins(graph: Graph, path: Trace) -> Iterator[tuple[Grading, int]]:
+    """For each node, how far the row was from going the other way. For each bid, how far it was behind."""
+    for index, accumulator, went_above in path.visits:
+        node = graph.nodes[index]
+        margin = accumulator - node.threshold if went_above else node.threshold - 1 - accumulator
+        yield node.gradings[went_above], margin
+    if path.team is not None:
+        best = max(path.bids)
+        for bid, amount in zip(graph.teams[path.team - len(graph.nodes)].bids, path.bids, strict=True):
+            yield bid.grading, best - amount
+
+
+def class_scores(graph: Graph, path: Trace) -> list[int]:
+    scores = [0] * len(path.leaf.counts)
+    for grading, margin in margins(graph, path):
+        steps = min(margin >> grading.shift, MAX_MARGIN_STEPS)
+        for term in grading.terms:
+            scores[term.label] += (term.base << BASE_SHIFT) + term.slope * steps
+    return scores

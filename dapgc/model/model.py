@@ -33,6 +33,14 @@ class Round(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     held_out: float | None
 
 
+class OperatingPoint(Struct, frozen=True, forbid_unknown_fields=True):
+    """What was asked of the alarms for class `label`. One of the two shares is given."""
+
+    label: int
+    min_recall: float | None = None
+    max_false_alarms: float | None = None
+
+
 class Training(Struct, frozen=True, forbid_unknown_fields=True):
     """How a model came about. `estimate` says in words which rows the confusion counts come from."""
 
@@ -42,6 +50,7 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
     estimate: str = ""
     curve: tuple[Round, ...] = ()
     ran_out_of_time: bool = False
+    operating_point: OperatingPoint | None = None
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):

@@ -3,9 +3,10 @@
 from dapgc import limits
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.model.graph import Graph, Leaf, Node, accumulator_bounds
+from dapgc.model.graph import Grading, Graph, Leaf, Node, Program, Team, accumulator_bounds
 from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, MAX_WEIGHT
 from dapgc.model.schema import MAX_EXPONENT, Kind, Schema
+from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_SHIFT, MAX_MARGIN_STEPS, MAX_SCORE, MAX_TERM
 
 _MAX_COUNT = 2**53
 
@@ -32,6 +33,10 @@ def check_model(model: Model) -> None:
         ),
         "the learning curve is out of range",
     )
+    if wanted := model.training.operating_point:
+        shares = [share for share in (wanted.min_recall, wanted.max_false_alarms) if share is not None]
+        valid = wanted.label in classes and len(shares) == 1 and 0 <= shares[0] <= 1
+        _require(valid, "the operating point is out of range")
 
 
 def _require(condition: bool, fault: str) -> None:
@@ -62,29 +67,77 @@ def _check_schema(schema: Schema) -> None:
 
 
 def _check_graph(graph: Graph, model: Model) -> None:
-    count = len(graph.nodes)
-    _require(count <= limits.MAX_NODES, f"a graph has more than {limits.MAX_NODES} nodes")
+    count, programs = len(graph.vertices), sum(len(vertex.programs) for vertex in graph.vertices)
+    _require(programs <= limits.MAX_NODES, f"a graph has more than {limits.MAX_NODES} nodes and bids")
     _require(graph.root == 0 if count else isinstance(graph.root, Leaf), "the root is not the first node")
-    for index, node in enumerate(graph.nodes):
-        for successor in node.successors:
+    _require(bool(count) or not graph.graded, "a graph with no margins is graded")
+    for index, vertex in enumerate(graph.vertices):
+        for successor in vertex.successors:
             if isinstance(successor, int):
                 _require(0 <= successor < count, f"node {index} leads to a node that does not exist")
                 _require(successor > index, f"node {index} leads backwards, which allows a cycle")
-        _check_node(index, node, model)
+        if isinstance(vertex, Node):
+            _check_node(f"node {index}", vertex, model)
+        else:
+            _check_team(f"team {index}", vertex, model)
+        _require(
+            all(0 <= rows < _MAX_COUNT for rows in vertex.traffic), f"node {index} has impossible traffic"
+        )
     classes = len(model.schema.labels)
     for leaf in graph.leaves():
         _require(0 <= leaf.label < classes, "a leaf has a class that does not exist")
         valid = len(leaf.counts) == classes and all(0 <= weight < _MAX_COUNT for weight in leaf.counts)
         _require(valid, "a leaf's class counts are out of range")
+    _require(
+        all(len(n.gradings) == 2 * graph.graded for n in graph.nodes), "a node is graded unlike its graph"
+    )
+    if graph.graded:
+        _check_scores(graph, classes)
 
 
-def _check_node(index: int, node: Node, model: Model) -> None:
-    _require(0 < len(node.program) <= limits.MAX_PROGRAM_LENGTH + 1, f"node {index} has a bad length")
-    for step in node.program:
-        _require(0 <= step.feature < len(model.features), f"node {index} reads a feature that does not exist")
+def _check_node(name: str, node: Node, model: Model) -> None:
+    _require(bool(node.program), f"{name} has a bad length")
+    _check_program(name, node.program, 0, model)
+    _require(abs(node.threshold) <= MAX_ACCUMULATOR, f"{name} has a threshold out of range")
+
+
+def _check_team(name: str, team: Team, model: Model) -> None:
+    distinct = len({bid.leaf.label for bid in team.bids})
+    _require(1 < distinct == len(team.bids), f"{name} needs two or more bids, each for its own class")
+    for bid in team.bids:
+        _require(all(step.op in LINEAR_OPS for step in bid.program), f"{name} has a bid that is not a sum")
+        _check_program(name, bid.program, bid.offset, model)
+
+
+def _check_program(name: str, program: Program, offset: int, model: Model) -> None:
+    """`offset` may be added before, between or after the steps."""
+    _require(len(program) <= limits.MAX_PROGRAM_LENGTH + 1, f"{name} has a bad length")
+    for step in program:
+        _require(0 <= step.feature < len(model.features), f"{name} reads a feature that does not exist")
         heaviest = MAX_WEIGHT if step.op in LINEAR_OPS else 1
-        _require(1 <= step.weight <= heaviest, f"node {index} has a weight out of range")
-    bounds = accumulator_bounds(node.program, model.features)
-    _require(max(max(-low, high) for low, high in bounds) <= MAX_ACCUMULATOR, f"node {index} can overflow")
-    _require(abs(node.threshold) <= MAX_ACCUMULATOR, f"node {index} has a threshold out of range")
-    _require(all(0 <= rows < _MAX_COUNT for rows in node.traffic), f"node {index} has impossible traffic")
+        _require(1 <= step.weight <= heaviest, f"{name} has a weight out of range")
+    bounds = accumulator_bounds(program, model.features)
+    largest = max(max(-low - min(offset, 0), high + max(offset, 0)) for low, high in bounds)
+    _require(largest <= MAX_ACCUMULATOR, f"{name} can overflow")
+
+
+def _check_scores(graph: Graph, classes: int) -> None:
+    def most(grading: Grading) -> int:
+        terms = grading.terms
+        _require(
+            0 <= grading.shift <= MAX_MARGIN_SHIFT
+            and len({term.label for term in terms}) == len(terms)
+            and all(0 <= t.label < classes and max(abs(t.base), abs(t.slope)) <= MAX_TERM for t in terms),
+            "a grading is out of range",
+        )
+        return max(((abs(t.base) << BASE_SHIFT) + abs(t.slope) * MAX_MARGIN_STEPS for t in terms), default=0)
+
+    onward = [0] * len(graph.nodes)
+    for team in graph.teams:
+        own = all(term.label == bid.leaf.label for bid in team.bids for term in bid.grading.terms)
+        _require(own, "a bid grades a class other than its own")
+        onward.append(max(most(bid.grading) for bid in team.bids))
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        sides = zip(node.successors, node.gradings, strict=True)
+        onward[index] = max(most(grading) + (onward[s] if isinstance(s, int) else 0) for s, grading in sides)
+    _require(max(onward, default=0) <= MAX_SCORE, "a score can overflow")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.model.arrays import Positions, Routes, accumulate, route
-from dapgc.model.graph import Graph
+from dapgc.model.graph import Graph, Program
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ def walk(graph: Graph, codes: NDArray) -> TracedRoutes:
     """`codes` is (features, rows)."""
     wide = codes.astype(np.int16, copy=False)
 
-    def accumulators_at(node: int, rows: Positions) -> NDArray[np.int16]:
-        return accumulate(graph.nodes[node].program, lambda feature: wide[feature][rows])
+    def run(program: Program, rows: Positions) -> NDArray[np.int16]:
+        return accumulate(program, lambda feature: wide[feature][rows])
 
-    routes = route(graph, codes.shape[1], accumulators_at)
+    routes = route(graph, codes.shape[1], run)
     return TracedRoutes(**vars(routes), visits=visits_by_row(routes.at_nodes))
 
 

@@ -123,7 +123,7 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     values = [float(value) for value in row]
     slots, labels = model.schema.slots, model.schema.labels
     what_if = WhatIf(model, values)
-    visits, leaf = what_if.trace
+    visits, leaf, *_ = what_if.trace
     # Lowering pools the counts of leaves that it merges, and predictions use those.
     pooled = trace_codes(lower(model).graph, what_if.codes.__getitem__).leaf
     builder = FormulaBuilder(model)

@@ -12,6 +12,7 @@ from dapgc.encoding.codes import to_codes
 from dapgc.model import Model
 from dapgc.model.arrays import Positions, accumulate, route
 from dapgc.model.features import Feature
+from dapgc.model.graph import Program
 from dapgc.model.interpreter import run_program, to_code, to_integer, trace_codes
 from dapgc.model.schema import MISSING, UNSEEN, Kind
 from dapgc.views.quantities import Quantity, equal_runs
@@ -38,9 +39,10 @@ class WhatIf:
                 self._features_of[slot][index] = feature
             self.codes[index] = to_code(feature, *map(self.integers.__getitem__, feature.slots))
         self.trace = trace_codes(model.graph, self.codes.__getitem__)
-        programs = [node.program for node in model.graph.nodes]
-        self._features_at = cache(lambda node: {step.feature for step in programs[node]})
-        self._accumulator_at = cache(lambda node: run_program(programs[node], self.codes.__getitem__))
+        # By identity, since hashing a program takes as long as running it.
+        programs = {id(program): program for vertex in model.graph.vertices for program in vertex.programs}
+        self._features_of_program = cache(lambda key: {step.feature for step in programs[key]})
+        self._accumulator_of = cache(lambda key: run_program(programs[key], self.codes.__getitem__))
 
     def change(self, slot: int) -> Change | None:
         column, labels = Quantity.column(self._model.schema, slot), self._model.schema.labels
@@ -68,14 +70,14 @@ class WhatIf:
             inputs = (tried if s == slot else np.array([self.integers[s]], np.int32) for s in feature.slots)
             varied[index] = to_codes(feature, *inputs).astype(np.int16)
 
-        def accumulators_at(node: int, rows: Positions) -> NDArray[np.int16]:
-            # Most nodes do not read the slot, and come out the same whichever column is varied.
-            if self._features_at(node).isdisjoint(varied):
-                return np.full(len(rows), self._accumulator_at(node), np.int16)
+        def run(program: Program, rows: Positions) -> NDArray[np.int16]:
+            # Most programs do not read the slot, and come out the same whichever column is varied.
+            if self._features_of_program(id(program)).isdisjoint(varied):
+                return np.full(len(rows), self._accumulator_of(id(program)), np.int16)
             codes = self.codes | {index: each[rows] for index, each in varied.items()}
-            return accumulate(graph.nodes[node].program, codes.__getitem__)
+            return accumulate(program, codes.__getitem__)
 
-        return route(graph, len(tried), accumulators_at).classes.tolist()
+        return route(graph, len(tried), run).classes.tolist()
 
 
 def _distance(integer: int, start: int, end: int | None) -> int:
