@@ -123,13 +123,13 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         return self
 
     def predict(self, X: Data) -> NDArray:
-        leaves = self._fitted().route(self._rows(X))
-        return self._leaf_labels.take(leaves)
+        classes = self._fitted().classes(self._rows(X))
+        return self._labels.take(classes)
 
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """The probabilities of the emitted code, with a column for each of `classes_`."""
-        leaves = self._fitted().route(self._rows(X))
-        return self._leaf_probabilities.take(leaves, axis=0)
+        shares = shared_out(self._fitted().probabilities(self._rows(X)), self._variants)
+        return shares if self._order is None else shares.take(self._order, axis=1)
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Any spelling of the predicted label is right."""
@@ -198,13 +198,12 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
     def _adopt(self, model: Model, labels: NDArray, named: bool, variants: Variants) -> None:
         """`labels` holds the user's value for each of the model's classes; scikit-learn wants them sorted."""
         self.model_, self._labels, self._variants = model, labels, variants
-        self._predictor = predictor = Predictor(model)
+        self._predictor = Predictor(model)
         self._needed, self._by_name = model.used_slots, named or _is_named(model)
-        self._leaf_labels = labels[predictor.leaf_classes]
         spellings = np.append(labels, list(variants)).astype(labels.dtype.kind) if variants else labels
         order = np.argsort(spellings, kind="stable")
         self.classes_ = spellings[order]
-        self._leaf_probabilities = shared_out(predictor.leaf_probabilities, variants)[:, order]
+        self._order = None if (np.diff(order) > 0).all() else order
         self.n_features_in_ = len(model.schema.slots)
         if named:
             self.feature_names_in_ = np.array([slot.name for slot in model.schema.slots], object)

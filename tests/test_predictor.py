@@ -1,8 +1,12 @@
+import csv
+import io
+
 import numpy as np
 import pytest
 
+from dapgc import api
 from dapgc.errors import DapgcError
-from dapgc.lowering import lower, probabilities
+from dapgc.lowering import lower, row_probabilities
 from dapgc.model import Model, Point
 from dapgc.model.features import Difference, Equals, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
@@ -17,12 +21,14 @@ EXTREMES = np.array([np.nan, np.inf, -np.inf, -0.0, 3e38, -3e38, 1e-45, 0.5, -0.
 
 def assert_matches_interpreter(model, rows, **options):
     predictor = Predictor(model, **options)
+    graph = lower(model).graph
     original, lowered = (
-        [trace(graph, model.features, model.schema, row).leaf for row in rows]
-        for graph in (model.graph, lower(model).graph)
+        [trace(each, model.features, model.schema, row) for row in rows] for each in (model.graph, graph)
     )
-    assert predictor.classes(rows).tolist() == [leaf.label for leaf in original]
-    assert predictor.probabilities(rows).tolist() == [list(probabilities(leaf)) for leaf in lowered]
+    assert predictor.classes(rows).tolist() == [path.leaf.label for path in original]
+    assert predictor.probabilities(rows).tolist() == [
+        list(row_probabilities(graph, path)) for path in lowered
+    ]
 
 
 def one_node(slot, feature, threshold):
@@ -43,6 +49,27 @@ def test_random_graphs_match_the_interpreter(seed):
     odd = rng.random(rows.shape) < 0.1
     rows[odd] = rng.choice(EXTREMES, odd.sum())
     assert_matches_interpreter(model, rows, brief=seed % 8 == 7)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_teams_and_graded_probabilities_match_the_interpreter(seed):
+    rng = np.random.default_rng(seed)
+    nodes, teams = seed % 5 * 2, seed % 4 or int(seed % 5 == 0)
+    model = random_model(seed, nodes=nodes, classes=2 + seed % 9, teams=teams, graded=seed % 3 > 0)
+    rows = random_rows(rng, model.schema.slots, model.features, int(rng.integers(1, 300)))
+    assert_matches_interpreter(model, rows, brief=seed % 8 == 7)
+
+
+@pytest.mark.parametrize("graded", [False, True])
+def test_each_printed_line_has_its_own_rows_probabilities(graded):
+    model = random_model(5, nodes=4, inputs=1, teams=2, graded=graded)
+    rows = random_rows(np.random.default_rng(5), model.schema.slots, model.features, 200)
+    graph, stream = lower(model).graph, io.BytesIO()
+    assert api.predict_csv(model, rows, stream, proba=True) == len(rows)
+    paths = [trace(graph, model.features, model.schema, row) for row in rows]
+    assert list(csv.reader(io.StringIO(stream.getvalue().decode())))[1:] == [
+        [model.schema.labels[path.leaf.label], *map(repr, row_probabilities(graph, path))] for path in paths
+    ]
 
 
 def test_many_nodes_columns_and_classes():
@@ -92,4 +119,4 @@ def test_no_rows_and_strided_rows():
 
 def test_rows_of_the_wrong_width_are_refused():
     with pytest.raises(DapgcError, match="rows of 8 values"):
-        Predictor(random_model(3)).route(np.zeros((2, 7), np.float32))
+        Predictor(random_model(3)).classes(np.zeros((2, 7), np.float32))

@@ -49,25 +49,19 @@ def predict_csv(
     A label that a spreadsheet would run as a formula gets a leading apostrophe, unless `exact_labels`.
     """
     from dapgc.predictor import Predictor
+    from dapgc.predictor.lines import LinePrinter
 
     predictor, labels = Predictor(model, brief=True), model.schema.labels
     cells = [_quote("'" + label if is_formula(label) and not exact_labels else label) for label in labels]
-    header = ["prediction"]
-    lines = [[cells[leaf.label]] for leaf in predictor.leaves]
-    if proba:
-        header += [_quote(f"probability_{label}") for label in labels]
-        for line, shares in zip(lines, predictor.leaf_probabilities.tolist(), strict=True):
-            line += map(repr, shares)
-    # A row's line depends on its leaf alone. The header waits until the input has proved readable.
-    pending, *encoded = (",".join(line).encode() + b"\n" for line in (header, *lines))
-    at_once = max(1, 2**24 // max(map(len, encoded)))
-    rows = 0
+    printer = LinePrinter(predictor, cells, proba)
+    header = ["prediction", *(_quote(f"probability_{label}") for label in labels if proba)]
+    # The header waits until the input has proved readable.
+    pending, rows = ",".join(header).encode() + b"\n", 0
     for batch in batches(model, data, options):
-        leaves = predictor.route(batch.rows).tolist()
-        for start in range(0, len(leaves), at_once):
-            stream.write(pending + b"".join(map(encoded.__getitem__, leaves[start : start + at_once])))
+        for lines in printer.lines(batch.rows):
+            stream.write(pending + lines)
             pending = b""
-        rows += len(leaves)
+        rows += len(batch.rows)
     stream.write(pending)
     return rows
 

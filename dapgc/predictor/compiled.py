@@ -5,7 +5,7 @@ registers, which is cheaper than the mispredicted branches of following one row 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any, get_args
 
@@ -18,11 +18,14 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
+from dapgc.lowering.probability import CERTAIN, probabilities
+from dapgc.lowering.probability_arrays import parts_of_scores
 from dapgc.model import Model
 from dapgc.model.features import Feature
-from dapgc.model.graph import Graph
+from dapgc.model.graph import Graph, Node, Program, Successor
 from dapgc.model.ops import ACCUMULATOR_BITS, LINEAR_OPS, Op, apply
 from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind
+from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_STEPS
 from dapgc.vectors import FeatureVectors, Vectors, splat
 
 _BLOCK = 128
@@ -34,24 +37,41 @@ _OPS = tuple(Op)
 _KINDS = get_args(Feature)
 _MOST_FIELDS = max(len(kind.__struct_fields__) for kind in _KINDS)
 _STEP = np.dtype([("op", "i4"), ("feature", "i4"), ("weight", "i4")])
-_NODE = np.dtype([("start", "i4"), ("end", "i4"), ("threshold", "i4"), ("below", "i4"), ("above", "i4")])
+_BID = np.dtype([(name, "i4") for name in ("start", "end", "offset", "to", "shift", "first", "last")])
+_TERM = np.dtype([("label", "i4"), ("base", "i4"), ("slope", "i4")])
+_VERTEX = np.dtype([("start", "i4"), ("end", "i4"), ("is_node", "i4")])
 # A slot to convert before a feature, and which of that feature's inputs it is. A number has -1 categories.
 _LOAD = np.dtype([("feature", "i4"), ("input", "u4"), ("slot", "u4"), ("scale", "f4"), ("categories", "f4")])
 
 
 class FlatGraph:
-    """A graph of one node or more. Leaves are numbered on from the nodes, in `Graph.leaves` order."""
+    """Leaves are numbered on from the vertices. A node is two bids: its threshold less 1, and its program."""
 
     def __init__(self, graph: Graph, model: Model) -> None:
         position = {feature: index for index, feature in enumerate(graph.used_features)}
-        leaf_numbers = count(len(graph.nodes))
+        leaf_numbers = count(len(graph.vertices))
         steps: list[tuple[int, int, int]] = []
-        nodes = []
-        for node in graph.nodes:
-            start = len(steps)
-            steps += [(_OPS.index(step.op), position[step.feature], step.weight) for step in node.program]
-            onward = [each if isinstance(each, int) else next(leaf_numbers) for each in node.successors]
-            nodes.append((start, len(steps), node.threshold, *onward))
+        bids: list[tuple[int, ...]] = []
+        terms: list[tuple[int, ...]] = []
+        vertices = []
+        for vertex in graph.vertices:
+            offers: list[tuple[Program, int, Successor]]
+            if isinstance(vertex, Node):
+                offers = [((), vertex.threshold - 1, vertex.below), (vertex.program, 0, vertex.above)]
+            else:
+                offers = [(bid.program, bid.offset, bid.leaf) for bid in vertex.bids]
+            vertices.append((len(bids), len(bids) + len(offers), isinstance(vertex, Node)))
+            for side, (program, offset, successor) in enumerate(offers):
+                start, first, shift = len(steps), len(terms), 0
+                steps += [(_OPS.index(step.op), position[step.feature], step.weight) for step in program]
+                if graph.graded:
+                    shift = vertex.gradings[side].shift
+                    terms += map(astuple, vertex.gradings[side].terms)
+                to = successor if isinstance(successor, int) else next(leaf_numbers)
+                bids.append((start, len(steps), offset, to, shift, first, len(terms)))
+        self._graph, self._class_count = graph, len(model.schema.labels)
+        self._leaf_classes = np.array([leaf.label for leaf in graph.leaves()], np.int32)
+        self._most_bids = max((end - start for start, end, _ in vertices), default=0)
         features = [model.features[index] for index in position]
         self._features = np.zeros((len(features), 1 + _MOST_FIELDS), np.int32)
         loads, held = [], dict[int, int]()
@@ -66,9 +86,30 @@ class FlatGraph:
         self._most_inputs = len(held)
         self._loads = np.array(loads, _LOAD)
         self._steps = np.array(steps, _STEP)
-        self._nodes = np.array(nodes, _NODE)
+        self._bids, self._terms = np.array(bids, _BID), np.array(terms, _TERM)
+        self._vertices = np.array(vertices, _VERTEX)
 
-    def route(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
+    def classes(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
+        return self._leaf_classes.take(self._leaves(rows))
+
+    def probabilities(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
+        if not self._graph.graded:
+            return self._leaf_probabilities.take(self._leaves(rows), axis=0)
+        result = np.empty((len(rows), self._class_count))
+        for start in range(0, len(rows), 4096):
+            part = rows[start : start + 4096]
+            scores = np.zeros((self._class_count, len(part)), np.int32)
+            labels = self._leaf_classes.take(self._leaves(part, scores))
+            result[start : start + 4096] = parts_of_scores(scores, labels).T / CERTAIN
+        return result
+
+    @cached_property
+    def _leaf_probabilities(self) -> NDArray[np.float64]:
+        return np.array([probabilities(leaf) for leaf in self._graph.leaves()], np.float64)
+
+    def _leaves(
+        self, rows: NDArray[np.float32], scores: NDArray[np.int32] | None = None
+    ) -> NDArray[np.int32]:
         # Always read-only, because numba would compile again for each of the two kinds.
         read_only = np.ascontiguousarray(rows, np.float32).view()
         read_only.flags.writeable = False
@@ -78,11 +119,14 @@ class FlatGraph:
             self._loads,
             self._features,
             self._steps,
-            self._nodes,
-            np.empty((2 + self._most_inputs, _BLOCK), np.int32),
+            self._bids,
+            self._terms,
+            self._vertices,
+            np.empty((4 + self._most_inputs, _BLOCK), np.int32),
             np.empty((len(self._features), _BLOCK), np.uint8),
-            np.empty(_BLOCK, np.int16),
+            np.empty((self._most_bids, _BLOCK), np.int16),
             leaves,
+            scores,
         )
         return leaves
 
@@ -159,14 +203,18 @@ def _route(
     loads: NDArray,
     features: NDArray[np.int32],
     steps: NDArray,
-    nodes: NDArray,
+    bids: NDArray,
+    terms: NDArray,
+    vertices: NDArray,
     scratch: NDArray[np.int32],
     codes: NDArray[np.uint8],
     accumulators: NDArray[np.int16],
     leaves: NDArray[np.int32],
+    scores: NDArray[np.int32] | None,
 ) -> None:
-    # One array serves for three, since each argument adds to the time of a call for one row.
-    places, values, inputs = scratch[0], scratch[1].view(np.float32), scratch[2:]
+    # One array serves for five, since each argument adds to the time of a call for one row.
+    places, best, onward = scratch[0], scratch[1], scratch[2]
+    values, inputs = scratch[3].view(np.float32), scratch[4:]
     for start in range(0, rows.shape[0], _BLOCK):
         filled = rows.shape[0] - start if rows.shape[0] - start < _BLOCK else _BLOCK
         loaded = 0
@@ -188,18 +236,38 @@ def _route(
             _run_feature(codes, inputs, features, index, filled)
         for lane in range(_BLOCK):
             places[lane] = 0 if lane < filled else -1
-        for index in range(nodes.shape[0]):
+        for index in range(vertices.shape[0]):
             here = np.int32(index)
             reached = False
             for lane in range(_BLOCK):
                 reached |= places[lane] == here
             if not reached:
                 continue
-            node = nodes[index]
-            threshold, below, above = np.int16(node.threshold), node.below, node.above
-            _run_program(accumulators, codes, steps, node.start, node.end)
+            vertex = vertices[index]
+            for side in range(vertex.end - vertex.start):
+                bid, amounts = bids[vertex.start + side], accumulators[side]
+                offset, to = bid.offset, bid.to
+                _run_program(amounts, codes, steps, bid.start, bid.end)
+                for lane in range(_BLOCK):
+                    amount = amounts[lane] + offset
+                    wins = (side == 0) | (amount > best[lane])
+                    best[lane] = amount if wins else best[lane]
+                    onward[lane] = to if wins else onward[lane]
+            if scores is not None:
+                for side in range(vertex.end - vertex.start):
+                    bid = bids[vertex.start + side]
+                    for number in range(bid.first, bid.last):
+                        term = terms[number]
+                        for lane in range(filled):
+                            if vertex.is_node:
+                                excess = accumulators[1, lane] - bids[vertex.start].offset - 1
+                                margin = excess if side else ~excess
+                            else:
+                                margin = best[lane] - accumulators[side, lane] - bid.offset
+                            if places[lane] == here and margin >= 0:
+                                gain = term.slope * min(margin >> bid.shift, MAX_MARGIN_STEPS)
+                                scores[term.label, start + lane] += (term.base << BASE_SHIFT) + gain
             for lane in range(_BLOCK):
-                onward = above if accumulators[lane] >= threshold else below
-                places[lane] = onward if places[lane] == here else places[lane]
+                places[lane] = onward[lane] if places[lane] == here else places[lane]
         for lane in range(filled):
-            leaves[np.uint64(start + lane)] = places[lane] - nodes.shape[0]
+            leaves[np.uint64(start + lane)] = places[lane] - vertices.shape[0]
