@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from dapgc.views.report import report
 from tests.random_models import random_model
-from tests.views_models import evaluated, fitted_tree, with_awkward_names
+from tests.views_models import evaluated, fitted_tree, linear_model, with_awkward_names
 
 FLAGS = [
     "--disable-gpu",
@@ -124,6 +124,19 @@ def test_a_pointer_leads_to_its_shared_node(open_report):
     pointer.click()
     assert is_in_view(page, f'[data-name="n{number}"]', "#graph")
     assert is_in_view(page, f"#node-{number} pre", "#nodes")
+
+
+@pytest.mark.parametrize("classes", [3, 60])
+def test_a_team_is_legible_and_lists_every_bid(open_report, classes):
+    model = with_awkward_names(linear_model(classes))
+    page = open_report(model)
+    boxes = page.evaluate(BOXES)
+    assert len(boxes) == 1 + min(classes, 5)
+    assert all(line["width"] < box["frame"]["width"] for box in boxes for line in box["lines"])
+    assert page.locator("#node-0 .bid").count() == classes
+    assert page.locator("script").count() == 1
+    page.click('[data-name="n0"]')
+    assert page.locator("#node-0 pre").inner_text().count(" bids acc") == classes
 
 
 def test_users_text_stays_text(open_report):

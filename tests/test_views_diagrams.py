@@ -55,11 +55,11 @@ def test_labels_come_out_of_each_picture_as_written():
     assert expected == {re.sub(r"#(\d+);", lambda match: chr(int(match[1])), leaf) for leaf in leaves}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_control_character_leaves_any_view(seed):
-    model = with_awkward_names(
-        [random_model(seed, classes=6, differences=seed > 0), fitted_tree(20, classes=6)[1]][seed % 2]
-    )
+    nodes, teams = (0, 1) if seed == 3 else (12, seed)
+    graph = random_model(seed, nodes=nodes, classes=6, differences=seed > 0, teams=teams)
+    model = with_awkward_names(fitted_tree(20, classes=6)[1] if seed == 1 else graph)
     shown = [view(model) for view in (rules, programs, dot, mermaid, svg, training_text, report)]
     shown.append(explain(model, [1] * 8).text())
     for labels in (AWKWARD, [label + "+" * count for label in AWKWARD for count in range(9)]):

@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from dapgc.lowering import lower, row_probabilities
 from dapgc.model import Model, Point
 from dapgc.model.features import Difference, Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
@@ -52,16 +53,27 @@ def test_explanations_agree_with_the_interpreter(seed):
     )
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_explanations_of_teams_agree_with_the_interpreter(seed):
+    model = random_model(seed, nodes=seed % 4, length=5, differences=seed >= 8, teams=2, graded=seed % 3 > 0)
+    check_explanations(
+        model, random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 25)
+    )
+
+
 def check_explanations(model, rows):
     slots = model.schema.slots
     for row in rows[:6].tolist():
         found = json.loads(json.dumps(explain(model, row).as_json(), allow_nan=False))
-        visits, leaf = trace(model.graph, model.features, model.schema, row)
+        visits, leaf, *_ = trace(model.graph, model.features, model.schema, row)
         assert (
             found["prediction"]
             == f"c{leaf.label}"
             == max(found["probabilities"], key=found["probabilities"].get)
         )
+        lowered = lower(model).graph
+        own = row_probabilities(lowered, trace(lowered, model.features, model.schema, row))
+        assert tuple(found["probabilities"].values()) == own
         assert [(each["node"], each["accumulator"]) for each in found["path"]] == [
             each[:2] for each in visits
         ]

@@ -22,6 +22,7 @@ NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?:e[+-]\d+)?"
 RULE = re.compile(
     r"node \d+: +if (.*?)(?: \((roughly|\+/- \S+)\))? then (.*?) else (predict \w+|go to node \d+)"
 )
+TEST = r"(x\d+) (?:is|in) (\([^)]*\)|-?\w+)"
 DERIVED = r"x\d+ [-+] x\d+"
 A, B = Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0))
 
@@ -46,7 +47,9 @@ def goes_above(model, node, row):
     return run_program(node.program, code) >= node.threshold
 
 
-def outcome(successor):
+def outcome(model, successor):
+    if isinstance(successor, int) and successor >= len(model.graph.nodes):
+        return f"go to team {successor}"
     return f"predict c{successor.label}" if isinstance(successor, Leaf) else f"go to node {successor}"
 
 
@@ -69,15 +72,17 @@ class Reader:
         if kind == "derived":
             holds, sure = self.derived_test(text, caveat)
             return yes if holds else no, sure
-        text = re.sub(r"(x\d+) (?:is|in) (\([^)]*\)|-?\w+)", self.membership, text)
         if kind == "column":
-            text = re.sub(NUMBER, lambda match: f"float32({match[0]})", text)
+            text = re.sub(NUMBER, lambda match: f"float32({match[0]})", re.sub(TEST, self.membership, text))
             return yes if eval(text, {"float32": np.float32, "never": False, **self.row}) else no, True
-        text = re.sub(rf"clip\(([^,]+)[^)]*\)|(x\d+)|{NUMBER}", self.exact_number, text)
-        scope = {"F": Fraction, "greater": lambda a, b: a if a > b else -a, "float32": np.float32}
-        left, right = (eval(side, scope) for side in text.rsplit(" >= ", 1))
+        left, right = map(self.formula, text.rsplit(" >= ", 1))
         sure = not caveat or (caveat != "roughly" and abs(left - right) > Fraction(caveat[4:]))
         return yes if left >= right else no, sure
+
+    def formula(self, text):
+        text = re.sub(TEST, self.membership, text)
+        text = re.sub(rf"clip\(([^,]+)[^)]*\)|(x\d+)|{NUMBER}", self.exact_number, text)
+        return eval(text, {"F": Fraction, "greater": lambda a, b: a if a > b else -a, "float32": np.float32})
 
     def value(self, name):
         """A column, or two joined by a sign, as an exact number. None if it is missing."""
@@ -136,7 +141,7 @@ def compare(model, rows):
         kind = "formula" if len(inputs) > 1 else "derived" if len(inputs.pop()) > 1 else "column"
         for row in rows.tolist():
             said, sure = reader.answer(index, row, kind)
-            right = said == outcome(node.above if goes_above(model, node, row) else node.below)
+            right = said == outcome(model, node.above if goes_above(model, node, row) else node.below)
             assert right or not sure, (reader.rules[index], row)
             tally.update(all=1, sure=sure, right=right)
     return tally
@@ -307,7 +312,7 @@ def test_printed_programs_compute_the_interpreters_accumulators(seed):
 
 def check_programs(model, rows):
     text = programs(model).replace(" / ", " // ")
-    bodies = re.findall(r"^node \d+:\n((?:  .*\n?)+)", text, re.MULTILINE)
+    bodies = re.findall(r"^(?:node|team) \d+:\n((?:  .*\n?)+)", text, re.MULTILINE)
     slots = {slot.name: slot for slot in model.schema.slots}
     functions = {"clip": clip, "int": lambda value: int(clip(value, -MAX_INTEGER, MAX_INTEGER))}
     for row in rows.tolist():
@@ -321,10 +326,20 @@ def check_programs(model, rows):
                 formula, missing = re.fullmatch(r"(.*), or (\d+) if missing", definition).groups()
                 is_missing = any(math.isnan(values[each]) for each in re.findall(r"x\d+", name))
                 codes[name] = int(missing) if is_missing else eval(formula, functions | values)
-        for visit in trace(model.graph, model.features, model.schema, row).visits:
+        path = trace(model.graph, model.features, model.schema, row)
+        for visit in path.visits:
             *lines, last = (line.strip() for line in bodies[visit.node].splitlines())
-            scope = {"acc": 0, "codes": codes}
-            exec(re.sub(r"\[.*?\]", lambda match: f"codes[{match[0]!r}]", "\n".join(lines)), scope)
             node = model.graph.nodes[visit.node]
-            assert scope["acc"] == visit.accumulator
-            assert last == f"if acc >= {node.threshold} then {outcome(node.above)} else {outcome(node.below)}"
+            assert accumulator(lines, codes) == visit.accumulator
+            above, below = outcome(model, node.above), outcome(model, node.below)
+            assert last == f"if acc >= {node.threshold} then {above} else {below}"
+        if path.team is not None:
+            bids = re.findall(r"((?:  acc.*\n)*)  c\d+ bids (.*)", bodies[path.team])
+            amounts = (accumulator([*steps.splitlines(), f"acc = {end}"], codes) for steps, end in bids)
+            assert tuple(amounts) == path.bids
+
+
+def accumulator(lines, codes):
+    scope = {"acc": 0, "codes": codes}
+    exec(re.sub(r"\[.*?\]", lambda match: f"codes[{match[0]!r}]", "\n".join(map(str.strip, lines))), scope)
+    return scope["acc"]

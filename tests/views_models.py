@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from dapgc.model import Model, Point, Round, Training
 from dapgc.model.features import Window
-from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.graph import Bid, Graph, Leaf, Node, Step, Team
 from dapgc.model.ops import Op
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.model.validity import check_model
@@ -66,6 +66,26 @@ def fitted_tree(nodes, columns=6, classes=4):
     )
     check_model(model)
     return learner, model
+
+
+def linear_model(classes, columns=4):
+    """One team of all classes, with dense weights on columns that run from 0 to 16."""
+    rng = np.random.default_rng(classes)
+
+    def bid(label):
+        weights = rng.integers(-7, 8, columns).tolist()
+        program = tuple(Step(Op.ADD if w > 0 else Op.MINUS, f, abs(w)) for f, w in enumerate(weights) if w)
+        counts = tuple(10.0 * (each == label) for each in range(classes))
+        return Bid(program, -64 * sum(weights), Leaf(label, counts), 10 + label)
+
+    slots = tuple(Slot(f"x{index}", Kind.NUMBER, exponent=-4) for index in range(columns))
+    model = Model(
+        Schema(slots, "class", tuple(f"c{index}" for index in range(classes))),
+        tuple(Window(index, 0, 256, 1, 1, 64) for index in range(columns)),
+        (Point(Graph(0, (), (Team(tuple(map(bid, range(classes)))),))),),
+    )
+    check_model(model)
+    return model
 
 
 def with_awkward_names(model):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dapgc.model import Model
 from dapgc.model.graph import Node, Successor
 from dapgc.views.folding import Folded, FormulaBuilder
-from dapgc.views.formula import decimal_text
+from dapgc.views.formula import decimal_text, margin_text
 from dapgc.views.quantities import Quantity, clauses
 
 NO_MARGIN = "(roughly)"
@@ -31,7 +31,7 @@ class Condition:
         if self.folded and self.folded.formula.error and not self.folded.bounded:
             return NO_MARGIN
         formula = self.folded.formula if self.folded else self.quantity and self.quantity.formula
-        return f"(+/- {decimal_text(formula.margin)})" if formula and formula.error else ""
+        return margin_text(formula) if formula else ""
 
     @property
     def branches(self) -> list[tuple[Successor, int]]:

@@ -37,7 +37,7 @@ def mermaid(model: Model) -> str:
 
 
 def _elements(model: Model) -> tuple[list[Box], list[Arrow]]:
-    return boxes_and_arrows(model, conditions(model), _DETAIL, len(model.graph.nodes))
+    return boxes_and_arrows(model, conditions(model), _DETAIL, len(model.graph.vertices))
 
 
 def _dot_text(text: str) -> str:

@@ -35,8 +35,9 @@ def svg(model: Model, most_nodes: int = 25) -> str:
 
 
 def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) -> str:
-    """With `linked`, each node leads to the element `node-N` of the page around it."""
-    shown = min(len(found), most_nodes)
+    """With `linked`, each node or team leads to the element `node-N` of the page around it."""
+    count = len(model.graph.vertices)
+    shown = min(count, most_nodes)
     detail = _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT
     boxes, arrows = boxes_and_arrows(model, found, detail, most_nodes)
     layout = _layout(boxes, arrows)
@@ -58,7 +59,8 @@ def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) ->
         arrows=[(arrow, *course(arrow)) for arrow in arrows],
         width=round(right + 2 * _MARGIN),
         height=round(top + 2 * _MARGIN),
-        left_out=len(found) - shown,
+        left_out=count - shown,
+        has_teams=bool(model.graph.teams),
         shown=shown,
         linked=linked,
         colour=colour,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dapgc.lowering import lower, probabilities
+from dapgc.lowering import lower, row_probabilities
 from dapgc.model import Model
 from dapgc.model.interpreter import Visit, to_integer, trace_codes
 from dapgc.model.ops import Integers
@@ -15,6 +15,7 @@ from dapgc.views.conditions import Condition, condition
 from dapgc.views.folding import FormulaBuilder
 from dapgc.views.formula import decimal_text, float32_text
 from dapgc.views.importance import column_shares
+from dapgc.views.team_result import TeamResult, team_result
 from dapgc.views.text import aligned, column_name, percent, value_name, wrapped
 from dapgc.views.what_if import Change, WhatIf
 from dapgc.wording import counted
@@ -49,7 +50,7 @@ class PathStep:
 
 @dataclass(frozen=True)
 class ColumnEffect:
-    """A column read on the path: its share of those nodes, and how it alone could change the answer."""
+    """A column read on the path: its share of the path's steps, and how it alone could change the answer."""
 
     name: str
     value: str
@@ -63,12 +64,14 @@ class Explanation:
     probabilities: dict[str, float]
     path: list[PathStep]
     columns: list[ColumnEffect]
+    team: TeamResult | None = None
 
     def as_json(self) -> dict[str, Any]:
         return {
             "prediction": self.prediction,
             "probabilities": self.probabilities,
             "path": [step.as_json() for step in self.path],
+            "team": self.team and self.team.as_json(),
             "columns": [
                 {**asdict(each), "change": each.change and each.change._asdict()} for each in self.columns
             ],
@@ -82,15 +85,18 @@ class Explanation:
             for label in (self.prediction, *rivals)
         )
         head = f"Prediction: {value_name(self.prediction)}\nProbability: {odds}"
-        if not self.path:
+        if not self.path and not self.team:
             return f"{head}\nThe model gives this answer for every row."
-        return "\n".join([head, "", "Path:", *self._path_lines(), "", *self._column_lines()])
+        sections = [[head], ["Path:", *self._path_lines()]]
+        sections += [self.team.lead_lines()] if self.team else []
+        sections += [self._column_lines()] if self.columns else []
+        return "\n\n".join("\n".join(lines) for lines in sections)
 
     __str__ = text
 
     def _path_lines(self) -> list[str]:
         lines = []
-        width = len(f"  node {self.path[-1].visit.node}: ")
+        width = len(f"  node {self.team.team if self.team else self.path[-1].visit.node}: ")
         for step in self.path:
             asked, visit = step.condition, step.visit
             lines += wrapped(asked.parts, start=f"  node {visit.node}: ".ljust(width), indent=" " * width)
@@ -100,7 +106,7 @@ class Explanation:
             lines.append(
                 f"{' ' * width}  {'yes' if step.holds else 'no'}: {subject} {step.value}  [{counts}]"
             )
-        return lines
+        return lines + (self.team.bid_lines(width) if self.team else [])
 
     def _column_lines(self) -> list[str]:
         shown = self.columns[:_MOST_COLUMNS_SHOWN]
@@ -123,24 +129,28 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     values = [float(value) for value in row]
     slots, labels = model.schema.slots, model.schema.labels
     what_if = WhatIf(model, values)
-    visits, leaf, *_ = what_if.trace
-    # Lowering pools the counts of leaves that it merges, and predictions use those.
-    pooled = trace_codes(lower(model).graph, what_if.codes.__getitem__).leaf
-    builder = FormulaBuilder(model)
+    visits, leaf, team, _ = what_if.trace
+    # Lowering merges leaves and bypasses nodes, and predictions take their probabilities from what is left.
+    lowered = lower(model).graph
+    probabilities = row_probabilities(lowered, trace_codes(lowered, what_if.codes.__getitem__))
+    builder, vertices = FormulaBuilder(model), model.graph.vertices
     path = []
-    shares: defaultdict[int, float] = defaultdict(float)
     for visit in visits:
         asked = condition(model, model.graph.nodes[visit.node], builder)
         path.append(PathStep(asked, visit, _left_side(model, asked, visit, values)))
-        for slot, share in column_shares(model, asked.node).items():
-            shares[slot] += share / len(visits)
+    passed = [visit.node for visit in visits] + ([] if team is None else [team])
+    shares: defaultdict[int, float] = defaultdict(float)
+    for index in passed:
+        for slot, share in column_shares(model, vertices[index]).items():
+            shares[slot] += share / len(passed)
     columns = [
         ColumnEffect(slots[slot].name, _value_text(slots[slot], values[slot]), share, what_if.change(slot))
         for slot, share in shares.items()
     ]
     columns.sort(key=lambda column: (column.change is None, -column.share))
+    result = team_result(model, what_if.trace, what_if.codes)
     return Explanation(
-        labels[leaf.label], dict(zip(labels, probabilities(pooled), strict=True)), path, columns
+        labels[leaf.label], dict(zip(labels, probabilities, strict=True)), path, columns, result
     )
 
 

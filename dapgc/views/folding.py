@@ -6,7 +6,7 @@ product of scalings.
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Context, Decimal
 from functools import cache
 from typing import NamedTuple
@@ -87,6 +87,14 @@ class FormulaBuilder:
         sign = -1 if ranked and ranked[0][1] < 0 else 1
         signed = Counter({term: sign * weight for term, weight in ranked})
         return Folded(_spell(signed, _unit(signed.items())), sign, bounded)
+
+    def weighted_sum(self, weights: Mapping[int, int], offset: int) -> Formula:
+        """In counts, so that bids compare. Its parts end with its constant."""
+        total: Sum = Counter()
+        for index, weight in weights.items():
+            total[self.term(index)] += weight
+        formula = _spell(total, Decimal(1))
+        return _ending_in_constant(formula, formula.constant + offset, HALF)
 
 
 def median_at_end(window: Scaling) -> bool:
@@ -192,11 +200,16 @@ def _spell(total: Sum, unit: Decimal) -> Formula:
 
 def _with_constant(formula: Formula, shift: Decimal = ZERO) -> tuple[str, Decimal]:
     """The whole formula plus `shift` as text, and its error."""
-    true = formula.constant + shift
+    whole = _ending_in_constant(formula, formula.constant + shift, max(formula.error, HALF))
+    return " ".join(whole.parts), whole.error
+
+
+def _ending_in_constant(formula: Formula, true: Decimal, tolerance: Decimal) -> Formula:
+    """Unless all is exact, the constant is rounded by up to `tolerance` counts."""
     inexact = formula.error or true != true.to_integral_value()
-    shown = shortest(true, max(formula.error, HALF) / formula.unit if inexact else ZERO)
+    shown = shortest(true, tolerance / formula.unit if inexact else ZERO)
     if formula.parts == ["0"]:
         parts = [decimal_text(shown)]
     else:
         parts = formula.parts + [f"{'+' if shown > 0 else '-'} {decimal_text(abs(shown))}"] * bool(shown)
-    return " ".join(parts), formula.error + abs(true - shown) * formula.unit
+    return Formula(parts, formula.unit, ZERO, formula.error + abs(true - shown) * formula.unit)

@@ -34,6 +34,10 @@ class Formula(NamedTuple):
         return _MARGINS.plus(self.error / self.unit)
 
 
+def margin_text(formula: Formula) -> str:
+    return f"(+/- {decimal_text(formula.margin)})" if formula.error else ""
+
+
 def shortest(number: Decimal, tolerance: Decimal) -> Decimal:
     """The decimal with the fewest digits within `tolerance` of the number."""
     if abs(number) <= tolerance:

@@ -1,9 +1,10 @@
 """How much each column does for a model, judged from the training counts that it keeps."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from dapgc.model import Model
-from dapgc.model.graph import Graph, Leaf, Node
+from dapgc.model.graph import Graph, Leaf, Node, Team
+from dapgc.views.bids import net_weights
 from dapgc.views.folding import median_at_end
 
 ClassWeights = dict[int, float]
@@ -15,21 +16,25 @@ _TEST_SPREAD, _NUMBER_SPREAD, _TAIL_SPREAD = 8, 4, 1
 
 def importance(model: Model) -> dict[int, float]:
     """Each used slot's share of the fall in Gini impurity over the graph, largest first."""
-    gains = _gains(model.graph)
+    shares = [column_shares(model, vertex) for vertex in model.graph.vertices]
+    gains = [gain * bool(each) for gain, each in zip(_gains(model.graph), shares, strict=True)]
     if not any(gains):
-        gains = [1.0] * len(gains)
-    totals = dict.fromkeys(model.used_slots, 0.0)
-    for node, gain in zip(model.graph.nodes, gains, strict=True):
-        for slot, share in column_shares(model, node).items():
-            totals[slot] += share * gain / sum(gains)
+        gains = [float(bool(each)) for each in shares]
+    totals, whole = dict.fromkeys(model.used_slots, 0.0), sum(gains)
+    for each, gain in zip(shares, gains, strict=True):
+        for slot, share in each.items():
+            totals[slot] += share * gain / whole
     return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
 
 
-def column_shares(model: Model, node: Node) -> dict[int, float]:
-    """A node shared among its slots, by how far each tends to move its accumulator."""
-    weights: dict[int, int] = defaultdict(int)
-    for step in node.program:
-        weights[step.feature] += step.weight
+def column_shares(model: Model, vertex: Node | Team) -> dict[int, float]:
+    """A vertex shared among its slots, by how far each tends to move its accumulator or part its bids."""
+    weights: Counter[int] = Counter()
+    if isinstance(vertex, Team):
+        weights = _weight_spreads(vertex)
+    else:
+        for step in vertex.program:
+            weights[step.feature] += step.weight
     reach: dict[tuple[int, ...], int] = defaultdict(int)
     # Of a column's equality tests only one is on at a time.
     widest_test: dict[tuple[int, ...], int] = defaultdict(int)
@@ -50,21 +55,42 @@ def column_shares(model: Model, node: Node) -> dict[int, float]:
     return shares
 
 
+def _weight_spreads(team: Team) -> Counter[int]:
+    """In proportion to the mean distance of each feature's weights from their mean, going by traffic.
+
+    A weight that all bids share decides nothing, and is left out.
+    """
+    by_feature = defaultdict(list)
+    for bid in team.bids:
+        for index, weight in net_weights(bid.program).items():
+            by_feature[index].append((weight, bid.traffic + 1))
+    everyone = sum(team.traffic) + len(team.bids)
+    spreads: Counter[int] = Counter()
+    for index, pairs in by_feature.items():
+        pairs.append((0, everyone - sum(rows for _, rows in pairs)))
+        total = sum(weight * rows for weight, rows in pairs)
+        spreads[index] = sum(abs(weight * everyone - total) * rows for weight, rows in pairs)
+    return +spreads
+
+
 def _gains(graph: Graph) -> list[float]:
     """Only leaves keep class counts, so an edge into a shared node gets its traffic's share of that mix."""
+    vertices = graph.vertices
     mixes: dict[int, ClassWeights] = {}
-    gains = [0.0] * len(graph.nodes)
-    for index, node in reversed(list(enumerate(graph.nodes))):
+    gains = [0.0] * len(vertices)
+    for index, vertex in reversed(list(enumerate(vertices))):
         sides = []
-        for successor, rows in zip(node.successors, node.traffic, strict=True):
+        for successor, rows in zip(vertex.successors, vertex.traffic, strict=True):
             if isinstance(successor, Leaf):
                 sides.append({label: weight for label, weight in enumerate(successor.counts) if weight})
             else:
-                share = rows / max(sum(graph.nodes[successor].traffic), 1)
+                share = rows / max(sum(vertices[successor].traffic), 1)
                 sides.append({label: weight * share for label, weight in mixes[successor].items()})
-        below, above = sides
-        mixes[index] = {label: below.get(label, 0) + above.get(label, 0) for label in below | above}
-        gains[index] = max(0.0, _impurity(mixes[index]) - _impurity(below) - _impurity(above))
+        mixes[index] = defaultdict(float)
+        for side in sides:
+            for label, weight in side.items():
+                mixes[index][label] += weight
+        gains[index] = max(0.0, _impurity(mixes[index]) - sum(map(_impurity, sides)))
     return gains
 
 

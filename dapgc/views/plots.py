@@ -34,7 +34,7 @@ def _chart(height: float = 3.4) -> Iterator[Axes]:
 
 def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
     point = points[chosen]
-    # A graph without nodes has no bytes, and no place on a log scale, so it becomes a line.
+    # A constant answer has no bytes, and no place on a log scale, so it becomes a line.
     drawn = [each for each in points if each["bytes"] or each is point]
     sizes, scores, accuracies = ([each[key] for each in drawn] for key in ("bytes", "score", "accuracy"))
     with _chart() as axes:
@@ -42,7 +42,7 @@ def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
         if None not in accuracies:
             axes.plot(sizes, accuracies, "s--", label="accuracy")
         if len(drawn) < len(points):
-            axes.axhline(points[0]["score"], color="grey", linestyle=":", label="score with no nodes")
+            axes.axhline(points[0]["score"], color="grey", linestyle=":", label="score of a constant answer")
         axes.plot(point["bytes"], point["score"], "ko", markersize=12, fillstyle="none", label="chosen")
         if max(sizes) > 10 * min(sizes) > 0:
             axes.set_xscale("log")
@@ -59,6 +59,7 @@ def curve_plot(curve: tuple[Round, ...]) -> str:
         axes.plot(range(1, len(curve) + 1), fitted, f"{marker}-", label="fitted rows")
         if held_out := [(n, each.held_out) for n, each in enumerate(curve, 1) if each.held_out is not None]:
             axes.plot(*zip(*held_out, strict=True), f"{marker}--", label="held-out rows")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         return _line_chart(axes, "round of the search")
 
@@ -74,7 +75,6 @@ def confusion_plot(evaluation: Evaluation) -> str:
 
 def _line_chart(axes: Axes, x_label: str) -> str:
     axes.set_xlabel(x_label)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.25)
     axes.legend()
     return _address(axes.figure)

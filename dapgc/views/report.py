@@ -4,6 +4,7 @@ from functools import partial
 
 from dapgc.model import Model
 from dapgc.views import plots, rules, summary
+from dapgc.views.bids import HIGHEST_WINS, team_formulas
 from dapgc.views.conditions import conditions
 from dapgc.views.drawing import draw, fill
 from dapgc.views.metrics import Evaluation, estimate
@@ -18,7 +19,7 @@ def report(model: Model, given: Evaluation | None = None) -> str:
     headline = given if given and not given.fitted else estimate(model, model.point)
     evaluation = given or headline
     facts = summary.summary(model)
-    found = conditions(model)
+    found, teams = conditions(model), team_formulas(model)
     names = rules.code_names(model)
     curve = model.training.curve
     return fill(
@@ -32,7 +33,12 @@ def report(model: Model, given: Evaluation | None = None) -> str:
         conditions=found,
         branch_text=partial(rules.branch_text, model),
         program_lines=partial(rules.program_lines, model, names=names),
-        notes=rules.notes(model, found),
+        teams=teams,
+        highest_wins=HIGHEST_WINS,
+        bidder=partial(rules.bidder, model),
+        evidence=partial(rules.evidence, model),
+        bid_program_lines=partial(rules.bid_program_lines, model, names=names),
+        notes=rules.notes(model, found, teams),
         ranges=rules.range_rows(model, found),
         codes=rules.code_lines(model, names),
         front_rows=summary.front_rows(facts["front"]),

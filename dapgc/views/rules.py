@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from dapgc.model import Model
-from dapgc.model.graph import Leaf, Node, Successor
+from dapgc.model.graph import Bid, Leaf, Node, Program, Successor
 from dapgc.model.ops import LINEAR_OPS, ONE, Op, apply
 from dapgc.model.schema import MAX_INTEGER, MISSING
+from dapgc.views.bids import HIGHEST_WINS, BidFormula, team_formulas, vertex_name
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
 from dapgc.views.formula import float32_text
@@ -21,11 +22,13 @@ _MOST_NAMES_IN_A_GROUP = 3
 def rules(model: Model) -> str:
     if isinstance(model.graph.root, Leaf):
         return f"Always {_outcome(model, model.graph.root)}."
-    found = conditions(model)
-    lines = [f"Rules for {column_name(model.schema.target)}. Start at node 0.", ""]
+    found, teams = conditions(model), team_formulas(model)
+    lines = [f"Rules for {column_name(model.schema.target)}. Start at {vertex_name(model.graph, 0)}.", ""]
     for index, each in enumerate(found):
         lines += _rule_lines(model, index, each)
-    if remarks := list(notes(model, found)):
+    for index, formulas in teams.items():
+        lines += _team_lines(model, index, formulas)
+    if remarks := list(notes(model, found, teams)):
         lines.append("")
         for note in remarks:
             lines += wrapped(note.split(), start="- ", indent="  ")
@@ -34,8 +37,13 @@ def rules(model: Model) -> str:
     return "\n".join(lines)
 
 
+def _title(model: Model, index: int) -> str:
+    last = len(model.graph.nodes) + len(model.graph.teams) - 1
+    return f"{vertex_name(model.graph, index)}: ".ljust(len(f"node {last}: "))
+
+
 def _rule_lines(model: Model, index: int, condition: Condition) -> list[str]:
-    start = f"node {index}: ".ljust(len(f"node {len(model.graph.nodes) - 1}: "))
+    start = _title(model, index)
     indent = " " * len(start)
     parts = filter(None, (*condition.parts, condition.caveat))
     lines = wrapped(parts, start=f"{start}if ", indent=indent + "   ")
@@ -44,34 +52,62 @@ def _rule_lines(model: Model, index: int, condition: Condition) -> list[str]:
     return lines
 
 
+def _team_lines(model: Model, index: int, formulas: list[BidFormula]) -> list[str]:
+    lines = [_title(model, index) + HIGHEST_WINS]
+    indent = " " * (len(_title(model, index)) + 2)
+    for bid, parts, caveat in formulas:
+        ending = filter(None, (caveat, evidence(model, bid.leaf, bid.traffic)))
+        lines += wrapped([*parts, *ending], start=f"{indent}{bidder(model, bid)} ", indent=indent + "    ")
+    return lines
+
+
+def bidder(model: Model, bid: Bid) -> str:
+    return f"{value_name(model.schema.labels[bid.leaf.label])} bids"
+
+
 def _outcome(model: Model, successor: Successor) -> str:
     if isinstance(successor, Leaf):
         return f"predict {value_name(model.schema.labels[successor.label])}"
-    return f"go to node {successor}"
+    return f"go to {vertex_name(model.graph, successor)}"
 
 
 def branch_text(model: Model, successor: Successor, rows: int) -> str:
-    evidence = counted(rows, "row")
+    return f"{_outcome(model, successor)}  {evidence(model, successor, rows)}".rstrip()
+
+
+def evidence(model: Model, successor: Successor, rows: int) -> str:
+    text = counted(rows, "row")
     if rows and isinstance(successor, Leaf) and (total := sum(successor.counts)):
-        evidence += f", {percent(successor.counts[successor.label] / total)} right"
-    return _outcome(model, successor) + f"  [{evidence}]" * _has_traffic(model)
+        text += f", {percent(successor.counts[successor.label] / total)} right"
+    return f"[{text}]" if rows or _has_traffic(model) else ""
 
 
 def _has_traffic(model: Model) -> bool:
-    return any(model.graph.nodes[0].traffic)
+    return any(any(root.traffic) for root in model.graph.vertices[:1])
 
 
-def notes(model: Model, found: list[Condition]) -> Iterator[str]:
+def _formula_features(model: Model, found: list[Condition]) -> list[int]:
+    programs = [each.node.program for each in found if each.folded]
+    programs += [program for team in model.graph.teams for program in team.programs]
+    return sorted({step.feature for program in programs for step in program})
+
+
+def notes(model: Model, found: list[Condition], teams: dict[int, list[BidFormula]]) -> Iterator[str]:
     """What a reader must know to follow these particular rules."""
     formulas = [each for each in found if each.folded]
     steps = [step for each in formulas for step in each.node.program]
-    in_formulas = [model.features[step.feature] for step in steps]
+    bids = [bid for team in teams.values() for bid in team]
+    in_formulas = [model.features[index] for index in _formula_features(model, found)]
     alone = [model.features[step.feature] for each in found if not each.folded for step in each.node.program]
     quantities = (Quantity.of(model.schema, model.features[index]) for index in model.graph.used_features)
     derived = [each for each in dict.fromkeys(quantities) if each.is_derived]
     caveats = {each.caveat for each in found}
-    if found and _has_traffic(model):
-        yield "Counts in brackets are training rows."
+    if _has_traffic(model):
+        yield "Counts in brackets are training rows" + (": for a bid, those that it won." if bids else ".")
+    if bids:
+        yield "A team predicts the class with the highest bid, and the first listed of those that tie."
+    if any(bid.caveat for bid in bids):
+        yield "The model rounds, so a bid can be off by its +/- margin, and two that close can swap places."
     if any(each.quantity and not each.quantity.is_derived for each in found):
         yield 'A test of one column is exact. A missing value fails it, unless it says "is missing".'
     for unit in sorted({each.slot.unit for each in derived}):
@@ -84,7 +120,9 @@ def notes(model: Model, found: list[Condition]) -> Iterator[str]:
         yield 'A missing result fails a test of it, unless that says "is missing".'
     if any(not feature.scaling for feature in in_formulas):
         yield "In a formula, a test in parentheses counts as 1 if it holds and 0 if not."
-    if any("clip(" in each.text for each in formulas):
+    if any("clip(" in " ".join(each.parts) for each in formulas) or any(
+        "clip(" in " ".join(b.parts) for b in bids
+    ):
         yield "clip(x, low, high) is x held between low and high."
     if any(step.op is Op.GREATER for step in steps):
         yield "greater(a, b) is a if a > b, and otherwise -a."
@@ -103,7 +141,7 @@ def range_rows(model: Model, found: list[Condition]) -> list[tuple[str, ...]]:
     """A table, with its heading, of the range and the stand-in of each number that formulas read."""
     builder = FormulaBuilder(model)
     groups = defaultdict(list)
-    for index in sorted({step.feature for each in found if each.folded for step in each.node.program}):
+    for index in _formula_features(model, found):
         if scaling := model.features[index].scaling:
             term = builder.term(index)
             groups[*window_ends(builder.quantity(index), scaling), stand_in(term)].append(term.text)
@@ -123,15 +161,22 @@ def programs(model: Model) -> str:
         return rules(model)
     names = code_names(model)
     combines = any(len(model.features[index].slots) > 1 for index in names)
+    graph = model.graph
+    starters = " and ".join(["node"] * bool(graph.nodes) + ["bid"] * bool(graph.teams))
     lines = [
-        "Start at node 0. Each node starts with acc = 0. Division rounds down, and int() cuts towards zero.",
+        f"Start at {vertex_name(graph, 0)}. Each {starters} starts with acc = 0. "
+        "Division rounds down, and int() cuts towards zero.",
         *[f"int() stops at +/- {MAX_INTEGER}."] * combines,
         "",
         "Codes:",
         *(f"  {line}" for line in code_lines(model, names)),
     ]
-    for index, node in enumerate(model.graph.nodes):
+    for index, node in enumerate(graph.nodes):
         lines += ["", f"node {index}:", *(f"  {line}" for line in program_lines(model, node, names))]
+    for index, team in enumerate(graph.teams, len(graph.nodes)):
+        lines += ["", f"team {index}:"]
+        lines += [f"  {line}" for bid in team.bids for line in bid_program_lines(model, bid, names)]
+        lines.append(f"  {HIGHEST_WINS}, and the first of those that tie")
     return "\n".join(lines)
 
 
@@ -190,10 +235,18 @@ _STATEMENTS = {Op.ADD: "acc += {0}", Op.MINUS: "acc -= {0}"} | {
 }
 
 
-def program_lines(model: Model, node: Node, names: dict[int, str]) -> list[str]:
-    lines = [
+def _step_lines(program: Program, names: dict[int, str]) -> list[str]:
+    return [
         _STATEMENTS[step.op].format(f"{step.weight} * " * (step.weight > 1) + names[step.feature])
-        for step in node.program
+        for step in program
     ]
+
+
+def program_lines(model: Model, node: Node, names: dict[int, str]) -> list[str]:
     above, below = _outcome(model, node.above), _outcome(model, node.below)
-    return [*lines, f"if acc >= {node.threshold} then {above} else {below}"]
+    return [*_step_lines(node.program, names), f"if acc >= {node.threshold} then {above} else {below}"]
+
+
+def bid_program_lines(model: Model, bid: Bid, names: dict[int, str]) -> list[str]:
+    offset = f" {'-' if bid.offset < 0 else '+'} {abs(bid.offset)}" * bool(bid.offset)
+    return [*_step_lines(bid.program, names), f"{bidder(model, bid)} acc{offset}"]

@@ -39,6 +39,8 @@ def front(model: Model) -> list[dict[str, Any]]:
             "point": index,
             "bytes": size_in_bytes(point.graph, model.features),
             "nodes": len(point.graph.nodes),
+            "teams": len(point.graph.teams),
+            "bids": sum(len(team.bids) for team in point.graph.teams),
             "instructions": point.graph.instructions,
             "longest_path": point.graph.longest_path,
             "score": point.score,
@@ -50,10 +52,14 @@ def front(model: Model) -> list[dict[str, Any]]:
 
 def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
     """The front as a table with its heading."""
-    sizes = ["point", "bytes", "nodes", "instructions", "longest_path"]
-    shares = [key for key in ("score", "accuracy") if any(point[key] is not None for point in points)]
-    rows = [[*(f"{p[key]:,}" for key in sizes), *(percent(p[key]) for key in shares)] for p in points]
-    return [[key.replace("_", " ") for key in sizes + shares], *rows]
+    teams = ["teams", "bids"] if any(point["teams"] for point in points) else []
+    sizes = ["point", "bytes", "nodes", *teams, "instructions", "longest_path"]
+    shares = ["accuracy"] if any(point["accuracy"] is not None for point in points) else []
+    rows = [
+        [*(f"{p[key]:,}" for key in sizes), f"{p['score']:.3f}", *(percent(p[key]) for key in shares)]
+        for p in points
+    ]
+    return [[key.replace("_", " ") for key in (*sizes, "score", *shares)], *rows]
 
 
 def training_text(model: Model) -> str:
@@ -66,8 +72,11 @@ def training_text(model: Model) -> str:
     if found := estimate(model, model.point):
         sections += [found.class_lines(), found.headline()]
     chosen = points[model.chosen]
+    parts = [counted(chosen["nodes"], "node")] if chosen["nodes"] or not chosen["teams"] else []
+    if chosen["teams"]:
+        parts.append(f"{counted(chosen['teams'], 'team')} with {chosen['bids']:,} bids")
     size = (
-        f"Size {counted(chosen['bytes'], 'byte')}: {counted(chosen['nodes'], 'node')}, "
+        f"Size {counted(chosen['bytes'], 'byte')}: {', '.join(parts)}, "
         f"{counted(chosen['instructions'], 'instruction')} (at most {chosen['longest_path']:,} a row), "
         f"{len(model.used_slots):,} of {counted(len(model.schema.slots), 'column')}."
     )

@@ -14,7 +14,9 @@ from dapgc.model.arrays import Positions, accumulate, route
 from dapgc.model.features import Feature
 from dapgc.model.graph import Program
 from dapgc.model.interpreter import run_program, to_code, to_integer, trace_codes
+from dapgc.model.ops import LINEAR_OPS
 from dapgc.model.schema import MISSING, UNSEEN, Kind
+from dapgc.views.bids import net_weights
 from dapgc.views.quantities import Quantity, equal_runs
 
 
@@ -42,6 +44,11 @@ class WhatIf:
         # By identity, since hashing a program takes as long as running it.
         programs = {id(program): program for vertex in model.graph.vertices for program in vertex.programs}
         self._features_of_program = cache(lambda key: {step.feature for step in programs[key]})
+        self._weights_of_sum = {
+            key: net_weights(program)
+            for key, program in programs.items()
+            if all(step.op in LINEAR_OPS for step in program)
+        }
         self._accumulator_of = cache(lambda key: run_program(programs[key], self.codes.__getitem__))
 
     def change(self, slot: int) -> Change | None:
@@ -70,7 +77,17 @@ class WhatIf:
             inputs = (tried if s == slot else np.array([self.integers[s]], np.int32) for s in feature.slots)
             varied[index] = to_codes(feature, *inputs).astype(np.int16)
 
-        def run(program: Program, rows: Positions) -> NDArray[np.int16]:
+        @cache
+        def shift(*weights: int) -> NDArray[np.int32]:
+            """How far a sum with these weights on the varied features moves."""
+            moves = [each - self.codes[index] for index, each in varied.items()]
+            return np.array(weights, np.int32) @ moves
+
+        def run(program: Program, rows: Positions) -> NDArray[np.integer]:
+            # A team may have a thousand long sums, and only a few terms of each change.
+            if (weights := self._weights_of_sum.get(id(program))) is not None:
+                moved = shift(*(weights.get(index, 0) for index in varied))
+                return moved[rows] + self._accumulator_of(id(program))
             # Most programs do not read the slot, and come out the same whichever column is varied.
             if self._features_of_program(id(program)).isdisjoint(varied):
                 return np.full(len(rows), self._accumulator_of(id(program)), np.int16)
