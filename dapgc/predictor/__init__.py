@@ -13,7 +13,7 @@ from dapgc.model import Model
 from dapgc.model.interpreter import Trace, trace
 
 if TYPE_CHECKING:
-    from dapgc.predictor.compiled import FlatGraph
+    from dapgc.predictor.flat_graph import FlatGraph
 
 # The interpreter runs about this many instructions in the time that numba takes to load.
 _WORTH_COMPILING = 200_000
@@ -57,6 +57,6 @@ class Predictor:
 
     @cached_property
     def _compiled(self) -> "FlatGraph":
-        from dapgc.predictor.compiled import FlatGraph
+        from dapgc.predictor.flat_graph import FlatGraph
 
         return FlatGraph(self._graph, self.model)

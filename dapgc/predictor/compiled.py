@@ -1,273 +1,238 @@
-"""One compiled loop that runs any graph from flat arrays.
+"""Two compiled loops that run any `FlatGraph`: one for classes, and one for graded probabilities.
 
-Rows go through in blocks. Each node that some row of the block reaches runs on all of them in vector
-registers, which is cheaper than the mispredicted branches of following one row at a time.
+Rows go through in blocks. Each vertex that some row of the block reaches runs on all of them in vector
+registers, which is cheaper than the mispredicted branches of following one row at a time. The loops are
+written as LLVM vector code, since numba takes over three times as long to compile them from Python.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from itertools import count
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, get_args
 
-import numpy as np
 from llvmlite import ir
-from msgspec.structs import astuple
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
-from dapgc.lowering.probability import CERTAIN, probabilities
-from dapgc.lowering.probability_arrays import parts_of_scores
-from dapgc.model import Model
+from dapgc.lowering.probability import CERTAIN, MAX_GAP, odds
 from dapgc.model.features import Feature
-from dapgc.model.graph import Graph, Node, Program, Successor
 from dapgc.model.ops import ACCUMULATOR_BITS, LINEAR_OPS, Op, apply
-from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN, Kind
+from dapgc.model.schema import MAX_INTEGER, MISSING, UNSEEN
 from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_STEPS
-from dapgc.vectors import FeatureVectors, Vectors, splat
+from dapgc.predictor.ir_values import FLOAT, INDEX, WORD, IrMatrix, IrValue, IrVariable, cases, loop, repeated
+from dapgc.vectors import FeatureVectors, Vectors
 
-_BLOCK = 128
-# Features are worked out a part of a block at a time, so that a call for one row does little.
-_FEATURE_LANES = 32
-_LARGEST = np.float32(MAX_INTEGER)
-_WORD = ir.IntType(32)
-_OPS = tuple(Op)
-_KINDS = get_args(Feature)
-_MOST_FIELDS = max(len(kind.__struct_fields__) for kind in _KINDS)
-_STEP = np.dtype([("op", "i4"), ("feature", "i4"), ("weight", "i4")])
-_BID = np.dtype([(name, "i4") for name in ("start", "end", "offset", "to", "shift", "first", "last")])
-_TERM = np.dtype([("label", "i4"), ("base", "i4"), ("slope", "i4")])
-_VERTEX = np.dtype([("start", "i4"), ("end", "i4"), ("is_node", "i4")])
-# A slot to convert before a feature, and which of that feature's inputs it is. A number has -1 categories.
-_LOAD = np.dtype([("feature", "i4"), ("input", "u4"), ("slot", "u4"), ("scale", "f4"), ("categories", "f4")])
+BLOCK = 128
+OPS = tuple(Op)
+KINDS = get_args(Feature)
+# What a term's margin is measured from: a node's threshold, on either side of it, or a team's best bid.
+BELOW, ABOVE, BEHIND = range(3)
+# Work on 32 bits is done a part of a block at a time, so that a call for one row does little.
+_PART = 16
+_SHORT = ir.IntType(ACCUMULATOR_BITS)
+_UNSIGNED = (1 << ACCUMULATOR_BITS) - 1
 
 
-class FlatGraph:
-    """Leaves are numbered on from the vertices. A node is two bids: its threshold less 1, and its program."""
+class _Walk:
+    """Writes the code that takes a block of rows to their ends."""
 
-    def __init__(self, graph: Graph, model: Model) -> None:
-        position = {feature: index for index, feature in enumerate(graph.used_features)}
-        leaf_numbers = count(len(graph.vertices))
-        steps: list[tuple[int, int, int]] = []
-        bids: list[tuple[int, ...]] = []
-        terms: list[tuple[int, ...]] = []
-        vertices = []
-        for vertex in graph.vertices:
-            offers: list[tuple[Program, int, Successor]]
-            if isinstance(vertex, Node):
-                offers = [((), vertex.threshold - 1, vertex.below), (vertex.program, 0, vertex.above)]
-            else:
-                offers = [(bid.program, bid.offset, bid.leaf) for bid in vertex.bids]
-            vertices.append((len(bids), len(bids) + len(offers), isinstance(vertex, Node)))
-            for side, (program, offset, successor) in enumerate(offers):
-                start, first, shift = len(steps), len(terms), 0
-                steps += [(_OPS.index(step.op), position[step.feature], step.weight) for step in program]
-                if graph.graded:
-                    shift = vertex.gradings[side].shift
-                    terms += map(astuple, vertex.gradings[side].terms)
-                to = successor if isinstance(successor, int) else next(leaf_numbers)
-                bids.append((start, len(steps), offset, to, shift, first, len(terms)))
-        self._graph, self._class_count = graph, len(model.schema.labels)
-        self._leaf_classes = np.array([leaf.label for leaf in graph.leaves()], np.int32)
-        self._most_bids = max((end - start for start, end, _ in vertices), default=0)
-        features = [model.features[index] for index in position]
-        self._features = np.zeros((len(features), 1 + _MOST_FIELDS), np.int32)
-        loads, held = [], dict[int, int]()
-        for index, feature in enumerate(features):
-            fields = _KINDS.index(type(feature)), *astuple(feature)
-            self._features[index, : len(fields)] = fields
-            for place, number in enumerate(feature.slots):
-                if held.get(place) != number:
-                    held[place], slot = number, model.schema.slots[number]
-                    categories = len(slot.categories) if slot.kind is Kind.CATEGORY else -1
-                    loads.append((index, place, number, 1 / slot.unit, categories))
-        self._most_inputs = len(held)
-        self._loads = np.array(loads, _LOAD)
-        self._steps = np.array(steps, _STEP)
-        self._bids, self._terms = np.array(bids, _BID), np.array(terms, _TERM)
-        self._vertices = np.array(vertices, _VERTEX)
+    def __init__(self, builder: Any, *arrays: IrMatrix) -> None:
+        self.builder = builder
+        self.rows, self.loads, self.features, self.steps, self.bids, self.vertices = arrays[:6]
+        self.inputs, self.codes, self.results = arrays[6:]
+        self.places = IrMatrix.local(builder, _SHORT, BLOCK)
 
-    def classes(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
-        return self._leaf_classes.take(self._leaves(rows))
+    @contextmanager
+    def blocks(self) -> Iterator[None]:
+        with loop(0, self.rows.height, BLOCK) as self.start:
+            self.filled = (self.rows.height - self.start).at_most(BLOCK)
+            yield
 
-    def probabilities(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
-        if not self._graph.graded:
-            return self._leaf_probabilities.take(self._leaves(rows), axis=0)
-        result = np.empty((len(rows), self._class_count))
-        for start in range(0, len(rows), 4096):
-            part = rows[start : start + 4096]
-            scores = np.zeros((self._class_count, len(part)), np.int32)
-            labels = self._leaf_classes.take(self._leaves(part, scores))
-            result[start : start + 4096] = parts_of_scores(scores, labels).T / CERTAIN
-        return result
+    def run(self) -> None:
+        with self.blocks():
+            self.encode()
+            self.walk()
+            with loop(0, self.filled) as lane:
+                self.results.store(self.ends(lane), 0, self.start + lane)
 
-    @cached_property
-    def _leaf_probabilities(self) -> NDArray[np.float64]:
-        return np.array([probabilities(leaf) for leaf in self._graph.leaves()], np.float64)
+    def ends(self, lane: IrValue, lanes: int = 0) -> IrValue:
+        return (self.places.load(0, lane, lanes).to(WORD) & _UNSIGNED) - self.vertices.height
 
-    def _leaves(
-        self, rows: NDArray[np.float32], scores: NDArray[np.int32] | None = None
-    ) -> NDArray[np.int32]:
-        # Always read-only, because numba would compile again for each of the two kinds.
-        read_only = np.ascontiguousarray(rows, np.float32).view()
-        read_only.flags.writeable = False
-        leaves = np.empty(len(rows), np.int32)
-        _route(
-            read_only,
-            self._loads,
-            self._features,
-            self._steps,
-            self._bids,
-            self._terms,
-            self._vertices,
-            np.empty((4 + self._most_inputs, _BLOCK), np.int32),
-            np.empty((len(self._features), _BLOCK), np.uint8),
-            np.empty((self._most_bids, _BLOCK), np.int16),
-            leaves,
-            scores,
-        )
-        return leaves
+    def encode(self) -> None:
+        math = FeatureVectors(self.builder, _PART)
+        with loop(0, self.features.height) as index:
+            first, last, tag = self.features.fields(index, 3)
+            with loop(first, last) as load:
+                self.convert(*self.loads.fields(load, 4))
+            for kind in cases(tag, KINDS):
+                fields = self.features.fields(index, 3 + len(kind.__struct_fields__))[3:]
+                feature = kind(*(field.value for field in fields))
+                with loop(0, self.filled, _PART) as lane:
+                    inputs = (self.inputs.load(i, lane, _PART).value for i in range(len(feature.slots)))
+                    code = feature.code(math, feature.quantity(math, *inputs))
+                    self.codes.store(IrValue(self.builder, code), index, lane)
 
+    def convert(self, place: IrValue, slot: IrValue, scale: IrValue, categories: IrValue) -> None:
+        """A slot's raw values become a row of `inputs`."""
+        raw = IrMatrix.local(self.builder, FLOAT, BLOCK)
+        with loop(0, self.filled) as lane:
+            raw.store(self.rows.load(self.start + lane, slot), 0, lane)
+        with loop(0, self.filled, _PART) as lane:
+            value = raw.load(0, lane, _PART) * scale.new("bitcast", scale.value, FLOAT)
+            integer = value.at_least(-MAX_INTEGER).at_most(MAX_INTEGER).to(WORD)
+            known = (integer > -1) & (integer < categories) & value.equals(integer)
+            integer = integer.only_if(known | (categories < 0), UNSEEN)
+            self.inputs.store(integer.only_if(value.equals(value), MISSING), place, lane)
 
-def _pointer(context: Any, builder: ir.IRBuilder, array_type: Any, array: Any, item: ir.Type) -> ir.Value:
-    return builder.bitcast(context.make_array(array_type)(context, builder, array).data, item.as_pointer())
+    def walk(self) -> None:
+        lanes = IrValue(self.builder, ir.VectorType(_SHORT, BLOCK)(list(range(BLOCK))))
+        self.places.store(repeated(self.builder, 0, _SHORT, BLOCK).only_if(lanes < self.filled, -1))
+        with loop(0, self.vertices.height) as vertex, self.builder.if_then(self.at(vertex).any().value):
+            best, onward = self.auction(vertex)
+            self.after_auction(vertex, best)
+            self.places.store(onward.only_if(self.at(vertex), self.places.load(lanes=BLOCK)))
 
+    def at(self, vertex: IrValue) -> IrValue:
+        return self.places.load(lanes=BLOCK).equals(vertex)
 
-def _cases(builder: ir.IRBuilder, selector: ir.Value, choices: Sequence[Any]) -> Iterator[Any]:
-    """Each choice, with the builder in the block that runs when `selector` is its index."""
-    done = builder.append_basic_block()
-    switch = builder.switch(selector, done)
-    for index, choice in enumerate(choices):
-        builder.position_at_end(builder.append_basic_block())
-        switch.add_case(index, builder.block)
-        yield choice
-        builder.branch(done)
-    builder.position_at_end(done)
+    def auction(self, vertex: IrValue) -> tuple[IrValue, IrValue]:
+        """The highest bid, and where the first to make it leads."""
+        first, last, floor, fallback = self.vertices.fields(vertex, 4)
+        best, onward = (IrVariable(repeated(self.builder, each, _SHORT, BLOCK)) for each in (floor, fallback))
+        with loop(first, last) as bid:
+            start, stop, offset, to = self.bids.fields(bid, 4)
+            amount = self.program(start, stop, offset)
+            self.after_bid(bid - first, amount)
+            onward.set(onward.get().unless(amount > best.get(), to))
+            best.set(amount.at_least(best.get()))
+        return best.get(), onward.get()
+
+    def program(self, start: IrValue, stop: IrValue, offset: IrValue) -> IrValue:
+        accumulator = IrVariable(repeated(self.builder, offset, _SHORT, BLOCK))
+        with loop(start, stop) as step:
+            tag, feature, weight = self.steps.fields(step, 3)
+            for op in cases(tag, OPS):
+                code = self.codes.load(feature, lanes=BLOCK)
+                operand = code.new("zext", code.value, ir.VectorType(_SHORT, BLOCK))
+                operand = operand * weight if op in LINEAR_OPS else operand
+                result = apply(op, Vectors(self.builder), accumulator.get().value, operand.value)
+                accumulator.set(IrValue(self.builder, result))
+        return accumulator.get()
+
+    def after_bid(self, position: IrValue, amount: IrValue) -> None:
+        """Classes need nothing more."""
+
+    def after_auction(self, vertex: IrValue, best: IrValue) -> None:
+        """Classes need nothing more."""
 
 
-def _define_feature(_: Any, codes: Any, inputs: Any, features: Any, index: Any, filled: Any) -> Any:
-    """Fill `codes[index, :filled]` from the integers of that feature's inputs, by its own expression."""
+class _GradedWalk(_Walk):
+    """Also keeps class scores on the way, and turns them into probabilities."""
+
+    def __init__(self, builder: Any, *arrays: IrMatrix) -> None:
+        super().__init__(builder, *arrays[:-3])
+        self.terms, self.amounts, self.scores = arrays[-3:]
+
+    def run(self) -> None:
+        with self.blocks():
+            self.encode()
+            with loop(0, self.scores.height) as label:
+                self.scores.store(repeated(self.builder, 0, WORD, BLOCK), label)
+            self.walk()
+            with loop(0, self.filled, _PART) as lane:
+                self.softmax(lane)
+            with loop(0, self.filled) as lane, loop(0, self.scores.height) as label:
+                share = self.scores.load(label, lane).to(ir.DoubleType()) * (1 / CERTAIN)
+                self.results.store(share, self.start + lane, label)
+
+    def after_bid(self, position: IrValue, amount: IrValue) -> None:
+        self.amounts.store(amount, position)
+
+    def after_auction(self, vertex: IrValue, best: IrValue) -> None:
+        highest = IrMatrix.local(self.builder, _SHORT, BLOCK)
+        highest.store(best)
+        _, _, floor, _, first, last = self.vertices.fields(vertex, 6)
+        with loop(first, last) as term:
+            position, side, shift, label, base, slope = self.terms.fields(term, 6)
+            with loop(0, self.filled, _PART) as lane:
+                reference = highest.load(0, lane, _PART).to(WORD).only_if(side.equals(BEHIND), floor)
+                behind = reference - self.amounts.load(position, lane, _PART)
+                margin = behind.unless(side.equals(ABOVE), -1 - behind)
+                gain = (margin >> shift).at_most(MAX_MARGIN_STEPS) * slope + base * (1 << BASE_SHIFT)
+                counts = self.places.load(0, lane, _PART).equals(vertex) & (margin > -1)
+                self.scores.store(self.scores.load(label, lane, _PART) + gain.only_if(counts, 0), label, lane)
+
+    def softmax(self, lane: IrValue) -> None:
+        """`graded_parts`, in place."""
+        scores, classes, own = self.scores, self.scores.height, self.ends(lane, _PART)
+        top = IrVariable(scores.load(0, lane, _PART))
+        total, left = (IrVariable(repeated(self.builder, each, WORD, _PART)) for each in (0, CERTAIN))
+        with loop(1, classes) as label:
+            top.set(top.get().at_least(scores.load(label, lane, _PART)))
+        with loop(0, classes) as label:
+            gap = (top.get() - scores.load(label, lane, _PART) >> BASE_SHIFT).at_most(MAX_GAP)
+            weight = odds(gap.unless(own.equals(label), 0))
+            scores.store(weight, label, lane)
+            total.set(total.get() + weight)
+        scale = repeated(self.builder, (CERTAIN - 1 - classes) * (1 << 16), WORD, _PART) // total.get()
+        with loop(0, classes) as label:
+            part = 1 + (scores.load(label, lane, _PART) * scale >> 16)
+            scores.store(part, label, lane)
+            left.set(left.get() - part)
+        with loop(0, classes) as label:
+            rest = left.get().only_if(own.equals(label), 0)
+            scores.store(scores.load(label, lane, _PART) + rest, label, lane)
+
+
+def _as_intrinsic(writer: type[_Walk]) -> Any:
+    """Takes a tuple of the writer's arrays. One of a single dimension is one row."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        math, parts = FeatureVectors(builder, _FEATURE_LANES), _BLOCK // _FEATURE_LANES
-        narrow = ir.VectorType(ir.IntType(8), _FEATURE_LANES)
-        items = (
-            ir.ArrayType(narrow, parts),
-            ir.ArrayType(math.type, parts),
-            ir.ArrayType(_WORD, 1 + _MOST_FIELDS),
-        )
-        codes, inputs, table = map(partial(_pointer, context, builder), signature.args, arguments, items)
-        index, filled = arguments[3:]
-        last_part = builder.udiv(builder.sub(filled, _WORD(1)), _WORD(_FEATURE_LANES))
-        tag, *fields = cgutils.unpack_tuple(builder, builder.load(builder.gep(table, [index])))
-        for kind in _cases(builder, tag, _KINDS):
-            feature = kind(*fields[: len(kind.__struct_fields__)])
-            with cgutils.for_range(builder, builder.add(last_part, _WORD(1))) as part:
-                places = (builder.gep(inputs, [_WORD(i), part.index]) for i in range(len(feature.slots)))
-                quantity = feature.quantity(math, *(builder.load(place, align=4) for place in places))
-                code = builder.trunc(feature.code(math, quantity), narrow)
-                builder.store(code, builder.gep(codes, [index, part.index]), align=1)
+        matrices = []
+        for kind, value in zip(signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True):
+            array = context.make_array(kind)(context, builder, value)
+            height, width = [INDEX(1), *cgutils.unpack_tuple(builder, array.shape)][-2:]
+            matrices.append(IrMatrix(builder, array.data, height, width))
+        writer(builder, *matrices).run()
 
-    return types.void(codes, inputs, features, types.int32, types.int32), generate
+    return intrinsic(lambda _, arrays: (types.void(arrays), generate))
 
 
-def _define_program(_: Any, accumulators: Any, codes: Any, steps: Any, start: Any, end: Any) -> Any:
-    """Run `steps[start:end]` on a block of codes. The accumulators stay in registers until the end."""
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        lanes = ir.VectorType(ir.IntType(ACCUMULATOR_BITS), _BLOCK)
-        items = lanes, ir.VectorType(ir.IntType(8), _BLOCK), ir.ArrayType(_WORD, 3)
-        results, blocks, table = map(partial(_pointer, context, builder), signature.args, arguments, items)
-        held = cgutils.alloca_once_value(builder, lanes(None))
-        with cgutils.for_range_slice(builder, arguments[3], arguments[4], _WORD(1), _WORD) as (position, _):
-            tag, feature, weight = cgutils.unpack_tuple(builder, builder.load(builder.gep(table, [position])))
-            weights = splat(builder, builder.trunc(weight, lanes.element), _BLOCK)
-            for op in _cases(builder, tag, _OPS):
-                operand = builder.zext(builder.load(builder.gep(blocks, [feature]), align=1), lanes)
-                operand = builder.mul(operand, weights) if op in LINEAR_OPS else operand
-                builder.store(apply(op, Vectors(builder), builder.load(held), operand), held)
-        builder.store(builder.load(held), results, align=2)
-
-    return types.void(accumulators, codes, steps, types.int32, types.int32), generate
-
-
-_run_feature: Any = intrinsic(_define_feature)
-_run_program: Any = intrinsic(_define_program)
+_walk, _graded_walk = _as_intrinsic(_Walk), _as_intrinsic(_GradedWalk)
 
 
 @jit()
-def _route(
-    rows: NDArray[np.float32],
+def find_ends(
+    rows: NDArray,
     loads: NDArray,
-    features: NDArray[np.int32],
+    features: NDArray,
     steps: NDArray,
     bids: NDArray,
-    terms: NDArray,
     vertices: NDArray,
-    scratch: NDArray[np.int32],
-    codes: NDArray[np.uint8],
-    accumulators: NDArray[np.int16],
-    leaves: NDArray[np.int32],
-    scores: NDArray[np.int32] | None,
+    inputs: NDArray,
+    codes: NDArray,
+    ends: NDArray,
 ) -> None:
-    # One array serves for five, since each argument adds to the time of a call for one row.
-    places, best, onward = scratch[0], scratch[1], scratch[2]
-    values, inputs = scratch[3].view(np.float32), scratch[4:]
-    for start in range(0, rows.shape[0], _BLOCK):
-        filled = rows.shape[0] - start if rows.shape[0] - start < _BLOCK else _BLOCK
-        loaded = 0
-        for index in range(features.shape[0]):
-            while loaded < loads.shape[0] and loads[loaded].feature == index:
-                load = loads[loaded]
-                place, slot, scale, categories = load.input, load.slot, load.scale, load.categories
-                for lane in range(filled):
-                    values[lane] = rows[np.uint64(start + lane), slot]
-                for lane in range(filled):
-                    value = values[lane] * scale
-                    clamped = value if value > -_LARGEST else -_LARGEST
-                    integer = np.int32(clamped if clamped < _LARGEST else _LARGEST)
-                    if categories >= 0:
-                        known = (value >= 0) & (value < categories) & (np.float32(integer) == value)
-                        integer = integer if known else np.int32(UNSEEN)
-                    inputs[place, lane] = integer if value == value else np.int32(MISSING)
-                loaded += 1
-            _run_feature(codes, inputs, features, index, filled)
-        for lane in range(_BLOCK):
-            places[lane] = 0 if lane < filled else -1
-        for index in range(vertices.shape[0]):
-            here = np.int32(index)
-            reached = False
-            for lane in range(_BLOCK):
-                reached |= places[lane] == here
-            if not reached:
-                continue
-            vertex = vertices[index]
-            for side in range(vertex.end - vertex.start):
-                bid, amounts = bids[vertex.start + side], accumulators[side]
-                offset, to = bid.offset, bid.to
-                _run_program(amounts, codes, steps, bid.start, bid.end)
-                for lane in range(_BLOCK):
-                    amount = amounts[lane] + offset
-                    wins = (side == 0) | (amount > best[lane])
-                    best[lane] = amount if wins else best[lane]
-                    onward[lane] = to if wins else onward[lane]
-            if scores is not None:
-                for side in range(vertex.end - vertex.start):
-                    bid = bids[vertex.start + side]
-                    for number in range(bid.first, bid.last):
-                        term = terms[number]
-                        for lane in range(filled):
-                            if vertex.is_node:
-                                excess = accumulators[1, lane] - bids[vertex.start].offset - 1
-                                margin = excess if side else ~excess
-                            else:
-                                margin = best[lane] - accumulators[side, lane] - bid.offset
-                            if places[lane] == here and margin >= 0:
-                                gain = term.slope * min(margin >> bid.shift, MAX_MARGIN_STEPS)
-                                scores[term.label, start + lane] += (term.base << BASE_SHIFT) + gain
-            for lane in range(_BLOCK):
-                places[lane] = onward[lane] if places[lane] == here else places[lane]
-        for lane in range(filled):
-            leaves[np.uint64(start + lane)] = places[lane] - vertices.shape[0]
+    _walk((rows, loads, features, steps, bids, vertices, inputs, codes, ends))
+
+
+@jit()
+def find_probabilities(
+    rows: NDArray,
+    loads: NDArray,
+    features: NDArray,
+    steps: NDArray,
+    bids: NDArray,
+    vertices: NDArray,
+    inputs: NDArray,
+    codes: NDArray,
+    shares: NDArray,
+    terms: NDArray,
+    amounts: NDArray,
+    scores: NDArray,
+) -> None:
+    _graded_walk(
+        (rows, loads, features, steps, bids, vertices, inputs, codes, shares, terms, amounts, scores)
+    )
