@@ -13,7 +13,7 @@ from dapgc.emit.stamp import write_files
 from dapgc.lowering import lower, probabilities
 from dapgc.model import Model, Point
 from dapgc.model.features import Window
-from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.graph import Bid, Graph, Leaf, Node, Step, Team
 from dapgc.model.interpreter import to_integer, trace
 from dapgc.model.ops import Op
 from dapgc.model.schema import MISSING, Kind, Schema, Slot
@@ -118,6 +118,25 @@ def make_model(slots, features, nodes, labels=("no", "yes")):
     model = Model(Schema(tuple(slots), "class", tuple(labels)), tuple(features), (Point(graph),))
     check_model(model)
     return model
+
+
+def team_model(seed, columns, bids, heaviest, density=1.0, shared=True):
+    """One team of every class, with weights of mostly small size, as the default search makes."""
+    rng = np.random.default_rng(seed)
+    features = [
+        Window(i, 0, 255 if shared else 150 + i % 100, 1, int(columns > 20), 0) for i in range(columns)
+    ]
+    built = []
+    for label in range(bids):
+        weights = rng.normal(0, heaviest / 2.5, columns).round().clip(-heaviest, heaviest).astype(int)
+        weights *= rng.random(columns) < density
+        program = tuple(
+            Step(Op.ADD if w > 0 else Op.MINUS, i, abs(w)) for i, w in enumerate(weights.tolist()) if w
+        )
+        offset = int(rng.integers(-50, 50) - weights.sum() * features[0].bounds[1] // 2)
+        built.append(Bid(program, offset, leaf(label, bids)))
+    schema = Schema(tuple(number_slots(columns)), "class", tuple(f"c{label:03}" for label in range(bids)))
+    return Model(schema, tuple(features), (Point(Graph(0, (), (Team(tuple(built)),))),))
 
 
 def number_slots(count):

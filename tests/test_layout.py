@@ -7,7 +7,7 @@ from dapgc.lowering.layout import lay_out
 from dapgc.model.features import Window
 from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.ops import Op
-from tests.emitted import emit_c, leaf, linear_model, make_model, number_slots, run
+from tests.emitted import emit_c, leaf, linear_model, make_model, number_slots, run, team_model
 from tests.random_models import random_model
 
 MODELS = {
@@ -49,6 +49,18 @@ def test_a_linear_step_costs_one_byte_until_half_bytes_are_cheaper():
 
     assert size(6) == size(5) + 1
     assert size(16) == size(8) <= 2 * (8 + 3) + 2
+
+
+@pytest.mark.parametrize(("columns", "bids"), [(12, 60), (64, 10), (9, 1000)])
+def test_a_bid_costs_half_a_byte_for_each_weight_and_two_bytes_more(columns, bids):
+    model = team_model(0, columns, bids, 7)
+    assert size_in_bytes(model.graph, model.features) - bids * ((columns + 1) // 2 + 2) in range(5)
+
+
+def test_heavy_weights_cost_less_than_a_byte_each_and_zeros_can_cost_nothing():
+    heavy, sparse = team_model(0, 64, 10, 15), team_model(0, 64, 10, 7, density=0.1)
+    assert size_in_bytes(heavy.graph, heavy.features) < 0.85 * 640
+    assert size_in_bytes(sparse.graph, sparse.features) < 0.2 * 640
 
 
 @pytest.mark.parametrize("shape", MODELS)

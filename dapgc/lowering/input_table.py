@@ -100,6 +100,8 @@ def bits_to_hold(values: Sequence[int]) -> int:
 
 def direct_inputs(used: Sequence[int], features: Sequence[Feature]) -> InputTable | None:
     """The table for features that are scaled as they are read, if they all share one window."""
+    if not used:
+        return InputTable(b"", {}, True, 0, [], {})
     scalings = {_scaling_record(features[index]) for index in used}
     scaling = scalings.pop()
     if scalings or scaling is None or scaling.other:

@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dapgc.lowering.input_table import InputTable, bits_to_hold, buffered_inputs, direct_inputs, whole_bytes
-from dapgc.lowering.passes import Exit, KeptNode, simplify
-from dapgc.lowering.step_runs import Runs, features_read
+from dapgc.lowering.passes import Exit, KeptNode, KeptTeam, simplify
+from dapgc.lowering.program_bytes import ProgramBytes, in_digits, node_program
+from dapgc.lowering.team_table import TeamTable, team_table
 from dapgc.model.features import Feature
 from dapgc.model.graph import Graph
-from dapgc.model.ops import Op
 
-# In the order of their tokens.
-TOKEN_OPS = (Op.MUL, Op.MIN, Op.MAX, Op.GREATER)
-_MAX_DENSE_WEIGHT = 7
-# Past this many features, filling a buffer takes longer than scaling on each read.
+# Past this many features, filling a buffer takes longer than scaling on each read, unless bids share them.
 _MAX_SHARED_BUFFER = 48
 
 
@@ -35,14 +32,12 @@ class HeaderWidths(NamedTuple):
         return whole_bytes(sum(self) + self.edge)
 
 
-class _Body(NamedTuple):
-    tokens: bytes
-    dense: bytes
-
-
 @dataclass(frozen=True)
 class CompactTable:
-    """The table is `inputs.data` followed by `nodes`. The rest tells an interpreter how to read it."""
+    """The table is `inputs.data`, `nodes` and `teams.bids`. The rest tells an interpreter how to read it.
+
+    `dense_bytes` is 0 if no node has dense weights.
+    """
 
     inputs: InputTable
     nodes: list[bytes]
@@ -52,32 +47,43 @@ class CompactTable:
     gap_bits: int
     labels: int
     dense_bytes: int
+    teams: TeamTable
 
     @property
     def size(self) -> int:
-        return len(self.inputs.data) + sum(map(len, self.nodes))
+        return len(self.inputs.data) + sum(map(len, self.nodes)) + sum(self.teams.sizes)
 
 
 def size_in_bytes(graph: Graph, features: Sequence[Feature]) -> int:
-    """The constant data of the size form: programs, thresholds, edges and input scaling."""
-    decisions = simplify(graph, features)
-    return 0 if isinstance(decisions, Exit) else lay_out(decisions.nodes, features).size
+    """The constant data of the size form: programs, thresholds, edges, bids and input scaling."""
+    kept = simplify(graph, features)
+    return 0 if isinstance(kept, Exit) else lay_out(kept.nodes, features, kept.teams).size
 
 
-def lay_out(decisions: Sequence[KeptNode], features: Sequence[Feature]) -> CompactTable:
-    used = list({feature for decision in decisions for feature in features_read(decision.runs)})
+def lay_out(
+    decisions: Sequence[KeptNode], features: Sequence[Feature], bidding: Sequence[KeptTeam] = ()
+) -> CompactTable:
+    runs = [run for decision in decisions for run in decision.runs]
+    runs += [run for team in bidding for bid in team.bids for run in bid.runs]
+    terms = set().union(*(run.terms for run in runs))
+    used = list({feature for feature, _ in terms} | {run.then.feature for run in runs if run.then})
+    gap_bits = 8 - bits_to_hold([-2, *(weight for _, weight in terms)])
     direct = direct_inputs(used, features)
     choices = [direct] if direct else []
-    if not direct or len(used) <= _MAX_SHARED_BUFFER:
+    if not direct or (used and (bidding or len(used) <= _MAX_SHARED_BUFFER)):
         choices.insert(0, buffered_inputs(used, features))
-    return min((layout for inputs in choices for layout in _layouts(decisions, inputs)), key=lambda x: x.size)
+    layouts = (layout for inputs in choices for layout in _layouts(decisions, bidding, inputs, gap_bits))
+    return min(layouts, key=lambda layout: layout.size)
 
 
-def _layouts(decisions: Sequence[KeptNode], inputs: InputTable) -> list[CompactTable]:
+def _layouts(
+    decisions: Sequence[KeptNode], bidding: Sequence[KeptTeam], inputs: InputTable, gap_bits: int
+) -> list[CompactTable]:
     """One with the shortest header, and one whose header has a byte more for its edges."""
-    weights = {weight for decision in decisions for run in decision.runs for _, weight in run.terms}
-    gap_bits = 8 - bits_to_hold([-2, *weights])
-    bodies = [_body(decision.runs, inputs, gap_bits) for decision in decisions]
+    teams = team_table(bidding, inputs, gap_bits)
+    if not decisions:
+        return [CompactTable(inputs, [], HeaderWidths(0, 0, 0, 0), 0, 0, gap_bits, 0, 0, teams)]
+    bodies = [node_program(decision.runs, inputs, gap_bits) for decision in decisions]
     dense_bytes = max(len(body.dense) for body in bodies)
 
     shift = min(((d.threshold & -d.threshold).bit_length() - 1 for d in decisions if d.threshold), default=0)
@@ -86,7 +92,7 @@ def _layouts(decisions: Sequence[KeptNode], inputs: InputTable) -> list[CompactT
     bias = 1 << threshold_bits - 1 if min(thresholds) < 0 else 0
     dense_bits = len({len(body.dense) for body in bodies}) - 1
     length_bits = bits_to_hold([len(body.tokens) for body in bodies])
-    labels = 1 + max(t.label for decision in decisions for t in decision.targets if isinstance(t, Exit))
+    labels = max((1 + t.label for d in decisions for t in d.targets if isinstance(t, Exit)), default=0)
 
     fixed = dense_bits + length_bits + threshold_bits
     shortest = whole_bytes(fixed + 2)
@@ -98,17 +104,24 @@ def _layouts(decisions: Sequence[KeptNode], inputs: InputTable) -> list[CompactT
             | (len(body.tokens) << dense_bits | dense_bits & bool(body.dense)) << 2 * header.edge
             for threshold, body in zip(thresholds, bodies, strict=True)
         ]
-        nodes = _link(decisions, bodies, words, header, labels)
-        layouts.append(CompactTable(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes))
+        nodes = _link(decisions, bodies, words, header, labels, teams.sizes)
+        layouts.append(CompactTable(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes, teams))
     return layouts
 
 
 def _link(
-    decisions: Sequence[KeptNode], bodies: list[_Body], words: list[int], header: HeaderWidths, labels: int
+    decisions: Sequence[KeptNode],
+    bodies: list[ProgramBytes],
+    words: list[int],
+    header: HeaderWidths,
+    labels: int,
+    team_sizes: list[int],
 ) -> list[bytes]:
     """The bytes of each node. Going backwards, every jump is known by the time that it is written."""
     nodes = [b""] * len(decisions)
-    from_end = [0] * (len(decisions) + 1)
+    from_end = [0] * (len(decisions) + len(team_sizes) + 1)
+    for index, size in reversed(list(enumerate(team_sizes, len(decisions)))):
+        from_end[index] = from_end[index + 1] + size
     width = header.bytes
     for index in reversed(range(len(decisions))):
         word, tail = words[index], b""
@@ -118,45 +131,9 @@ def _link(
             else:
                 jump = from_end[index + 1] - from_end[target]
                 edge = labels + jump if jump else 0
-            first, rest = _digits(edge, header.edge)
+            first, rest = in_digits(edge, header.edge)
             word |= first << side * header.edge
             tail += rest
         nodes[index] = word.to_bytes(width, "little") + bodies[index].tokens + bodies[index].dense + tail
         from_end[index] = from_end[index + 1] + len(nodes[index])
     return nodes
-
-
-def _digits(number: int, first_bits: int) -> tuple[int, bytes]:
-    """A number of any size, high digit first. The low bit of a digit says that a byte follows."""
-    first, rest = number << 1, b""
-    while first >> first_bits:
-        first, rest = first >> 8 << 1 | 1, bytes([first & 255]) + rest
-    return first, rest
-
-
-def _body(runs: Runs, inputs: InputTable, gap_bits: int) -> _Body:
-    """A token for each step. The last run has half a byte for each position instead, if that is shorter."""
-    positions = inputs.positions
-    gaps = 1 << gap_bits
-    longest_skip = gaps - len(TOKEN_OPS)
-    tokens = bytearray()
-    for terms, then in runs:
-        start, here = len(tokens), 0
-        for position, weight in sorted([(positions[feature], weight) for feature, weight in terms]):
-            gap, here = position - here, position
-            while gap >= gaps:
-                skip = min(gap >> gap_bits, longest_skip)
-                tokens.append(len(TOKEN_OPS) - 1 + skip)
-                gap -= skip << gap_bits
-            tokens.append((weight << gap_bits | gap) & 255)
-        if then:
-            first, rest = _digits(positions[then.feature], 8)
-            tokens += bytes([TOKEN_OPS.index(then.op), first]) + rest
-        elif not inputs.direct and (half := (len(positions) + 1) // 2) <= len(tokens) - start:
-            weights = [0] * (2 * half)
-            for feature, weight in terms:
-                weights[positions[feature]] += weight
-            if min(weights) >= ~_MAX_DENSE_WEIGHT and max(weights) <= _MAX_DENSE_WEIGHT:
-                pairs = zip(weights[:half], weights[half:], strict=True)
-                return _Body(bytes(tokens[:start]), bytes([a & 15 | (b & 15) << 4 for a, b in pairs]))
-    return _Body(bytes(tokens), b"")

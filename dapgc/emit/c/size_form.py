@@ -5,8 +5,9 @@ from typing import Any
 
 from dapgc.emit.c.c_printers import C
 from dapgc.lowering.input_table import FieldPlace
-from dapgc.lowering.layout import TOKEN_OPS, CompactTable
+from dapgc.lowering.layout import CompactTable
 from dapgc.lowering.plan import Plan
+from dapgc.lowering.program_bytes import TOKEN_OPS
 from dapgc.model.ops import Op, apply
 from dapgc.model.schema import MAX_EXPONENT, Kind
 
