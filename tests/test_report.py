@@ -3,9 +3,11 @@
 import shutil
 from itertools import combinations
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
+from dapgc import api
 from dapgc.views.report import report
 from tests.random_models import random_model
 from tests.views_models import evaluated, fitted_tree, linear_model, with_awkward_names
@@ -155,6 +157,15 @@ def test_every_section_is_there_and_given_rows_replace_the_estimate(open_report)
     assert page.locator("#confusion td").all_inner_texts() == ["2", "1", "0", "1"]
     assert page.locator("#cost div").first.inner_text().split() == ["75.0%", "accuracy"]
     assert "bytes" in page.locator("#cost").inner_text()
+
+
+def test_given_rows_bring_the_roc_and_calibration_plots(open_report):
+    model = with_awkward_names(linear_model(6))
+    columns = {slot.name: range(6) for slot in model.schema.slots}
+    frame = pd.DataFrame(columns | {model.schema.target: model.schema.labels})
+    page = open_report(model, api.evaluate(model, frame)[0])
+    assert page.locator("#probabilities img").count() == 2
+    assert "AUC" in page.locator("#cost").inner_text()
 
 
 def test_many_classes_get_a_heat_map(open_report):

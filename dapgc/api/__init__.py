@@ -9,7 +9,7 @@ from dapgc.api.data import read, read_validation
 from dapgc.api.interruption import Interruption
 from dapgc.api.models import VIEWS, emit, load, report, show, verify
 from dapgc.api.outputs import check_output
-from dapgc.api.predicting import evaluate, explain, predict, predict_csv
+from dapgc.api.predicting import evaluate, explain, plot, predict, predict_csv
 from dapgc.model.model_file import save
 from dapgc.options import Progress, TrainOptions
 
@@ -29,6 +29,7 @@ __all__ = [
     "evaluate",
     "explain",
     "load",
+    "plot",
     "predict",
     "predict_csv",
     "read",

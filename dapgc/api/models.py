@@ -46,7 +46,7 @@ def show(model: Model, view: str = "rules") -> str:
 
 
 def report(model: Model, data: Data = None, *, options: ReadOptions | None = None) -> str:
-    """One self-contained HTML page. With labelled `data`, the confusion matrix comes from those rows."""
+    """One self-contained HTML page. With labelled `data`, it measures and plots the model on those rows."""
     from dapgc.views.report import report
 
     return report(model, None if data is None else evaluate(model, data, options=options)[0])

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 # A signed number or word, such as -1 or +ve, or signs alone: none can call or combine anything.
 _INERT = re.compile(r"[-+@](\d*[.,]?\d+[eE][-+]\d+|[\w .,%]*)|[-+=@/ ]+")
+_PROBABILITIES_AT_ONCE = 2**19
+# With more, interpreting the probabilities of a few thousand rows takes longer than loading numba.
+_MOST_CLASSES_INTERPRETED = 30
 
 
 def predict(model: Model, data: Data, *, options: ReadOptions | None = None) -> list[str]:
@@ -78,24 +81,60 @@ def _quote(cell: str) -> str:
 
 def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) -> tuple[Evaluation, int]:
     """How the model does on labelled rows, and how many rows were left out for having no label."""
+    import numpy as np
+
     from dapgc.encoding.digest import RowsDigest
     from dapgc.predictor import Predictor
+    from dapgc.views.histograms import HistogramCounter, log_loss, mean_auc
     from dapgc.views.metrics import Evaluation, estimate
 
-    predictor, digest = Predictor(model, brief=True), RowsDigest(model)
+    classes = len(model.schema.labels)
+    predictor = Predictor(model, brief=classes <= _MOST_CLASSES_INTERPRETED)
+    digest, counter = RowsDigest(model), HistogramCounter(classes)
     known = {label: index for index, label in enumerate(model.schema.labels)}
-    cells: Counter[tuple[int, int]] = Counter()
+    pairs: Counter[int] = Counter()
+    unlabelled, at_once = 0, _PROBABILITIES_AT_ONCE // classes
     for batch in batches(model, data, options, labelled=True):
-        true = [-1 if label is None else known.setdefault(label, len(known)) for label in batch.labels or ()]
-        if len(known) - len(model.schema.labels) > MAX_CLASSES:
+        indices = [
+            -1 if label is None else known.setdefault(label, len(known)) for label in batch.labels or ()
+        ]
+        if len(known) - classes > MAX_CLASSES:
             raise DapgcError(f"over {MAX_CLASSES:,} labels are new to the model: is the target column right?")
-        cells.update(zip(true, predictor.classes(batch.rows).tolist(), strict=True))
-        digest.add(batch.rows[:, digest.slots], true)
-    confusion = [(actual, predicted, rows) for (actual, predicted), rows in cells.items() if actual >= 0]
-    evaluation = Evaluation.from_confusion(tuple(known), confusion)
+        true, rows = np.array(indices, np.int64), batch.rows
+        digest.add(rows[:, digest.slots], true)
+        if left_out := np.count_nonzero(true < 0):
+            true, rows, unlabelled = true[true >= 0], rows[true >= 0], unlabelled + int(left_out)
+        for start in range(0, len(true), at_once):
+            some, probabilities = (
+                true[start : start + at_once],
+                predictor.probabilities(rows[start : start + at_once]),
+            )
+            counter.add(some, probabilities)
+            found, counts = np.unique(some * classes + probabilities.argmax(axis=1), return_counts=True)
+            pairs.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+    evaluation = Evaluation.from_confusion(
+        tuple(known), ((*divmod(pair, classes), n) for pair, n in pairs.items())
+    )
+    histograms = list(counter.histograms([score.rows for score in evaluation.classes]))
+    evaluation = replace(
+        evaluation,
+        operating_point=model.training.operating_point,
+        log_loss=log_loss(histograms),
+        auc=mean_auc(histograms),
+        histograms=histograms,
+    )
     if model.point.rows_digest and model.point.rows_digest == digest.hex():
         evaluation = replace(evaluation, fitted=True, held_out=estimate(model, model.point))
-    return evaluation, cells.total() - evaluation.rows
+    return evaluation, unlabelled
+
+
+def plot(evaluation: Evaluation) -> str:
+    """The ROC and calibration plots of what `evaluate` gave, side by side as SVG."""
+    from dapgc.views.probability_plots import side_by_side
+
+    if not evaluation.histograms:
+        raise DapgcError("the estimate from training has no probabilities to plot: evaluate some rows")
+    return side_by_side(evaluation)
 
 
 def explain(

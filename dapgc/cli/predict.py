@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from dapgc import api
 from dapgc.api.predicting import is_formula
 from dapgc.api.terminal import say
 from dapgc.cli import shared
-from dapgc.files import refuse_foreign, replacing
+from dapgc.files import refuse_foreign, replacing, write_atomically
 
 
 @click.command(short_help="Write a label for each row of a table.")
@@ -51,26 +52,62 @@ def predict(
         )
 
 
+def _share(_context: click.Context, _option: click.Parameter, share: float) -> float:
+    # click.FloatRange lets nan through.
+    if not 0 <= share <= 1:
+        raise click.BadParameter(f"{share} is not a share from 0 to 1")
+    return share
+
+
 @click.command("eval", short_help="Measure a model on labelled rows.")
 @shared.model_argument
 @click.argument("data", type=shared.PATH)
+@shared.option(
+    "--min-accuracy",
+    default=0.0,
+    metavar="SHARE",
+    callback=_share,
+    help="Exit with status 1 if the accuracy is below this share, from 0 to 1.",
+)
+@shared.option("--plot", type=shared.PATH, metavar="FILE.svg", help="Write the ROC and calibration plots.")
+@shared.force_option
 @shared.json_option
 @shared.target_option
 @shared.file_options
-def evaluate(model: str, point: int | None, data: str, as_json: bool, **reading: Any) -> None:
-    """Print accuracy, balanced accuracy, each class's precision and recall, and the confusion matrix.
+def evaluate(
+    model: str,
+    point: int | None,
+    data: str,
+    min_accuracy: float,
+    plot: str | None,
+    force: bool,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Print accuracy, AUC, log loss, each class's precision and recall, and the confusion matrix.
 
     \b
     Example:
       dapgc eval model penguins.csv
+      dapgc eval model penguins.csv --min-accuracy 0.9 --plot penguins.svg
     """
-    evaluation, unlabelled = api.evaluate(api.load(model, point), data, options=shared.read_options(reading))
+    if plot is not None and Path(plot).suffix.lower() != ".svg":
+        raise click.BadParameter("the plots are SVG, so name a file that ends in .svg", param_hint="--plot")
+    loaded = api.load(model, point)
+    if plot:
+        api.check_output(plot, [model, data])
+        if not force:
+            refuse_foreign(plot, b"<dc:title>dapgc</dc:title>", "a dapgc plot")
+    evaluation, unlabelled = api.evaluate(loaded, data, options=shared.read_options(reading))
     if unlabelled:
         say(f"Rows left out for having no label: {unlabelled:,}")
     if as_json:
         shared.print_json(evaluation.as_json())
     else:
         shared.print_text(evaluation.text())
+    if plot:
+        write_atomically(plot, api.plot(evaluation).encode())
+    evaluation.require(min_accuracy)
 
 
 def _values(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -102,7 +139,7 @@ def explain(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Print a row's path, each node's value against its threshold, and the columns that mattered.
+    """Print a row's path, each node's value against its threshold, each bid, and the columns that mattered.
 
     The row comes from DATA, from --set, or from both.
 

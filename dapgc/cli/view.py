@@ -40,7 +40,12 @@ def show(model: str, point: int | None, view: str | None, as_json: bool) -> None
 
 @click.command(short_help="Write one self-contained HTML page about a model.")
 @shared.optional_model
-@shared.option("--data", type=shared.PATH, metavar="FILE", help="Labelled rows for the confusion matrix.")
+@shared.option(
+    "--data",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Labelled rows for the confusion matrix, ROC and calibration.",
+)
 @shared.option(
     "-o",
     "--output",

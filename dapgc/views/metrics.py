@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from dapgc.errors import DapgcError
 from dapgc.model import Model, Point
-from dapgc.views.text import aligned, cell_name, percent, printable, shortened, value_name
+from dapgc.model.model import OperatingPoint
+from dapgc.views.alarms import Alarms
+from dapgc.views.text import aligned, cell_name, decimal_share, percent, printable, shortened, value_name
 from dapgc.wording import counted
+
+if TYPE_CHECKING:
+    from dapgc.views.histograms import Histogram
 
 ConfusionCount = tuple[int, int, int]
 
@@ -35,7 +40,8 @@ class Evaluation:
 
     A label that the model does not know is a class like any other, which is never predicted. `source`
     says in words which rows these are. If they are those that the model was trained on, `fitted` is set and
-    `held_out` is the estimate from training, if there is one.
+    `held_out` is the estimate from training, if there is one. That has no `log_loss`, `auc` or `histograms`,
+    since training keeps no probabilities.
     """
 
     labels: tuple[str, ...]
@@ -43,6 +49,10 @@ class Evaluation:
     source: str = ""
     fitted: bool = False
     held_out: "Evaluation | None" = None
+    operating_point: OperatingPoint | None = None
+    log_loss: float | None = None
+    auc: float | None = None
+    histograms: "list[Histogram]" = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def from_confusion(
@@ -61,8 +71,12 @@ class Evaluation:
         return sum(rows for _, _, rows in self.cells)
 
     @property
+    def right(self) -> int:
+        return sum(rows for true, predicted, rows in self.cells if true == predicted)
+
+    @property
     def accuracy(self) -> float:
-        return sum(rows for true, predicted, rows in self.cells if true == predicted) / self.rows
+        return self.right / self.rows
 
     @property
     def balanced_accuracy(self) -> float:
@@ -112,6 +126,21 @@ class Evaluation:
         """Whether a full matrix would be too large to read."""
         return len(self.labels) > _MOST_CLASSES_IN_FULL
 
+    @property
+    def alarms(self) -> Alarms | None:
+        asked = self.operating_point
+        return Alarms(asked, self.labels[asked.label], self.cells) if asked else None
+
+    def require(self, min_accuracy: float) -> None:
+        """Raise DapgcError if the accuracy is lower than this share."""
+        if not 0 <= min_accuracy <= 1:
+            raise DapgcError(f"the minimum accuracy is a share from 0 to 1, not {min_accuracy}")
+        if self.accuracy < min_accuracy:
+            raise DapgcError(
+                f"the {'fitted ' * self.fitted}accuracy is below the minimum of {min_accuracy}: "
+                f"{self.right:,} of {counted(self.rows, 'row')} right is {self.accuracy:.6g}"
+            )
+
     def as_json(self) -> dict[str, Any]:
         return {
             "fitted": self.fitted,
@@ -125,6 +154,9 @@ class Evaluation:
             "accuracy": self.accuracy,
             "balanced_accuracy": self.balanced_accuracy,
             "baseline": self.baseline,
+            "log_loss": self.log_loss,
+            "auc": self.auc,
+            "operating_point": self.alarms and self.alarms.as_json(),
             "labels": list(self.labels),
             "classes": [asdict(score) for score in self.classes],
             "confusion": self.matrix,
@@ -133,6 +165,11 @@ class Evaluation:
     @property
     def rows_text(self) -> str:
         return counted(self.rows, "row") + f": {printable(self.source)}" * bool(self.source)
+
+    @property
+    def probability_text(self) -> str:
+        auc = "undefined, as the rows have one class" if self.auc is None else decimal_share(self.auc)
+        return f"AUC {auc}. Log loss {self.log_loss:.3f}."
 
     @property
     def warning(self) -> str:
@@ -147,11 +184,14 @@ class Evaluation:
         return "\n".join([*opening, "", *self.class_lines(), "", *self._confusion_lines()])
 
     def headline(self, name: str = "Accuracy") -> list[str]:
-        return [
+        lines = [
             f"{name} {percent(self.accuracy)} on {self.rows_text}.",
             f"Balanced accuracy {percent(self.balanced_accuracy)}. "
             f"Always answering {value_name(self.majority.label)} gets {percent(self.baseline)}.",
         ]
+        if self.log_loss is not None:
+            lines.append(self.probability_text)
+        return lines + (self.alarms.lines() if self.alarms else [])
 
     def class_lines(self) -> list[str]:
         scores, title = self.classes, "By class:"
@@ -183,4 +223,11 @@ def estimate(model: Model, point: Point) -> Evaluation | None:
     """What training measured for this point, if anything."""
     if not point.confusion:
         return None
-    return Evaluation.from_confusion(model.schema.labels, point.confusion, model.training.estimate)
+    found = Evaluation.from_confusion(model.schema.labels, point.confusion, model.training.estimate)
+    return replace(found, operating_point=model.training.operating_point)
+
+
+def estimated_alarms(model: Model) -> Alarms | None:
+    """The operating point, if one was asked for, with whatever training measured."""
+    asked = model.training.operating_point
+    return Alarms(asked, model.schema.labels[asked.label], model.point.confusion) if asked else None

@@ -1,7 +1,8 @@
-"""The report's charts, as image addresses that hold their own SVG. None of them contains the user's text."""
+"""The report's charts, as image addresses that hold their own SVG."""
 
 import base64
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,14 +23,20 @@ _STYLE = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "lines.markersize": 4,
+    # A label between dollar signs stays text.
+    "text.parse_math": False,
 }
 _MOST_MARKED_ROUNDS = 40
 
 
 @contextmanager
-def _chart(height: float = 3.4) -> Iterator[Axes]:
-    with matplotlib.style.context(["default", _STYLE]):
-        yield Figure(figsize=(5.8, height), layout="constrained").subplots()
+def charts(height: float = 3.4, count: int = 1) -> Iterator[list[Axes]]:
+    """Side by side in one figure."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # The viewer's fonts draw the text, so what matplotlib's lack does not matter.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure = Figure(figsize=(5.8 * count, height), layout="constrained")
+        yield list(figure.subplots(1, count, squeeze=False)[0])
 
 
 def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
@@ -37,7 +44,7 @@ def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
     # A constant answer has no bytes, and no place on a log scale, so it becomes a line.
     drawn = [each for each in points if each["bytes"] or each is point]
     sizes, scores, accuracies = ([each[key] for each in drawn] for key in ("bytes", "score", "accuracy"))
-    with _chart() as axes:
+    with charts() as (axes,):
         axes.plot(sizes, scores, "o-", label="score")
         if None not in accuracies:
             axes.plot(sizes, accuracies, "s--", label="accuracy")
@@ -55,7 +62,7 @@ def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
 def curve_plot(curve: tuple[Round, ...]) -> str:
     marker = "o" if len(curve) <= _MOST_MARKED_ROUNDS else ""
     fitted = [each.fitted for each in curve]
-    with _chart() as axes:
+    with charts() as (axes,):
         axes.plot(range(1, len(curve) + 1), fitted, f"{marker}-", label="fitted rows")
         if held_out := [(n, each.held_out) for n, each in enumerate(curve, 1) if each.held_out is not None]:
             axes.plot(*zip(*held_out, strict=True), f"{marker}--", label="held-out rows")
@@ -66,21 +73,27 @@ def curve_plot(curve: tuple[Round, ...]) -> str:
 
 def confusion_plot(evaluation: Evaluation) -> str:
     shares = [[rows / (sum(row) or 1) for rows in row] for row in evaluation.matrix]
-    with _chart(height=4.8) as axes:
+    with charts(height=4.8) as (axes,):
         image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.4, 0, 1), interpolation="none")
         axes.figure.colorbar(image, format=PercentFormatter(1), label="share of the true class")
         axes.set(xlabel="predicted class, by index", ylabel="true class, by index")
-        return _address(axes.figure)
+        return address(axes)
 
 
 def _line_chart(axes: Axes, x_label: str) -> str:
     axes.set_xlabel(x_label)
     axes.grid(alpha=0.25)
     axes.legend()
-    return _address(axes.figure)
+    return address(axes)
 
 
-def _address(figure: Any) -> str:
-    content = io.BytesIO()
-    figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+def svg_text(axes: Axes) -> str:
+    """The whole figure that holds these axes."""
+    figure: Any = axes.figure
+    content = io.StringIO()
+    figure.savefig(content, format="svg", metadata={"Date": None, "Creator": "dapgc"})
+    return content.getvalue()
+
+
+def address(axes: Axes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg_text(axes).encode()).decode()

@@ -3,12 +3,12 @@
 from functools import partial
 
 from dapgc.model import Model
-from dapgc.views import plots, rules, summary
+from dapgc.views import plots, probability_plots, rules, summary
 from dapgc.views.bids import HIGHEST_WINS, team_formulas
 from dapgc.views.conditions import conditions
 from dapgc.views.drawing import draw, fill
-from dapgc.views.metrics import Evaluation, estimate
-from dapgc.views.text import cell_name, percent, printable, value_name
+from dapgc.views.metrics import Evaluation, estimate, estimated_alarms
+from dapgc.views.text import cell_name, decimal_share, percent, printable, value_name
 from dapgc.wording import counted
 
 _MOST_NODES_DRAWN = 500
@@ -28,6 +28,8 @@ def report(model: Model, given: Evaluation | None = None) -> str:
         headline=headline,
         evaluation=evaluation,
         given=given,
+        alarms=headline.alarms if headline else estimated_alarms(model),
+        probability_plots=given and given.histograms and probability_plots.addresses(given),
         out_of_time=summary.OUT_OF_TIME,
         drawing=draw(model, found, _MOST_NODES_DRAWN, linked=True),
         conditions=found,
@@ -47,6 +49,7 @@ def report(model: Model, given: Evaluation | None = None) -> str:
         confusion_plot=evaluation and evaluation.has_many_classes and plots.confusion_plot(evaluation),
         counted=counted,
         percent=percent,
+        decimal_share=decimal_share,
         printable=printable,
         value_name=value_name,
         cell_name=cell_name,

@@ -5,8 +5,8 @@ from typing import Any
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
 from dapgc.views.importance import importance
-from dapgc.views.metrics import estimate
-from dapgc.views.text import aligned, percent
+from dapgc.views.metrics import estimate, estimated_alarms
+from dapgc.views.text import aligned, decimal_share, percent
 from dapgc.wording import counted
 
 OUT_OF_TIME = "The time limit cut the search short: more time may give a better model."
@@ -29,6 +29,7 @@ def summary(model: Model) -> dict[str, Any]:
         "rows": training.rows,
         "estimate": training.estimate,
         "ran_out_of_time": training.ran_out_of_time,
+        "operating_point": (alarms := estimated_alarms(model)) and alarms.as_json(),
         "front": points,
     }
 
@@ -56,7 +57,7 @@ def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
     sizes = ["point", "bytes", "nodes", *teams, "instructions", "longest_path"]
     shares = ["accuracy"] if any(point["accuracy"] is not None for point in points) else []
     rows = [
-        [*(f"{p[key]:,}" for key in sizes), f"{p['score']:.3f}", *(percent(p[key]) for key in shares)]
+        [*(f"{p[key]:,}" for key in sizes), decimal_share(p["score"]), *(percent(p[key]) for key in shares)]
         for p in points
     ]
     return [[key.replace("_", " ") for key in (*sizes, "score", *shares)], *rows]
@@ -71,6 +72,8 @@ def training_text(model: Model) -> str:
         sections.append(["Size against accuracy (the choice goes by score):", *aligned(rows, ">")])
     if found := estimate(model, model.point):
         sections += [found.class_lines(), found.headline()]
+    elif alarms := estimated_alarms(model):
+        sections.append(alarms.lines())
     chosen = points[model.chosen]
     parts = [counted(chosen["nodes"], "node")] if chosen["nodes"] or not chosen["teams"] else []
     if chosen["teams"]:

@@ -49,6 +49,11 @@ def percent(share: float | None) -> str:
     return f"{min(max(share, 0.0001), 0.9999):.2%}" if near_an_end else f"{share:.1%}"
 
 
+def decimal_share(share: float) -> str:
+    """For a figure from 0 to 1 that is no share of rows. One just short of 1 never looks like it."""
+    return f"{min(share, 0.9999):.4f}" if 0.999 < share < 1 else f"{share:.3f}"
+
+
 def aligned(rows: Sequence[Sequence[str]], sides: str = "<") -> list[str]:
     """Indented lines with the cells in columns. `sides` has < or > for the first columns; the rest are >."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
