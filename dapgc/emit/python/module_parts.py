@@ -3,7 +3,8 @@
 import keyword
 import math
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,16 @@ from dapgc.emit.python.excerpts import excerpt
 from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.probability import probability_parts
+from dapgc.lowering.step_runs import Runs
 from dapgc.model.interpreter import to_integer, trace
 from dapgc.model.schema import MISSING, UNSEEN, Kind, Schema, Slot, to_float32
+from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_STEPS
 from dapgc.runtime.values import PLAIN_NUMBER, Categories
 from dapgc.table.spelling import are_words
 
 _UNSEEN_TEXT = "\x01unseen"
+# Weights are written by position, zeros and all, unless fewer than one in so many is set.
+_MOST_GAPS = 4
 
 
 def script_rows(schema: Schema, rows: NDArray) -> NDArray:
@@ -49,6 +54,22 @@ def module_file(name: str) -> str:
     return f"{name}.py"
 
 
+def total_weights(runs: Runs) -> Counter[int]:
+    """Of a weighted sum, by feature. A heavy weight is several terms."""
+    weights = Counter[int]()
+    for run in runs:
+        for index, weight in run.terms:
+            weights[index] += weight
+    return weights
+
+
+def spelled_row(weights: Mapping[int, int], length: int) -> tuple[str, list[object], str]:
+    """A tuple or a dict, as its brackets with the items between them. `_items` in a module reads either."""
+    if length > _MOST_GAPS * (len(weights) + 1):
+        return "{", [f"{position}: {weight}" for position, weight in sorted(weights.items())], "}"
+    return "(", [weights.get(position, 0) for position in range(length)], ")"
+
+
 def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> dict[str, Any]:
     model = plan.model
     slots = model.schema.slots
@@ -69,13 +90,24 @@ def script_values(plan: Plan, traced: bool, answers: Sequence[KnownAnswer]) -> d
     imports, reading = excerpt(
         "values.py", "annotations", "array", "read_number", *["Categories"] * bool(categories)
     )
+    gradings = [
+        (grading.shift, tuple((term.label, term.base << BASE_SHIFT, term.slope) for term in grading.terms))
+        for vertex in plan.graph.vertices
+        for grading in vertex.gradings
+    ]
     return {
         "labels": list(map(_literal, model.schema.label_values)),
         "categories": categories,
         "worded": [slot for slot, names in categories.items() if are_words(names)],
         "imports": imports,
         "reading": reading,
-        "parts": [probability_parts(leaf) for leaf in plan.leaves],
+        "parts": [] if plan.graph.graded else [probability_parts(leaf) for leaf in plan.leaves],
+        "teams": plan.teams,
+        "gradings": gradings,
+        # The edges that leave nodes, less the leaves among them: a bid's edge is its leaf plus this.
+        "inner_edges": sum(not edge.is_leaf for node in plan.nodes for edge in (node.below, node.above)),
+        "BASE_SHIFT": BASE_SHIFT,
+        "MAX_MARGIN_STEPS": MAX_MARGIN_STEPS,
         "traced": traced,
         "known": known,
     }

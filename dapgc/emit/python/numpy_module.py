@@ -10,10 +10,11 @@ from msgspec.structs import astuple
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.printers import NumPy, statements
 from dapgc.emit.python.feature_printers import AS_INT32, NumPyFeatures
-from dapgc.emit.python.module_parts import module_file, script_values
+from dapgc.emit.python.module_parts import module_file, script_values, spelled_row, total_weights
 from dapgc.emit.templates import fill_in
-from dapgc.lowering.plan import Plan, PlanNode
-from dapgc.lowering.step_runs import WeightedFeature
+from dapgc.limits import MAX_CLASSES
+from dapgc.lowering.plan import Plan, PlanNode, PlanTeam
+from dapgc.lowering.step_runs import WeightedFeature, features_read
 from dapgc.model.features import Feature
 from dapgc.model.ops import Op, apply
 from dapgc.model.schema import Kind
@@ -22,6 +23,8 @@ from dapgc.runtime.values import fold_value
 # Bytes of floats or integers to scale at once, which stay in the cache, and of codes to route at once.
 _CHUNK_BYTES = 2**19
 _BLOCK_BYTES = 2**23
+# Class scores to keep at once.
+_SCORES = 2**18
 # Rough nanoseconds for each row: to run a node on all rows, or on those that reach it.
 _DENSE_PER_WEIGHT, _DENSE_PER_NODE = 0.03, 0.6
 _ROUTED_PER_STEP, _ROUTED_PER_NODE = 1.5, 10
@@ -55,6 +58,7 @@ def render_numpy(
     ]
     scales = [1 / slots[slot].unit for slot in used]
     counts = [len(slots[slot].categories) for slot in used if slots[slot].kind is Kind.CATEGORY]
+    block = max(1024, min(65536, _BLOCK_BYTES // (len(positions) + len(plan.nodes) or 1)))
     text = fill_in(
         "numpy/module.j2",
         plan,
@@ -73,7 +77,11 @@ def render_numpy(
         columns=feature_math.columns,
         code_count=len(positions),
         chunk=max(64, min(8192, _CHUNK_BYTES // (4 * max(len(used), len(positions), 1)))),
-        block=max(1024, min(65536, _BLOCK_BYTES // (len(positions) + len(plan.nodes) or 1))),
+        block=block,
+        graded_block=min(block, _SCORES // len(labels)),
+        tables=[_team_weights(team, positions) for team in plan.teams],
+        tie_bits=MAX_CLASSES.bit_length(),
+        team_cells=_CHUNK_BYTES // 4,
     )
     return {module_file(f"{options.name}_numpy"): text}
 
@@ -98,16 +106,24 @@ def _index(rows: list[int]) -> str:
     return f"{start}:{stop}" if len(set(rows)) == 1 or rows == list(range(start, stop)) else str(rows)
 
 
+def _team_weights(team: PlanTeam, positions: dict[int, int]) -> tuple[list[int], list[object]]:
+    """The positions of the codes that a team reads, and each bid's weights for those."""
+    bids = [total_weights(bid.runs) for bid in team.bids]
+    read = sorted(set().union(*bids), key=positions.__getitem__)
+    columns = {index: column for column, index in enumerate(read)}
+    rows = ({columns[index]: weight for index, weight in bid.items()} for bid in bids)
+    return [positions[index] for index in read], [spelled_row(row, len(read)) for row in rows]
+
+
 def _dense_weights(plan: Plan, positions: dict[int, int]) -> list[list[int]]:
     """Each node's weight for every code, if all nodes are weighted sums and running them all is quicker."""
     dense = len(plan.nodes) * (_DENSE_PER_NODE + _DENSE_PER_WEIGHT * len(positions))
-    routed = _ROUTED_PER_NODE * sum([node.reach for node in plan.nodes]) + _ROUTED_PER_STEP * sum(
-        value.reads for value in plan.values.values()
+    routed = sum(
+        node.reach * (_ROUTED_PER_NODE + _ROUTED_PER_STEP * len(features_read(node.runs)))
+        for node in plan.nodes
     )
     if dense > routed or any(node.runs[0].then for node in plan.nodes):
         return []
-    rows = [[0] * len(positions) for _ in plan.nodes]
-    for row, node in zip(rows, plan.nodes, strict=True):
-        for index, weight in node.runs[0].terms:
-            row[positions[index]] += weight
-    return rows
+    return [
+        [weights[index] for index in positions] for weights in (total_weights(n.runs) for n in plan.nodes)
+    ]

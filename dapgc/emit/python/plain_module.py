@@ -1,14 +1,15 @@
 """The Python module: one function whose local variables hold the codes."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.printers import Python, statements, weighted_sum
 from dapgc.emit.python.feature_printers import PythonFeatures
-from dapgc.emit.python.module_parts import module_file, script_values
+from dapgc.emit.python.module_parts import module_file, script_values, spelled_row, total_weights
 from dapgc.emit.templates import fill_in
-from dapgc.lowering.plan import Plan
+from dapgc.lowering.plan import Plan, PlanTeam
 from dapgc.lowering.step_runs import WeightedFeature, features_read
 from dapgc.model.boundaries import stretch_starts
 from dapgc.model.features import Feature
@@ -33,6 +34,7 @@ def render_python(
         plan,
         **script_values(plan, traced, answers),
         codes=codes,
+        tables=list(map(codes.team_table, plan.teams)),
         brackets="[]" if as_list else "{}",
         named=[reads.get(slot, "None") for slot in range(width)]
         if as_list
@@ -40,6 +42,16 @@ def render_python(
         programs=[statements(node.runs, Python(), codes.code, codes.add_terms) for node in plan.nodes],
     )
     return {module_file(options.name): text}
+
+
+class _TeamTable(NamedTuple):
+    """Rows with a number for each bid: one for each code, and one for each case of each tested column.
+
+    Both go by the expression that reads the code or the case.
+    """
+
+    weights: dict[str, object]
+    amounts: dict[str, list[object]]
 
 
 class _Codes:
@@ -54,14 +66,19 @@ class _Codes:
         # For each test: how its column's case is read, and its code in each case.
         self.tests: dict[int, tuple[str, list[int]]] = {}
         tested: dict[int, dict[int, Feature]] = {}
-        for index, (feature, reads) in plan.values.items():
+        # A team is a function of its own, which reads each code once, so only nodes share variables.
+        reads: dict[int, float] = dict.fromkeys(plan.values, 0.0)
+        for node in plan.nodes:
+            for index in features_read(node.runs):
+                reads[index] += node.reach
+        for index, (feature, _) in plan.values.items():
             if feature.scaling is None and len(feature.slots) == 1:
                 tested.setdefault(feature.slots[0], {})[index] = feature
             else:
-                self.reads[index] = self._kept(f"c{index}", self._read(index, feature), reads)
+                self.reads[index] = self._kept(f"c{index}", self._read(index, feature), reads[index])
         for slot, tests in tested.items():
-            reads = sum(node.reach for node in plan.nodes if tests.keys() & features_read(node.runs))
-            self._share_lookup(slot, tests, reads)
+            reach = sum(node.reach for node in plan.nodes if tests.keys() & features_read(node.runs))
+            self._share_lookup(slot, tests, reach)
 
     def _kept(self, name: str, expression: str, reads: float) -> str:
         """What a row reads once or more on average is worked out before the walk."""
@@ -96,6 +113,33 @@ class _Codes:
         lookup = self._look_up(slot, f"{tuple(map(cases.get, outcomes))}[bisect({tuple(starts)}, x)]")
         case = self._kept(f"k{slot}", lookup, reads)
         self.tests |= {index: (case, codes) for index, *codes in zip(tests, *cases, strict=True)}
+
+    def team_table(self, team: PlanTeam) -> _TeamTable:
+        weights: dict[str, Counter[int]] = {}
+        amounts: dict[str, list[Counter[int]]] = {}
+        by_feature: dict[int, dict[int, int]] = {}
+        for place, bid in enumerate(team.bids):
+            for index, weight in total_weights(bid.runs).items():
+                by_feature.setdefault(index, {})[place] = weight
+        for index, row in sorted(by_feature.items()):
+            if index in self.reads:
+                read = self.reads[index]
+                weights.setdefault(self.stored.get(read, read), Counter()).update(row)
+                continue
+            case, codes = self.tests[index]
+            if case not in amounts:
+                amounts[case] = [Counter() for _ in codes]
+            for total, code in zip(amounts[case], codes, strict=True):
+                if code:
+                    total.update({place: weight * code for place, weight in row.items()})
+        bids = len(team.bids)
+        return _TeamTable(
+            {read: spelled_row(row, bids) for read, row in weights.items()},
+            {
+                self.stored.get(case, case): [spelled_row(row, bids) for row in rows]
+                for case, rows in amounts.items()
+            },
+        )
 
     def code(self, index: int) -> str:
         return self.reads.get(index) or self.add_terms("", [(index, 1)])
