@@ -203,6 +203,7 @@ def _as_intrinsic(writer: type[_Walk]) -> Any:
 _walk, _graded_walk = _as_intrinsic(_Walk), _as_intrinsic(_GradedWalk)
 
 
+# The arrays are named one by one, since `*arrays` adds to the time of a call for one row.
 @jit()
 def find_ends(
     rows: NDArray,

@@ -44,7 +44,7 @@ def render_python(
     return {module_file(options.name): text}
 
 
-class _TeamTable(NamedTuple):
+class _RowsToPack(NamedTuple):
     """Rows with a number for each bid: one for each code, and one for each case of each tested column.
 
     Both go by the expression that reads the code or the case.
@@ -114,7 +114,7 @@ class _Codes:
         case = self._kept(f"k{slot}", lookup, reads)
         self.tests |= {index: (case, codes) for index, *codes in zip(tests, *cases, strict=True)}
 
-    def team_table(self, team: PlanTeam) -> _TeamTable:
+    def team_table(self, team: PlanTeam) -> _RowsToPack:
         weights: dict[str, Counter[int]] = {}
         amounts: dict[str, list[Counter[int]]] = {}
         by_feature: dict[int, dict[int, int]] = {}
@@ -133,7 +133,7 @@ class _Codes:
                 if code:
                     total.update({place: weight * code for place, weight in row.items()})
         bids = len(team.bids)
-        return _TeamTable(
+        return _RowsToPack(
             {read: spelled_row(row, bids) for read, row in weights.items()},
             {
                 self.stored.get(case, case): [spelled_row(row, bids) for row in rows]
