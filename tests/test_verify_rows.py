@@ -19,9 +19,10 @@ from dapgc.table import table_from_arrays
 from dapgc.training import train_model
 from dapgc.verify import known_answers
 from dapgc.verify.cases import integer_rows
+from dapgc.verify.decisions import Decisions
 from dapgc.verify.inputs.generated import generated_rows
 from dapgc.verify.inputs.probes import as_float32
-from dapgc.verify.visits import edges_taken, walk
+from dapgc.verify.visits import walk
 from tests.random_models import random_model, random_rows
 
 NO, YES = Leaf(0, (1.0, 0.0)), Leaf(1, (0.0, 1.0))
@@ -42,7 +43,7 @@ def all_generated(model):
 
 def edges_of(model, rows):
     routed = walk(model.graph, encode(model.schema, model.features, as_float32(rows)))
-    return edges_taken(model.graph, routed.visits)
+    return Decisions(model.graph).taken(routed.visits)[0]
 
 
 def missed_edges(model):

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from dapgc.emit.c.interface import integer_range
 from dapgc.encoding import encode
-from dapgc.lowering import Plan, probabilities
+from dapgc.lowering import Plan
+from dapgc.lowering.probability import CERTAIN
+from dapgc.lowering.probability_arrays import parts_of_routes
 from dapgc.model import Model
 from dapgc.model.schema import UNSEEN, Kind
 from dapgc.verify.inputs.probes import as_float32
@@ -33,7 +35,7 @@ def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDAr
 
 
 def pack_visits(visits: NDArray, count: int, width: int) -> NDArray[np.uint32]:
-    """(count, width) of `node << 16 | accumulator`, from (row, node, accumulator) sorted by row."""
+    """(count, width) of `vertex << 16 | accumulator`, from (row, vertex, accumulator) sorted by row."""
     rows, nodes, accumulators = visits.astype(np.int64).T
     places = np.arange(len(rows)) - np.searchsorted(rows, rows)
     packed = np.full((count, width), NO_VISIT, np.uint32)
@@ -77,8 +79,8 @@ class Cases:
 
     @cached_property
     def probabilities(self) -> NDArray[np.float32]:
-        by_leaf = np.array([probabilities(leaf) for leaf in self.lowered.leaves], np.float32)
-        return by_leaf[self.lowered.leaf_of_row]
+        parts = parts_of_routes(self.plan.graph, self.lowered, len(self.model.schema.labels))
+        return np.ascontiguousarray(parts, np.float32) / np.float32(CERTAIN)
 
     def given_as(self, given: NDArray) -> "Cases":
         cases = copy(self)

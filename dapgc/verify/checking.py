@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
+from dapgc.lowering.probability import row_probabilities
 from dapgc.model import Model
-from dapgc.model.graph import Graph
 from dapgc.model.interpreter import trace
 from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
+from dapgc.verify.coverage import CoverageTally
 from dapgc.verify.inputs.generated import batch_rows, generated_rows
 from dapgc.verify.runners.chips import CHIPS
 from dapgc.verify.subjects import Subject, gather
-from dapgc.verify.verdict import Check, Coverage, Verdict
-from dapgc.verify.visits import edges_taken
+from dapgc.verify.verdict import Check, Verdict
 from dapgc.wording import counted
 
 if TYPE_CHECKING:
@@ -74,13 +74,13 @@ def verify(
         # Compilers and emulators are other processes, so they overlap with the search for rows.
         jobs = [_Job(subject, Path(scratch, str(index))) for index, subject in enumerate(subjects)]
         pending = [pool.submit(job.build, model, chip, cflags) for job in jobs]
-        taken = np.zeros((2, 2 * len(model.graph.nodes)), bool)
+        tally = CoverageTally(model)
         generated = 0
         for cases in _batches(model, given):
             _spot_check(cases)
             if cases.source == "generated":
                 generated += len(cases)
-                _mark_edges(model.graph, cases, taken)
+                tally.add(cases.original.visits)
             for future in pending:
                 future.result()
             pending = [pool.submit(job.compare, cases, verbatim) for job in jobs]
@@ -92,7 +92,7 @@ def verify(
             f"{counted(verbatim.left_out, 'row')} went to it as numbers alone, and not as text."
         )
     checks = [job.check for job in jobs]
-    return Verdict(chip, generated, len(given), _coverage(model.graph, taken), checks, notes)
+    return Verdict(chip, generated, len(given), tally.coverage(), checks, notes)
 
 
 class _Job:
@@ -142,26 +142,16 @@ def _spot_check(cases: Cases) -> None:
     """Hold the batch's expected answers to the row-at-a-time interpreter, which is too slow for every row."""
     model, visits = cases.model, cases.original.visits
     for row in range(0, len(cases), 1 + len(visits) // _SPOT_CHECKED_VISITS + len(cases) // 200):
-        reference = trace(model.graph, model.features, model.schema, cases.rows[row].tolist())
+        reference, lowered = (
+            trace(graph, model.features, model.schema, cases.rows[row].tolist())
+            for graph in (model.graph, cases.plan.graph)
+        )
         start, stop = np.searchsorted(visits[:, 0], [row, row + 1])
         path = [[visit.node, visit.accumulator] for visit in reference.visits]
-        if path != visits[start:stop, 1:].tolist() or reference.leaf.label != cases.classes[row]:
+        if (
+            [*path, *([reference.team, bid] for bid in reference.bids)] != visits[start:stop, 1:].tolist()
+            or reference.leaf.label != cases.classes[row]
+            or list(row_probabilities(cases.plan.graph, lowered)) != cases.probabilities[row].tolist()
+        ):
             place = f"{cases.source} row {cases.first + row + 1}"
             raise DapgcError(f"dapgc disagrees with its own interpreter on {place}")
-
-
-def _mark_edges(graph: Graph, cases: Cases, taken: NDArray[np.bool_]) -> None:
-    """`taken[0]` marks the edges that rows took, and `taken[1]` those taken right at the threshold."""
-    visits = cases.original.visits
-    edges = edges_taken(graph, visits)
-    nearest = np.array([node.threshold - 1 + side for node in graph.nodes for side in (0, 1)], int)
-    taken[0, edges] = True
-    taken[1, edges[visits[:, 2] == nearest[edges]]] = True
-
-
-def _coverage(graph: Graph, taken: NDArray[np.bool_]) -> Coverage:
-    trained = np.array([rows > 0 for node in graph.nodes for rows in node.traffic], bool)
-    missed = [
-        f"node {edge // 2} {('below', 'above')[edge % 2]}" for edge in np.flatnonzero(trained & ~taken[0])
-    ]
-    return Coverage(len(trained), int(taken[0].sum()), int(trained.sum()), missed, int(taken[1].sum()))

@@ -14,7 +14,7 @@ _LISTED = 12
 class Failure:
     """One row on which `entry` differs. `row` counts from 1 among the rows of its `source`.
 
-    `node` is an index into the model's graph, as `show` prints it. `inputs` has the used slots by name.
+    `node` is the number of a node or a team, as `show` prints it. `inputs` has the used slots by name.
     """
 
     entry: str
@@ -84,9 +84,10 @@ class Check:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Edges of the model's graph that generated rows took. `missed` names trained edges that none took.
+    """What generated rows did in the graph. `missed` names the `trained` edges and wins that they lack.
 
     `at_threshold` counts edges taken with the accumulator on the threshold, or one under it for below.
+    `at_tie` counts bids that both won and lost by so little that one more or less would turn the result.
     """
 
     edges: int
@@ -94,10 +95,20 @@ class Coverage:
     trained: int
     missed: list[str]
     at_threshold: int
+    bids: int
+    won: int
+    at_tie: int
 
     def line(self) -> str:
-        line = f"Generated rows took {self.reached:,} of {self.edges:,} edges"
-        line += f", {self.at_threshold:,} of them right at the threshold."
+        parts = []
+        if self.edges or not self.bids:
+            took = f"took {self.reached:,} of {self.edges:,} edges"
+            parts.append(f"{took}, {self.at_threshold:,} of them right at the threshold")
+        if self.bids:
+            parts.append(
+                f"let {self.won:,} of {self.bids:,} bids win, {self.at_tie:,} of them right at a tie"
+            )
+        line = f"Generated rows {', and '.join(parts)}."
         if self.missed:
             listed = ", ".join(self.missed[:_LISTED]) + (", ..." if self.missed[_LISTED:] else "")
             return f"{line} They missed {len(self.missed):,} that training took: {listed}."

@@ -1,6 +1,8 @@
-"""The nodes that rows visit, in the order in which a trace of emitted code lists them."""
+"""The nodes and bids that rows visit, in the order in which a trace of emitted code lists them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from dapgc.model.graph import Graph, Program
 
 @dataclass(frozen=True)
 class TracedRoutes(Routes):
-    """`visits` holds (row, node, accumulator), in order of row and then of visit."""
+    """`visits` holds (row, vertex, accumulator or bid), in order of row and then of visit."""
 
     visits: NDArray[np.int32]
 
@@ -19,22 +21,23 @@ class TracedRoutes(Routes):
 def walk(graph: Graph, codes: NDArray) -> TracedRoutes:
     """`codes` is (features, rows)."""
     wide = codes.astype(np.int16, copy=False)
+    at_vertex: Positions | None = None
+    code_of: Callable[[int], NDArray]
 
     def run(program: Program, rows: Positions) -> NDArray[np.int16]:
-        return accumulate(program, lambda feature: wide[feature][rows])
+        nonlocal at_vertex, code_of
+        # The bids of a team read the same codes.
+        if rows is not at_vertex:
+            at_vertex, code_of = rows, cache(lambda feature: wide[feature][rows])
+        return accumulate(program, code_of)
 
     routes = route(graph, codes.shape[1], run)
-    return TracedRoutes(**vars(routes), visits=visits_by_row(routes.at_nodes))
+    teams = [(rows[:, None], vertex, bids.T) for rows, vertex, bids in routes.at_teams]
+    return TracedRoutes(**vars(routes), visits=visits_by_row(routes.at_nodes + teams))
 
 
 def visits_by_row(visits: list[tuple[NDArray, int, NDArray]]) -> NDArray[np.int32]:
-    """(row, node, accumulator) triples, from (rows, node, accumulators) in order of visit."""
-    blocks = [np.column_stack(np.broadcast_arrays(*visit)).astype(np.int32) for visit in visits]
+    """(row, vertex, accumulator) triples, from (rows, vertex, accumulators) in order of visit."""
+    blocks = [np.stack(np.broadcast_arrays(*each), -1, dtype=np.int32).reshape(-1, 3) for each in visits]
     triples = np.concatenate([np.empty((0, 3), np.int32), *blocks])
     return triples[np.argsort(triples[:, 0], kind="stable")]
-
-
-def edges_taken(graph: Graph, visits: NDArray[np.int32]) -> NDArray[np.intp]:
-    """The edge that each visit left by: twice the node, plus 1 for above."""
-    thresholds = np.array([node.threshold for node in graph.nodes], np.intp)
-    return 2 * visits[:, 1].astype(np.intp) + (visits[:, 2] >= thresholds[visits[:, 1]])

@@ -1,4 +1,4 @@
-"""Rows made from the model alone: one for each edge and threshold, each scaling step, and each odd value."""
+"""Rows made from the model alone: for each edge, threshold, bid and tie, scaling step and odd value."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.encoding import encode, to_integers
+from dapgc.encoding.codes import to_codes
 from dapgc.model import Model
 from dapgc.model.arrays import FEATURE_ARRAYS
 from dapgc.model.features import Feature
 from dapgc.model.schema import MISSING
+from dapgc.verify.decisions import Decisions
 from dapgc.verify.inputs.levels import Levels
 from dapgc.verify.inputs.probes import as_float32, joint_values, odd_values, scaling_of
 from dapgc.verify.inputs.witnesses import find_witnesses
-from dapgc.verify.visits import edges_taken, walk
+from dapgc.verify.visits import walk
 
 _BATCH_CELLS = 2**22
 _KNOWN_ANSWER_CELLS = 512
@@ -22,11 +24,12 @@ _KNOWN_ANSWER_CELLS = 512
 
 def batch_rows(model: Model) -> int:
     """How many rows to hold at once, with their traces and probabilities."""
-    depths = [1] * len(model.graph.nodes)
+    visits = [len(vertex.programs) for vertex in model.graph.vertices]
+    depths = visits.copy()
     for index, node in enumerate(model.graph.nodes):
         for successor in node.successors:
             if isinstance(successor, int):
-                depths[successor] = max(depths[successor], depths[index] + 1)
+                depths[successor] = max(depths[successor], depths[index] + visits[successor])
     return max(1, _BATCH_CELLS // max(len(model.schema.slots), len(model.schema.labels), 64, *depths))
 
 
@@ -46,14 +49,15 @@ def generated_rows(model: Model) -> Iterator[NDArray[np.float64]]:
 def known_answers(model: Model) -> list[tuple[list[float], int]]:
     """A few raw rows with their classes, for a self-test that must fit beside the model in flash.
 
-    Rows that lie at a threshold are chosen greedily, each for the most edges that no earlier one takes.
+    Rows that lie at a threshold or a tie are chosen greedily, each for the most edges that no earlier one
+    takes.
     """
-    levels = Levels(model)
-    nearest = [levels.raw(rows[:1])[0] for rows in find_witnesses(model.graph, levels).values()]
-    rows = as_float32(_widen(model, np.array(nearest) if nearest else np.empty((1, 0))))
+    levels, decisions = Levels(model), Decisions(model.graph)
+    nearest = [rows[0] for rows in find_witnesses(decisions, levels).values()]
+    rows = as_float32(_widen(model, levels.raw(np.array(nearest)) if nearest else np.empty((1, 0))))
     routed = walk(model.graph, encode(model.schema, model.features, rows))
-    owners, edges = routed.visits[:, 0], edges_taken(model.graph, routed.visits)
-    untaken = np.ones(2 * len(model.graph.nodes))
+    owners, (edges, _) = routed.visits[:, 0], decisions.taken(routed.visits)
+    untaken = np.ones(2 * len(decisions))
     chosen: list[int] = []
     for _ in range(max(4, _KNOWN_ANSWER_CELLS // max(1, len(model.used_slots)))):
         if chosen and not untaken[edges].any():
@@ -71,40 +75,51 @@ def _widen(model: Model, values: NDArray) -> NDArray[np.float64]:
 
 def _blocks(model: Model) -> Iterator[NDArray]:
     """Rows over the used slots only."""
-    levels = Levels(model)
-    witnesses = {edge: levels.raw(rows) for edge, rows in find_witnesses(model.graph, levels).items()}
-    yield from (rows[:1] for rows in witnesses.values())
-    yield from (np.unique(rows[1:], axis=0) for rows in witnesses.values())
+    levels, decisions = Levels(model), Decisions(model.graph)
+    witnesses = find_witnesses(decisions, levels)
+    if witnesses:
+        in_order = [rows[:1] for rows in witnesses.values()] + list(witnesses.values())
+        yield levels.raw(np.array(list({row.tobytes(): row for row in np.concatenate(in_order)}.values())))
     yield np.repeat([[np.nan], [np.inf], [-np.inf], [0.0], [-0.0]], len(levels.place), axis=1)
 
-    # A value is tested only if a node on the row's path reads it, so it is put in a row that reaches one.
+    arrivals = defaultdict(list)
+    for edge, rows in witnesses.items():
+        arrivals[int(decisions.vertex[edge // 2])].append(rows)
+    yield from _probed(decisions, levels, {vertex: np.concatenate(each) for vertex, each in arrivals.items()})
+
+
+def _probed(decisions: Decisions, levels: Levels, arrivals: dict[int, NDArray]) -> Iterator[NDArray]:
+    """A value is tested only where it is read, so it is put in a row that arrives at such a vertex."""
+    model = levels.model
     readers: dict[int, int] = {}
-    for node in sorted({edge // 2 for edge in witnesses}):
-        for step in model.graph.nodes[node].program:
-            readers.setdefault(step.feature, node)
-
-    def reaching(node: int) -> NDArray:
-        return np.concatenate([witnesses[edge] for edge in (2 * node, 2 * node + 1) if edge in witnesses])
-
+    for vertex in arrivals:
+        for index in sorted(decisions.features[vertex]):
+            readers.setdefault(index, vertex)
     probes = _probes(levels, [index for index in readers if len(model.features[index].slots) == 1])
-    first_reader: dict[int, int] = {}
+    first_node: dict[int, int] = {}
     # Slots that no earlier node reads cannot divert the row, so they are varied together.
     groups: dict[tuple[int, int], dict[int, list[NDArray]]] = defaultdict(lambda: defaultdict(list))
-    for index, node in readers.items():
-        feature = model.features[index]
-        alone = min([first_reader.setdefault(slot, node) for slot in feature.slots]) < node
-        if index in probes:
-            groups[node, feature.slot if alone else -1][feature.slot].append(probes[index])
-        else:
-            base, usual = _usual_row(levels, feature, reaching(node))
-            values = np.concatenate(list(joint_values(model, feature, usual)))
-            yield from _varied(levels, base, dict(zip(feature.slots, values.T, strict=True)))
-    for (node, _), group in groups.items():
+    for vertex, rows in arrivals.items():
+        is_team = vertex in decisions.matrices
+        for index in sorted(decisions.features[vertex]):
+            feature = model.features[index]
+            if not is_team:
+                first_node.update({slot: vertex for slot in feature.slots if slot not in first_node})
+            group = vertex, feature.slot if first_node.get(feature.slot, vertex) < vertex else -1
+            if readers[index] == vertex and index in probes:
+                groups[group][feature.slot].append(probes[index])
+            elif readers[index] == vertex:
+                base, usual = _usual_row(levels, feature, levels.raw(rows))
+                values = np.concatenate(list(joint_values(model, feature, usual)))
+                yield from _varied(levels, base, dict(zip(feature.slots, values.T, strict=True)))
+            elif is_team and index in probes:
+                # A team may read a hundred categories, and a weight shows only where its code is not 0.
+                integers = to_integers(model.schema.slots[feature.slot], as_float32(probes[index]))
+                groups[group][feature.slot].append(probes[index][[to_codes(feature, integers).argmax()]])
+    for (vertex, _), by_slot in groups.items():
         # Each slot starts at another value, or every row would hold the same oddity throughout.
-        columns = {
-            slot: np.roll(np.concatenate(values), levels.place[slot]) for slot, values in group.items()
-        }
-        yield from _varied(levels, reaching(node), columns)
+        columns = {slot: np.roll(np.concatenate(each), levels.place[slot]) for slot, each in by_slot.items()}
+        yield from _varied(levels, levels.raw(arrivals[vertex]), columns)
 
 
 def _varied(levels: Levels, bases: NDArray, columns: dict[int, NDArray]) -> Iterator[NDArray]:

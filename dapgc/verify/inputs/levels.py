@@ -1,7 +1,7 @@
 """The space in which witnesses are sought: small whole numbers that always stand for a real row."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -83,6 +83,15 @@ class Levels:
             else:
                 codes[index] = to_codes(feature, *map(integers.__getitem__, feature.slots))
         return codes
+
+    def approach(self, levels: NDArray[np.int16], wanted: Mapping[int, NDArray]) -> None:
+        """Set (variables, rows) to what comes nearest to these codes by feature. Linked slots stay."""
+        by_slot = defaultdict(list)
+        for index in sorted(wanted.keys() & self._codes.keys()):
+            by_slot[self.model.features[index].slot].append(index)
+        for slot, features in by_slot.items():
+            errors: Any = sum(np.square(wanted[index][:, None] - self._codes[index]) for index in features)
+            levels[self.place[slot]] = errors.argmin(axis=1)
 
     def raw(self, levels: NDArray[np.int16]) -> NDArray[np.float32]:
         """(rows, used slots) from (rows, variables)."""

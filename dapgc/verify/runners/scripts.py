@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -93,13 +95,14 @@ class RowModule:
         return [function(row) for row in rows]
 
     def _visits(self, rows: Any) -> NDArray:
-        visits, counts = self.traced.VISITS, []
-        visits.clear()
+        # Row by row, since a team has a visit for every bid and tuples are large.
+        visits, numbers, counts = self.traced.VISITS, array("q"), []
         for row in rows:
+            visits.clear()
             self.traced.predict_class(row)
+            numbers.extend(chain.from_iterable(visits))
             counts.append(len(visits))
-        owners = np.repeat(np.arange(len(rows)), np.diff(counts, prepend=0))
-        return np.column_stack([owners, np.array(visits, np.int64).reshape(-1, 2)])
+        return np.column_stack([np.repeat(np.arange(len(rows)), counts), np.reshape(numbers, (-1, 2))])
 
 
 class ArrayModule(RowModule):
