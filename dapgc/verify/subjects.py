@@ -14,10 +14,11 @@ from dapgc.emit.stamp import Stamp, read_stamp
 from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.model import Model
+from dapgc.verify.decisions import vertex_name
 from dapgc.verify.inputs.generated import known_answers
 
-# A node's name where its code begins, as opposed to a jump to it.
-_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)node[_ ](\d+)")
+# A node's or a team's name where its code begins, as opposed to a jump to it.
+_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?:node|team)[_ ](\d+)")
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
         file = min(candidates, key=lambda file: file.path.name != name)
         files[name] = file.text
         if file.stamp.edited:
-            problem, nodes = _describe_edit(file, original)
+            problem, nodes = _describe_edit(model, file, original)
             problems.append(problem)
             edited_nodes += nodes
         if file.stamp.options != options:
@@ -152,7 +153,7 @@ def _staleness(model: Model, file: _Emitted) -> str:
     return f"{file.path} is stale: it comes from another model, and {callers}; emit it again"
 
 
-def _describe_edit(file: _Emitted, original: str) -> tuple[str, list[int]]:
+def _describe_edit(model: Model, file: _Emitted, original: str) -> tuple[str, list[int]]:
     before, after = original.splitlines(), file.text.splitlines()
     # Another first line means that another version of dapgc made it, so its original text is not known.
     changes = difflib.SequenceMatcher(None, before, after).get_opcodes() if before[0] in after else []
@@ -163,12 +164,13 @@ def _describe_edit(file: _Emitted, original: str) -> tuple[str, list[int]]:
     )
     where = f" at line {changed[0][2] + 1}" if changed else ""
     if nodes:
-        where += f", in {', '.join(f'node {node}' for node in nodes[:8])}{' and more' if nodes[8:] else ''}"
+        names = ", ".join(vertex_name(model.graph, node) for node in nodes[:8])
+        where += f", in {names}{' and more' if nodes[8:] else ''}"
     return f"{file.path} was edited{where}", nodes
 
 
 def _owners(lines: list[str]) -> list[int]:
-    """The node whose code each line is part of, or -1. It runs on until a blank line or the next node."""
+    """The vertex whose code each line is part of, or -1. It runs on until a blank line or the next one."""
     owners, node = [], -1
     for line in lines:
         if start := _NODE_START.search(line):

@@ -84,6 +84,10 @@ class Levels:
                 codes[index] = to_codes(feature, *map(integers.__getitem__, feature.slots))
         return codes
 
+    def tops(self, features: Iterable[int]) -> NDArray[np.intp]:
+        """The highest code of each."""
+        return np.array([self.model.features[index].bounds[1] for index in features], np.intp)
+
     def approach(self, levels: NDArray[np.int16], wanted: Mapping[int, NDArray]) -> None:
         """Set (variables, rows) to what comes nearest to these codes by feature. Linked slots stay."""
         by_slot = defaultdict(list)

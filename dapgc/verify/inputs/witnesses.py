@@ -1,30 +1,17 @@
-"""Finding rows that take each edge of a graph, and on which each bid wins and loses, from the model alone.
-
-A row's cost for an edge is the least total, over all paths to that edge, of how far the row falls short of
-each decision on the path. One pass down the graph gives that cost for every edge at once, so no path is ever
-chosen in advance. Climbers lower it by mutating rows. A climber that stalls makes the decisions that it
-fails weigh more, which moves it along ridges and on to other paths.
-"""
-
-from dataclasses import dataclass
+"""Rows for each edge and bid: first reached, then at its threshold or tie, then where faults would hide."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.model.ops import LINEAR_OPS
 from dapgc.verify.decisions import Decisions, gaps_of
+from dapgc.verify.inputs.bid_codes import extreme_codes
+from dapgc.verify.inputs.climbing import FAR, WitnessSearch
 from dapgc.verify.inputs.levels import Levels
 from dapgc.verify.inputs.margin_bands import bands_by_edge
 from dapgc.verify.inputs.mutants import Mutants
-from dapgc.verify.inputs.random_levels import RandomLevels
-from dapgc.verify.inputs.relaxation import winning_codes
 
-_CELLS = 1_500_000
-_CHILDREN = 64
 _RANDOM_GENERATIONS = 4
-_SAMPLES = 12
-# Every row that reaches a team tries all of its bids, so they share this many.
-_TEAM_SAMPLES = 240
 # Generations without a new edge before giving up. Edges that no training row took may be impossible.
 _PATIENCE_TRAINED = 3000
 _PATIENCE_UNTRAINED = 12
@@ -32,18 +19,15 @@ _PATIENCE_UNTRAINED = 12
 _PATIENCE_TRAINED_BIDS = 400
 _PATIENCE_UNTRAINED_BIDS = 40
 _CLEARANCES = (16, 4, 4, 1, 1, 0.5)
-_RESTART_AGE = 150
-_TIGHTENING_GENERATIONS = 25
 _EXPOSING_GENERATIONS = 6
 _SPREADING_ROUNDS = 8
-_FAR = np.int32(2**20)
 
 
 def find_witnesses(decisions: Decisions, levels: Levels) -> dict[int, NDArray[np.int16]]:
     """For each edge reached, a few rows of levels that take it. The first has the least gap."""
     if not len(levels.counts):
         return {}
-    search = _WitnessSearch(decisions, levels, np.random.default_rng(0))
+    search = WitnessSearch(decisions, levels, np.random.default_rng(0))
     for _ in range(_RANDOM_GENERATIONS):
         search.evaluate(search.random.rows(search.lanes), np.arange(len(decisions)))
     trained, of_bids = decisions.trained, decisions.is_bid.repeat(2)
@@ -55,239 +39,82 @@ def find_witnesses(decisions: Decisions, levels: Levels) -> dict[int, NDArray[np
     search.reach(trained & of_bids, _PATIENCE_TRAINED_BIDS)
     search.reach(~trained & of_bids, _PATIENCE_UNTRAINED_BIDS)
     search.tighten()
-    search.expose_operators()
-    search.spread_margins()
+    _expose_operators(search)
+    for vertex in decisions.matrices:
+        _add_extremes(search, vertex)
+    _spread_margins(search)
     return {
         int(edge): np.array([search.nearest[edge], *search.samples[edge]])
-        for edge in np.flatnonzero(search.gap < _FAR)
+        for edge in np.flatnonzero(search.gap < FAR)
     }
 
 
-@dataclass
-class _Climber:
-    edge: int
-    row: NDArray[np.int16]
-    weights: NDArray[np.float32]
-    variables: NDArray[np.intp]
-    earlier_row: NDArray[np.int16]
-    age: int = 0
+def _add_extremes(search: WitnessSearch, vertex: int) -> None:
+    """Add samples with a team's highest and lowest bids, as far as its path allows."""
+    matrix, edges = search.decisions.matrices[vertex], 2 * search.decisions.starts[vertex] + np.arange(2)
+    wanted = extreme_codes(matrix, search.levels.tops(matrix.features))
+    rows = np.repeat(search.nearest[edges[search.gap[edges].argmin()], :, None], len(wanted), axis=1)
+    search.levels.approach(rows, dict(zip(matrix.features, wanted.T, strict=True)))
+    costs = search.evaluate(rows, search.decisions.ancestors(edges))
+    for edge in edges:
+        search.samples[edge] += list(rows.T[costs[edge] == 0])
 
 
-class _WitnessSearch:
-    def __init__(self, decisions: Decisions, levels: Levels, rng: np.random.Generator) -> None:
-        self.decisions, self.levels, self.rng = decisions, levels, rng
-        self.random, self.incoming = RandomLevels(levels.counts, rng), decisions.incoming
-        edges, variables = 2 * len(decisions), len(levels.counts)
-        self.lanes = int(np.clip(_CELLS // max(edges, len(decisions.graph.used_features)), 256, 2048))
-        pools = [levels.variables(read) if read else np.arange(variables) for read in decisions.features]
-        self.variables = [pools[vertex] for vertex in decisions.vertex]
-        margins = self.margins(self.random.rows(256), np.arange(len(decisions)))
-        self.scales = (1 / (1 + margins.std(axis=1))).astype(np.float32)
-        self.gap = np.full(edges, _FAR)
-        self.nearest = np.zeros((edges, variables), np.int16)
-        self.samples: list[list[NDArray]] = [[] for _ in range(edges)]
-        self.quotas = np.minimum(_TEAM_SAMPLES // np.diff(decisions.starts), _SAMPLES)[decisions.vertex]
-        self.relaxed: dict[int, NDArray[np.int16]] = {}
+def _expose_operators(search: WitnessSearch) -> None:
+    """Add samples on which each operator of a nonlinear program matters."""
+    mutants = {
+        index: Mutants(node)
+        for index, node in enumerate(search.decisions.graph.nodes)
+        if any(step.op not in LINEAR_OPS for step in node.program)
+    }
+    edges = np.array([edge for edge in np.flatnonzero(search.gap < FAR) if edge // 2 in mutants])
+    for _ in range(_EXPOSING_GENERATIONS if len(edges) else 0):
+        chosen = search.rng.permutation(edges)[: search.lanes // 8]
+        parents = [search.samples[edge][search.rng.integers(len(search.samples[edge]))] for edge in chosen]
+        pools = [search.variables[edge // 2] for edge in chosen]
+        children = search.random.children(
+            np.array(parents).T, pools, min(128, 2 * search.lanes // len(chosen))
+        )
+        rows, nodes = (
+            np.hstack([children, search.random.rows(search.lanes // 4)]),
+            search.decisions.ancestors(chosen),
+        )
+        costs, codes = search.evaluate(rows, nodes), search.codes(rows, nodes)
+        for node in np.unique(chosen // 2).tolist():
+            taken = costs[2 * node : 2 * node + 2] == 0
+            visitors = search.rng.permutation(np.flatnonzero(taken.any(axis=0)))[:512]
+            for row in mutants[node].expose(codes, visitors):
+                search.samples[2 * node + int(taken[1, row])].append(rows[:, row].copy())
 
-    def codes(self, rows: NDArray[np.int16], chosen: NDArray[np.intp]) -> NDArray[np.int16]:
-        """(features, rows), filled in for the features that the chosen decisions read."""
-        read = (self.decisions.features[vertex] for vertex in np.unique(self.decisions.vertex[chosen]))
-        return self.levels.codes(rows, set().union(*read))
 
-    def margins(self, rows: NDArray[np.int16], chosen: NDArray[np.intp]) -> NDArray[np.int32]:
-        return self.decisions.margins(self.codes(rows, chosen), chosen)
+def _spread_margins(search: WitnessSearch) -> None:
+    """Add samples with small, middling and saturated margins on each graded edge."""
+    bands = {e: each for e, each in bands_by_edge(search.decisions.graph).items() if search.gap[e] < FAR}
 
-    def evaluate(
-        self, rows: NDArray[np.int16], chosen: NDArray[np.intp], weights: NDArray | None = None
-    ) -> NDArray[np.float32]:
-        """Costs, (edges, rows). Rows that take an edge are recorded.
+    def offer(rows: NDArray[np.int16], edges: NDArray[np.intp]) -> list[int]:
+        """The edges that gained by the rows and still lack a band."""
+        chosen = search.decisions.ancestors(edges)
+        costs, gaps = search.evaluate(rows, chosen), gaps_of(search.margins(rows, chosen))
+        gained = []
+        for edge, place in zip(edges.tolist(), np.searchsorted(chosen, edges // 2), strict=True):
+            takers = np.flatnonzero(costs[edge] == 0)
+            if bands[edge].offer(rows, takers, gaps[place, takers]) and not bands[edge].is_full:
+                gained.append(edge)
+        return gained
 
-        The `chosen` decisions must include every ancestor of each, and only their edges are filled in.
-        `weights` is (edges, climbers), where each climber owns an equal run of the rows.
-        """
-        costs = np.empty((len(self.gap), rows.shape[1]), np.float32)
-        for index, margin in zip(chosen.tolist(), self.margins(rows, chosen), strict=True):
-            pair = costs[2 * index : 2 * index + 2]
-            np.add(margin, 1, out=pair[0], casting="unsafe")
-            np.negative(margin, out=pair[1], casting="unsafe")
-            np.maximum(pair, 0, out=pair)
-            if weights is None:
-                pair *= self.scales[index]
-            else:
-                runs = pair.reshape(2, weights.shape[1], -1)
-                runs *= weights[2 * index : 2 * index + 2, :, None]
-            if self.decisions.vertex[index]:
-                pair += costs[self.incoming[index]].min(axis=0, initial=np.inf)
-            for edge in (2 * index, 2 * index + 1):
-                if self.gap[edge] or len(self.samples[edge]) < self.quotas[index]:
-                    self.record(edge, np.flatnonzero(costs[edge] == 0), rows, margin)
-        return costs
-
-    def record(self, edge: int, takers: NDArray[np.intp], rows: NDArray, margin: NDArray) -> None:
-        if not len(takers):
-            return
-        gaps = gaps_of(margin[takers])
-        best = gaps.argmin()
-        if gaps[best] < self.gap[edge]:
-            self.gap[edge], self.nearest[edge] = gaps[best], rows[:, takers[best]]
-        # A few from each generation, as its rows are alike.
-        room = min(3, self.quotas[edge // 2] - len(self.samples[edge]))
-        self.samples[edge] += list(rows.T[takers[:: -(-len(takers) // room)]]) if room > 0 else []
-
-    def relax(self, vertex: int, clearance: float) -> None:
-        """Move a row towards a win for each of a team's bids that has none, whatever the path needs."""
-        bids, matrix = self.decisions.at(vertex), self.decisions.matrices[vertex]
-        edges = 2 * bids[self.gap[2 * bids + 1] == _FAR] + 1
-        if not len(edges):
-            return
-        rows = np.array([self.start_for(edge) for edge in edges]).T
-        tops = np.array([self.levels.model.features[index].bounds[1] for index in matrix.features])
-        starts = self.codes(rows, bids)[matrix.features].T
-        wanted = winning_codes(matrix, edges // 2 - bids[0], starts, tops, clearance)
-        self.levels.approach(rows, dict(zip(matrix.features, wanted.T, strict=True)))
-        self.evaluate(rows, self.decisions.ancestors(edges))
-        self.relaxed.update(zip(edges.tolist(), rows.T, strict=True))
-
-    def reach(self, wanted: NDArray[np.bool_], patience: int) -> None:
-        climbers: list[_Climber] = []
-        idle = 0
-        while idle < patience:
-            missing = wanted & (self.gap == _FAR)
-            # An edge is worth a climber once some row reaches its decision.
-            arrived = np.repeat((self.gap < _FAR).reshape(-1, 2).any(axis=1), 2)
-            targets = np.flatnonzero(missing & arrived if (missing & arrived).any() else missing)
-            if not len(targets):
-                return
-            climbers = [c for c in climbers if missing[c.edge] and c.age < _RESTART_AGE]
-            room = min(self.lanes // _CHILDREN, 8 * len(targets)) - len(climbers)
-            attended = np.bincount([c.edge for c in climbers], minlength=len(missing))[targets]
-            turns = targets[np.argsort(attended + self.rng.random(len(targets)))]
-            climbers += [self.new_climber(edge) for edge in np.resize(turns, max(room, 0)).tolist()]
-            self.climb(climbers)
-            idle = 0 if (self.gap[missing] < _FAR).any() else idle + 1
-
-    def start_for(self, edge: int) -> NDArray[np.int16]:
-        """A row that takes the decision's other edge or one into it, or a random row."""
-        known = [row for other in (edge ^ 1, *self.incoming[edge // 2]) for row in self.samples[other]]
-        if known and self.rng.random() < 0.6:
-            return known[self.rng.integers(len(known))]
-        return self.random.rows(1)[:, 0]
-
-    def new_climber(self, edge: int) -> _Climber:
-        row = self.relaxed[edge] if edge in self.relaxed and self.rng.random() < 0.5 else self.start_for(edge)
-        return _Climber(edge, row, np.repeat(self.scales, 2), self.variables[edge // 2], row)
-
-    def climb(self, climbers: list[_Climber]) -> None:
-        """One generation: each climber moves to the best of its children."""
-        children = self.lanes // len(climbers)
-        parents = np.array([c.row for c in climbers]).T
-        rows = self.random.children(parents, [c.variables for c in climbers], children)
-        # Carrying on in the direction of recent moves follows a narrow valley.
-        drift = parents - np.array([c.earlier_row for c in climbers]).T
-        families = rows.reshape(len(rows), len(climbers), children)
-        pushes = np.geomspace(0.1, 3, children // 4, dtype=np.float32)
-        pushed = families[:, :, : len(pushes)] + np.rint(drift[:, :, None] * pushes)
-        families[:, :, : len(pushes)] = np.clip(pushed, 0, self.levels.counts[:, None, None] - 1)
-        families[:, :, -1] = parents
-        nodes = self.decisions.ancestors(np.array([c.edge for c in climbers]))
-        costs = self.evaluate(rows, nodes, np.array([c.weights for c in climbers]).T)
-        for index, climber in enumerate(climbers):
-            family = costs[climber.edge, index * children : (index + 1) * children]
-            best = index * children + int(family.argmin())
-            failed = self.failed_decisions(climber.edge, costs[:, best])
-            if family.min() > 0.9 * family[-1]:
-                climber.weights[failed] *= 1.3
-            if climber.age % 6 == 0:
-                climber.earlier_row = climber.row
-            climber.row, climber.age = rows[:, best].copy(), climber.age + 1
-            climber.variables = np.concatenate(
-                [self.variables[edge // 2] for edge in failed or [climber.edge]]
-            )
-
-    def failed_decisions(self, edge: int, costs: NDArray[np.float32]) -> list[int]:
-        """The edges that one row does not take on its cheapest path to `edge`."""
-        failed: list[int] = []
-        while costs[edge] > 0:
-            before = min(self.incoming[edge // 2], key=costs.__getitem__, default=None)
-            if before is None:
-                return [*failed, edge]
-            if costs[edge] > costs[before]:
-                failed.append(edge)
-            edge = before
-        return failed
-
-    def tighten(self) -> None:
-        """Move each edge's nearest row until it has no gap.
-
-        The same mutants give rarely taken edges their share of samples.
-        """
-        idle, turns = 0, 1 + 2 * self.decisions.is_bid.sum() // (self.lanes // 8)
-        for _ in range(_TIGHTENING_GENERATIONS * turns):
-            scarce = np.array([len(rows) for rows in self.samples]) < self.quotas.repeat(2)
-            loose = np.flatnonzero(((self.gap > 0) | scarce) & (self.gap < _FAR))
-            if not len(loose) or idle == 4:
-                return
-            edges = self.rng.permutation(loose)[: self.lanes // 8]
-            before = self.gap[edges]
-            pools = [self.variables[edge // 2] for edge in edges]
-            rows = self.random.children(self.nearest[edges].T, pools, 2 * self.lanes // len(edges))
-            self.evaluate(rows, self.decisions.ancestors(edges))
-            idle = 0 if (self.gap[edges] < before).any() else idle + 1
-
-    def expose_operators(self) -> None:
-        """Add samples on which each operator of a nonlinear program matters."""
-        mutants = {
-            index: Mutants(node)
-            for index, node in enumerate(self.decisions.graph.nodes)
-            if any(step.op not in LINEAR_OPS for step in node.program)
-        }
-        edges = np.array([edge for edge in np.flatnonzero(self.gap < _FAR) if edge // 2 in mutants])
-        for _ in range(_EXPOSING_GENERATIONS if len(edges) else 0):
-            chosen = self.rng.permutation(edges)[: self.lanes // 8]
-            parents = [self.samples[edge][self.rng.integers(len(self.samples[edge]))] for edge in chosen]
-            pools = [self.variables[edge // 2] for edge in chosen]
-            children = self.random.children(
-                np.array(parents).T, pools, min(128, 2 * self.lanes // len(chosen))
-            )
-            rows, nodes = (
-                np.hstack([children, self.random.rows(self.lanes // 4)]),
-                self.decisions.ancestors(chosen),
-            )
-            costs, codes = self.evaluate(rows, nodes), self.codes(rows, nodes)
-            for node in np.unique(chosen // 2).tolist():
-                taken = costs[2 * node : 2 * node + 2] == 0
-                visitors = self.rng.permutation(np.flatnonzero(taken.any(axis=0)))[:512]
-                for row in mutants[node].expose(codes, visitors):
-                    self.samples[2 * node + int(taken[1, row])].append(rows[:, row].copy())
-
-    def spread_margins(self) -> None:
-        """Add samples with small, middling and saturated margins on each graded edge."""
-        bands = {e: each for e, each in bands_by_edge(self.decisions.graph).items() if self.gap[e] < _FAR}
-
-        def offer(rows: NDArray[np.int16], edges: NDArray[np.intp]) -> list[int]:
-            """The edges that gained by the rows and still lack a band."""
-            chosen = self.decisions.ancestors(edges)
-            costs, gaps = self.evaluate(rows, chosen), gaps_of(self.margins(rows, chosen))
-            gained = []
-            for edge, place in zip(edges.tolist(), np.searchsorted(chosen, edges // 2), strict=True):
-                takers = np.flatnonzero(costs[edge] == 0)
-                if bands[edge].offer(rows, takers, gaps[place, takers]) and not bands[edge].is_full:
-                    gained.append(edge)
-            return gained
-
-        if not bands:
-            return
-        # Rows that are kept anyway fill what they can.
-        kept, everyone = self.nearest[self.gap < _FAR].T, np.array(list(bands))
-        for rows in *np.array_split(kept, 1 + kept.shape[1] // self.lanes, 1), self.random.rows(self.lanes):
-            offer(rows, everyone)
-        wanting = [edge for edge in bands if not bands[edge].is_full]
-        for _ in range(_SPREADING_ROUNDS):
-            turns = np.array_split(wanting, 1 + len(wanting) // (self.lanes // 16)) if wanting else []
-            wanting = []
-            for edges in turns:
-                parents = np.array([row for e in edges for row in (self.nearest[e], bands[e].farthest)]).T
-                pools = [self.variables[edge // 2] for edge in edges.repeat(2)]
-                wanting += offer(self.random.children(parents, pools, self.lanes // len(edges)), edges)
-        for edge, each in bands.items():
-            self.samples[edge] += each.rows.values()
+    if not bands:
+        return
+    # Rows that are kept anyway fill what they can.
+    kept, everyone = search.nearest[search.gap < FAR].T, np.array(list(bands))
+    for rows in *np.array_split(kept, 1 + kept.shape[1] // search.lanes, 1), search.random.rows(search.lanes):
+        offer(rows, everyone)
+    wanting = [edge for edge in bands if not bands[edge].is_full]
+    for _ in range(_SPREADING_ROUNDS):
+        turns = np.array_split(wanting, 1 + len(wanting) // (search.lanes // 16)) if wanting else []
+        wanting = []
+        for edges in turns:
+            parents = np.array([row for e in edges for row in (search.nearest[e], bands[e].farthest)]).T
+            pools = [search.variables[edge // 2] for edge in edges.repeat(2)]
+            wanting += offer(search.random.children(parents, pools, search.lanes // len(edges)), edges)
+    for edge, each in bands.items():
+        search.samples[edge] += each.rows.values()

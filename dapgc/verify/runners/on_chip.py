@@ -70,10 +70,13 @@ class ChipC:
         def describe(row: int) -> Finding:
             listed = self.traced.run(wrapper, rows[row : row + 1], list_notes=True).notes
             width = cases.traces.shape[1]
-            visits = np.array([*listed[: len(listed) + width - notes.shape[1]], *[NO_VISIT] * width][:width])
-            if (visits == cases.traces[row]).all():
-                return "gave other probabilities than the model's", None
-            return describe_trace(cases, row, visits)
+            end = max(0, len(listed) + width - notes.shape[1])
+            visits = np.array([*listed[:end], *[NO_VISIT] * width][:width])
+            if (visits != cases.traces[row]).any():
+                return describe_trace(cases, row, visits)
+            words = np.array(listed[end:], np.uint32)
+            got = words.view(np.float32) if cases.given is None else words / CERTAIN
+            return comparison.describe_probabilities(cases, wrong, row, got)
 
         comparison.add(entry, cases, wrong, describe)
         self._compare_classes(entry, cases, run, comparison)

@@ -1,7 +1,4 @@
-"""Codes on which a chosen bid wins, by the relaxation method for linear inequalities.
-
-Among hundreds of bids, each wins too small a region for mutation alone to find them all.
-"""
+"""Codes on which a team's bids do as wanted, worked out from its weights."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +15,9 @@ def winning_codes(
 ) -> NDArray[np.float64]:
     """Each of `starts`, (places, features), moved until its bid wins, or else to where it came nearest.
 
-    Each step aims `clearance` codes past the border with the highest rival. Codes stay from 0 to `tops`.
+    Among hundreds of bids, each wins too small a region for mutation alone to find. This is the relaxation
+    method for linear inequalities: each step aims `clearance` codes past the border with the highest rival.
+    Codes stay from 0 to `tops`.
     """
     codes, best = starts.astype(np.float64), starts.astype(np.float64)
     best_lead, active = np.full(len(places), -np.inf), np.arange(len(places))
@@ -41,3 +40,13 @@ def winning_codes(
         distances = _OVERSHOOT * (clearance - lead / lengths)
         codes[active] = np.clip(codes[active] + slopes * (distances / lengths)[:, None], 0, tops)
     return best
+
+
+def extreme_codes(matrix: BidMatrix, tops: NDArray) -> NDArray:
+    """For the highest bid, the lowest, and each of those two furthest from another: where 16 bits run out."""
+    weights, offsets = matrix.weights.T, matrix.offsets
+    high, low = (np.argmax(np.maximum(sign * weights, 0) @ tops + sign * offsets) for sign in (1, -1))
+    slopes = [weights[high], -weights[low]]
+    for apart, ahead in (weights[high] - weights, -offsets), (weights - weights[low], offsets):
+        slopes.append(apart[np.argmax(np.maximum(apart, 0) @ tops + ahead)])
+    return (np.array(slopes) > 0) * tops
