@@ -10,7 +10,7 @@ from dapgc.emit.emit_options import INT_TYPES, EmitOptions
 from dapgc.emit.python.module_parts import script_rows
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
-from dapgc.lowering import lower, probabilities
+from dapgc.lowering import lower, row_probabilities
 from dapgc.model import Model, Point
 from dapgc.model.features import Window
 from dapgc.model.graph import Bid, Graph, Leaf, Node, Step, Team
@@ -18,7 +18,7 @@ from dapgc.model.interpreter import to_integer, trace
 from dapgc.model.ops import Op
 from dapgc.model.schema import MISSING, Kind, Schema, Slot
 from dapgc.model.validity import check_model
-from tests.random_models import random_model
+from tests.random_models import random_model, with_gradings
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
 FORMS = ("speed", "size")
@@ -73,7 +73,8 @@ def expected(model, rows):
     plan = lower(model).graph
     rows = rows.tolist()
     classes = [trace(model.graph, model.features, model.schema, row).leaf.label for row in rows]
-    return classes, [list(probabilities(trace(plan, model.features, model.schema, row).leaf)) for row in rows]
+    paths = (trace(plan, model.features, model.schema, row) for row in rows)
+    return classes, [list(row_probabilities(plan, path)) for path in paths]
 
 
 def check_c(library, model, rows, answers, int_type="int32"):
@@ -120,13 +121,12 @@ def make_model(slots, features, nodes, labels=("no", "yes")):
     return model
 
 
-def team_model(seed, columns, bids, heaviest, density=1.0, shared=True):
+def team_model(seed, columns, bids, heaviest, density=1.0, shared=True, graded=False):
     """One team of every class, with weights of mostly small size, as the default search makes."""
     rng = np.random.default_rng(seed)
-    features = [
-        Window(i, 0, 255 if shared else 150 + i % 100, 1, int(columns > 20), 0) for i in range(columns)
-    ]
-    built = []
+    shift = (columns * heaviest // 400).bit_length()
+    features = [Window(i, 0, 255 if shared else 150 + i % 100, 1, shift, 0) for i in range(columns)]
+    counts, built = (1.0,) * bids, []
     for label in range(bids):
         weights = rng.normal(0, heaviest / 2.5, columns).round().clip(-heaviest, heaviest).astype(int)
         weights *= rng.random(columns) < density
@@ -134,9 +134,22 @@ def team_model(seed, columns, bids, heaviest, density=1.0, shared=True):
             Step(Op.ADD if w > 0 else Op.MINUS, i, abs(w)) for i, w in enumerate(weights.tolist()) if w
         )
         offset = int(rng.integers(-50, 50) - weights.sum() * features[0].bounds[1] // 2)
-        built.append(Bid(program, offset, leaf(label, bids)))
+        built.append(Bid(program, offset, Leaf(label, counts)))
+    graph = Graph(0, (), (Team(tuple(built)),))
     schema = Schema(tuple(number_slots(columns)), "class", tuple(f"c{label:03}" for label in range(bids)))
-    return Model(schema, tuple(features), (Point(Graph(0, (), (Team(tuple(built)),))),))
+    return with_graph(
+        Model(schema, tuple(features), ()), with_gradings(rng, graph, bids) if graded else graph
+    )
+
+
+def with_graph(model, graph):
+    model = Model(model.schema, model.features, (Point(graph),))
+    check_model(model)
+    return model
+
+
+def graded_copy(model):
+    return with_graph(model, with_gradings(np.random.default_rng(0), model.graph, len(model.schema.labels)))
 
 
 def number_slots(count):

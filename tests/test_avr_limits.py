@@ -50,12 +50,13 @@ int label(const m_int *row) {
 """
 
 
-def check_every_entry_point(model, rows, folder, form, before=(), after=(), flags=()):
+def check_every_entry_point(model, rows, folder, form, before=(), after=(), flags=(), chip="avr", entries=()):
+    """Or only `entries`, if any are named. An AVR is one with more flash than its pointers reach."""
     classes, chances = expected(model, rows)
     source = emit_c(model, folder, answers=list(zip(rows, classes, strict=True)), optimize=form)
     (folder / "caller.c").write_text(CALLER)
     sources = [*before, source, folder / "caller.c", *after]
-    mega = Firmware(CHIPS["avr"], sources, folder, ["-mmcu=atmega2560", *flags])
+    firmware = Firmware(CHIPS[chip], sources, folder, ["-mmcu=atmega2560"] * (chip == "avr") + list(flags))
     integers = as_integers(model, rows)
     parts = (np.array(chances) * 32768).astype(np.uint32)
     labels = np.array([list(model.schema.labels[index].encode()) for index in classes], np.uint32)
@@ -68,11 +69,14 @@ def check_every_entry_point(model, rows, folder, form, before=(), after=(), flag
         ("shares", rows, parts),
         ("label", integers, labels),
     ]:
-        result = mega.run(entry, inputs)
+        if entries and entry not in entries:
+            continue
+        result = firmware.run(entry, inputs)
         assert result.classes.tolist() == classes, entry
         assert result.digests.tolist() == digest_of(notes, 0).tolist(), entry
-    assert mega.run("m_self_test", integers[:1]).classes.tolist() == [0]
+    assert firmware.run("m_self_test", integers[:1]).classes.tolist() == [0]
     assert len(set(classes)) > 1
+    return firmware
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -24,6 +24,7 @@ from tests.emitted import (
     make_model,
     number_slots,
     run,
+    team_model,
 )
 from tests.random_models import random_model, random_rows, random_window
 
@@ -254,6 +255,10 @@ SANITIZED_MAIN = r"""
 def test_random_graphs_run_clean_under_asan_and_ubsan(form, tmp_path):
     models = [random_model(seed, nodes=8) for seed in range(10, 15)]
     models += [linear_model(3, 15, 6, 15, 7), linear_model(4, 200, 5, 12, 3)]
+    models += [
+        team_model(0, 9, 40, 15, graded=True),
+        random_model(1, nodes=4, classes=35, teams=2, graded=True),
+    ]
     includes, calls, data, answers = "", "", b"", []
     for index, model in enumerate(models):
         rows = rows_for(model, 50)

@@ -27,6 +27,7 @@ from tests.emitted import (
     make_model,
     number_slots,
     run,
+    team_model,
 )
 from tests.random_models import random_model
 
@@ -46,6 +47,8 @@ def shapes():
             [Difference(0, -90, 90, 1, 0, 5, 1, 0, 255), *BYTES],
             [Node((Step(Op.ADD, 0), Step(Op.ADD, 1)), 99, leaf(0), leaf(1))],
         ),
+        team_model(0, 9, 34, 15, graded=True),
+        random_model(4, nodes=3, inputs=3, teams=2, graded=True),
     ]
 
 
@@ -58,7 +61,7 @@ def every_combination(tmp_path_factory):
         enumerate(shapes()), FORMS, ("int32", "int16", "uint16", "uint8"), (False, True)
     )
     for index, ((shape, model), form, int_type, self_test) in enumerate(options):
-        if shape != 1 or int_type == "int32":
+        if shape not in (1, 6) or int_type == "int32":
             answers = [([1.0] * len(model.schema.slots), 0)] * self_test
             source = emit_c(model, folder, f"m{index}", answers, optimize=form, int_type=int_type)
             text += f'#include "{source.name}"\n'

@@ -16,6 +16,8 @@ MODELS = {
     "narrow": lambda: linear_model(0, 16, 35, 16, 7),
     "own scalings": lambda: linear_model(1, 30, 20, 12, 7, shared=False),
     "pixels": lambda: linear_model(2, 784, 40, 28, 3),
+    "team": lambda: team_model(0, 12, 60, 15, graded=True),
+    "teams": lambda: random_model(3, nodes=5, teams=3, graded=True),
 }
 
 
@@ -80,4 +82,4 @@ def test_bytes_is_the_constant_data_of_the_linked_size_form(shape, tmp_path):
         "rodata": size_in_bytes(model.graph, model.features)
     }
     # The random models alone have every kind of step, scaling and rounding at once.
-    assert code <= 400 or shape in ("mixed", "differences")
+    assert code <= 400 or shape in ("mixed", "differences", "teams")

@@ -11,14 +11,15 @@ import jinja2
 from dapgc.emit.names import c_comment, c_string
 from dapgc.lowering import probability
 from dapgc.lowering.plan import Plan
-from dapgc.model import ops, schema
+from dapgc.model import ops, schema, scores
 
 _WIDTH = 108
 
 
 def fill_in(template: str, plan: Plan, **values: Any) -> str:
     """Every template can also name the parts of the plan, and the constants of the number formats."""
-    parts = {name: getattr(plan, name) for name in ("model", "graph", "nodes", "leaves", "used_slots")}
+    names = "model", "graph", "vertices", "nodes", "teams", "leaves", "used_slots"
+    parts = {name: getattr(plan, name) for name in names}
     return _environment().get_template(template).render(parts, **values)
 
 
@@ -52,7 +53,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for module in ops, schema, probability:
+    for module in ops, schema, scores, probability:
         environment.globals.update({name: value for name, value in vars(module).items() if name.isupper()})
     environment.filters.update(
         formatted=lambda value, spelling: spelling % value,

@@ -18,7 +18,9 @@ _CATEGORY = MAX_EXPONENT + 1
 def size_form(plan: Plan, layout: CompactTable, prefix: str) -> dict[str, Any]:
     model, inputs, math = plan.model, layout.inputs, C(prefix)
     ops = {run.then.op for node in plan.nodes for run in node.runs if run.then}
-    starts = list(accumulate(map(len, layout.nodes), initial=len(inputs.data)))
+    starts = list(accumulate([*map(len, layout.nodes), *layout.teams.sizes], initial=len(inputs.data)))
+    bids = [bid for team in layout.teams.bids for bid in team]
+    _, *bid_ends = accumulate(map(len, bids), initial=starts[len(layout.nodes)])
 
     slots = {position: model.schema.slots[model.features[i].slot] for i, position in inputs.positions.items()}
     units = {at: _CATEGORY if slot.kind is Kind.CATEGORY else slot.exponent for at, slot in slots.items()}
@@ -45,11 +47,13 @@ def size_form(plan: Plan, layout: CompactTable, prefix: str) -> dict[str, Any]:
             for node in plan.nodes
             for side, edge in enumerate((node.below, node.above))
             if edge.is_leaf
-        ],
+        ]
+        + [2 * end for end in bid_ends],
+        "dense_bytes": max(layout.dense_bytes, layout.teams.dense_bytes),
         "number": number,
         "fields": {name: field(place) for name, place in inputs.fields.items()},
-        "units": [units.get(position, 0) for position in range(max(units) + 1)],
-        "one_unit": len(set(units.values())) == 1,
+        "units": [units.get(position, 0) for position in range(max(units, default=0) + 1)],
+        "one_unit": len(set(units.values())) <= 1,
         "has_categories": _CATEGORY in units.values(),
         "CATEGORY": _CATEGORY,
         "operators": [(i, op.name, apply(op, math, "a", "b")) for i, op in enumerate(TOKEN_OPS) if op in ops],

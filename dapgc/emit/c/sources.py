@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from dapgc.emit.c.c_printers import CFeatures
+from dapgc.emit.c.grading_tables import grading_tables
 from dapgc.emit.c.interface import IntegerRange, check_int_type, integer_range, interface
+from dapgc.emit.c.pieces import in_pieces
 from dapgc.emit.c.size_form import size_form
 from dapgc.emit.c.speed_form import speed_form
 from dapgc.emit.c.system_headers import SYSTEM_HEADERS
@@ -21,9 +23,6 @@ from dapgc.model.interpreter import to_integer, trace, trace_integers
 from dapgc.model.ops import Op
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, to_float32
 
-# avr-gcc refuses a larger array, even one that is never used.
-_MAX_ARRAY_BYTES = 2**15 - 1
-
 
 def render_c(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
@@ -35,7 +34,7 @@ def render_c(
     features = {index: value.feature for index, value in plan.values.items()}
     # The speed form can print features that the table has no record for, and then states no size.
     has_table = options.optimize == "size" or all(map(fits_table, features.values()))
-    layout = lay_out(plan.decisions, model.features) if plan.nodes and has_table else None
+    layout = lay_out(plan.decisions, model.features, plan.bidding) if plan.vertices and has_table else None
     scalings = [feature.scaling for feature in features.values() if feature.scaling]
     integers = integer_range(model, options.int_type)
     label_bytes = 1 + max(len(label.encode()) for label in labels)
@@ -52,15 +51,18 @@ def render_c(
         "describe": lambda i: features[i].describe(*(model.schema.slots[s].name for s in features[i].slots)),
         "has_categories": False,
         "integers": integers,
-        "parts": _pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels)),
         "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
         "rounds": any(max(-scaling.low, scaling.high) > EXACT_IN_FLOAT for scaling in scalings),
-        "labels": _pieces(labels, label_bytes),
+        "labels": in_pieces(labels, label_bytes),
         "label_bytes": label_bytes,
         # The first rows are the most telling.
-        "known": _pieces(known, max(map(len, known)))[0] if known else [],
+        "known": in_pieces(known, max(map(len, known)))[0] if known else [],
     }
-    if not plan.nodes:
+    if plan.graph.graded:
+        values |= grading_tables(plan)
+    else:
+        values["parts"] = in_pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels))
+    if not plan.vertices:
         values["form"] = "c/constant.j2"
     elif layout and options.optimize == "size":
         values |= size_form(plan, layout, name)
@@ -70,12 +72,6 @@ def render_c(
         f"{name}.h": fill_in("c/header.j2", plan, **values, **interface(plan)),
         f"{name}.c": fill_in("c/source.j2", plan, **values),
     }
-
-
-def _pieces(rows: Sequence[Any], row_bytes: int) -> dict[int, Sequence[Any]]:
-    """The rows of a table as arrays that every compiler accepts, by the index of each one's first row."""
-    length = max(1, _MAX_ARRAY_BYTES // row_bytes)
-    return {start: rows[start : start + length] for start in range(0, len(rows), length)}
 
 
 def _known_bytes(plan: Plan, integers: IntegerRange, row: Sequence[float], label: int) -> bytes:

@@ -1,11 +1,12 @@
 """How the speed form is optimised: what is stored, packed, compared directly and vectorised. No C text."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from dapgc.emit.c.tuned_features import SlotWindow, slot_tests, slot_windows
+from dapgc.emit.c.weight_tables import CODES_IN_WORD, features_of, terms_of, wants_table, weight_table
 from dapgc.lowering.plan import Plan, PlanNode
 from dapgc.lowering.step_runs import WeightedFeature, as_program, features_read
 from dapgc.model.boundaries import first_rounding_to, input_steps
@@ -19,7 +20,6 @@ _READS_TO_STORE_UNSCALED = 2.5
 _MAX_STORED = 256
 # Compilers slow down sharply on one function with more.
 _MOST_INLINE_SCALINGS = 2000
-_CODES_IN_WORD = 4
 _CODES_IN_VECTOR = 8
 _FEWEST_PACKED_TERMS = 6
 _TYPICAL_BLOCK = 12
@@ -28,6 +28,7 @@ SELDOM = 0.02
 # Rough counts of processor operations, in which a wrongly guessed branch weighs heavily.
 _PER_FEATURE, _PER_STEP, _PER_NODE = 4, 2, 8
 _ALONE_PER_STEP, _ALONE_PER_NODE = 2, 30
+_ALONE_PER_CELL, _PER_BID = 0.3, 8
 
 # The weights of the codes in each word, by the word's index.
 Words = dict[int, list[int]]
@@ -50,8 +51,18 @@ class SpeedChoices:
         self.windows, self.tests = slot_windows(plan.model, plan.values), slot_tests(plan.model, plan.values)
         self.comparisons = {node.place: found for node in plan.nodes if (found := self._comparison(node))}
         summed = {i for n in plan.nodes if n.place not in self.comparisons for i in features_read(n.runs)}
-        self.positions = {index: at for at, index in enumerate(self._worth_storing(summed - set(self.tests)))}
-        self.reads_inputs = len(self.positions) < len(plan.values)
+        # A node makes a test afresh more quickly than it loads one, but bids share their tests.
+        read_by = {team.place: features_of(team) for team in plan.teams}
+        candidates = (summed - set(self.tests)).union(*read_by.values())
+        summed = summed.union(*read_by.values())
+        looped = [team for team in plan.teams if wants_table(team)]
+        required = {index for team in looped for index in read_by[team.place]}
+        self.positions = {index: at for at, index in enumerate(self._worth_storing(candidates, required))}
+        self.tables = {team.place: weight_table(team, self.positions) for team in looped}
+        self.stored_teams = {
+            at for at, read in read_by.items() if self.positions and read <= set(self.positions)
+        }
+        self.reads_inputs = len(self.positions) < len(plan.values) or not plan.values
         unstored = [[i for i in features_read(node.runs) if i not in self.positions] for node in plan.nodes]
         self.inline_nodes = sum(map(len, unstored)) <= _MOST_INLINE_SCALINGS
         self.comparisons = {place: each for place, each in self.comparisons.items() if unstored[place]}
@@ -59,7 +70,12 @@ class SpeedChoices:
         # The result of a node that is one packed sum stays in the top lane of a word.
         sums = (node for node in plan.nodes if not unstored[node.place] and not node.runs[0].then)
         self.packed = {node.place: words for node in sums if (words := self.words(node.runs[0].terms, 1))}
-        self.packs = bool(self.packed) or any(self.words(run.terms, 2) for n in plan.nodes for run in n.runs)
+        programs = [
+            *(node.runs for node in plan.nodes),
+            *(bid.runs for team in plan.teams for bid in team.bids),
+        ]
+        runs = (run for program in programs for run in program)
+        self.packs = bool(self.packed or self.tables) or any(self.words(run.terms, 2) for run in runs)
 
         # Windows that scale alike share their functions, which have these numbers.
         windows = self.windows.values()
@@ -81,17 +97,22 @@ class SpeedChoices:
         # The vector loop that makes all of them multiplies in float32.
         exact = all(w.bits and w.span * w.scaling.multiplier <= EXACT_IN_FLOAT for w in stored.values())
         self.vector_store = list(stored.values()) if exact and len(self.fills) >= _CODES_IN_VECTOR else []
-        unit = _CODES_IN_VECTOR if self.vector_store else _CODES_IN_WORD
-        self.code_count = -(-len(self.positions) // unit) * unit
-        self.vector_batch = all(window.bits for window in windows) and _blocks_pay(plan)
+        unit = _CODES_IN_VECTOR if self.vector_store else CODES_IN_WORD
+        # Whole words and whole vectors are read, so the codes past the stored ones are set to 0.
+        ends = [table.first + _round_up(table.width, _CODES_IN_VECTOR) for table in self.tables.values()]
+        self.codes_read = max([_round_up(len(self.positions), CODES_IN_WORD if self.packs else 1), *ends])
+        self.code_count = _round_up(self.codes_read, unit)
+        self.vector_batch = (
+            bool(plan.values) and all(w.bits for w in windows) and _blocks_pay(plan, self.tables)
+        )
 
     def words(self, terms: Sequence[WeightedFeature], fewest: int) -> Words:
         """Each word of stored codes that has `fewest` terms, if multiplying words pays."""
         words: Words = {}
         for index, weight in terms:
             if index in self.positions:
-                word, lane = divmod(self.positions[index], _CODES_IN_WORD)
-                words.setdefault(word, [0] * _CODES_IN_WORD)[lane] += weight
+                word, lane = divmod(self.positions[index], CODES_IN_WORD)
+                words.setdefault(word, [0] * CODES_IN_WORD)[lane] += weight
         words = {word: weights for word, weights in words.items() if sum(map(bool, weights)) >= fewest}
         sizes = [abs(weight) for weights in words.values() for weight in weights if weight]
         # The lanes below the top one hold unwanted products, which must not carry into it.
@@ -99,7 +120,7 @@ class SpeedChoices:
         return words if fits and len(sizes) >= max(_FEWEST_PACKED_TERMS, 2 * len(words)) else {}
 
     def is_in(self, words: Words, index: int) -> bool:
-        return self.positions.get(index, -1) // _CODES_IN_WORD in words
+        return self.positions.get(index, -1) // CODES_IN_WORD in words
 
     def _comparison(self, node: PlanNode) -> InputComparison | None:
         """A node that reads one window is a plain comparison of the input, which needs no scaling."""
@@ -123,7 +144,7 @@ class SpeedChoices:
         scaling = index in self.windows and self.windows[index].scaling
         return bool(scaling and (scaling.low, scaling.multiplier, scaling.shift) == (0, 1, 0))
 
-    def _worth_storing(self, candidates: set[int]) -> list[int]:
+    def _worth_storing(self, candidates: set[int], required: set[int]) -> list[int]:
         """Windows by slot, and then the other features."""
         values = self.plan.values
         reads = {index: value.reads for index, value in values.items()}
@@ -137,10 +158,16 @@ class SpeedChoices:
         # If storing them all pays on the whole, whole words of codes can be multiplied at once.
         if sum(gains.values()) < 0:
             stored = [index for index in stored if gains[index] > 0]
-        return sorted(stored, key=lambda i: (i not in self.windows, values[i].feature.slots, i))
+        return sorted(
+            required.union(stored), key=lambda i: (i not in self.windows, values[i].feature.slots, i)
+        )
 
 
-def _blocks_pay(plan: Plan) -> bool:
+def _round_up(count: int, unit: int) -> int:
+    return count + -count % unit
+
+
+def _blocks_pay(plan: Plan, tables: Collection[int]) -> bool:
     """Whether a batch is quicker with a row in each lane of a vector than one row at a time."""
     alone = _PER_FEATURE * sum(min(value.reads, 1) for value in plan.values.values())
     together: float = _PER_FEATURE * len(plan.values)
@@ -149,4 +176,12 @@ def _blocks_pay(plan: Plan) -> bool:
         alone += node.reach * (_ALONE_PER_NODE + _ALONE_PER_STEP * steps)
         visited = node.reach * _TYPICAL_BLOCK if node.reach < SELDOM else 1
         together += (_PER_NODE + visited * _PER_STEP * steps) / _TYPICAL_BLOCK
+    for team in plan.teams:
+        bids, steps = len(team.bids), sum(len(terms_of(bid)) for bid in team.bids)
+        alone += team.reach * (
+            _PER_BID * bids + steps * (_ALONE_PER_CELL if team.place in tables else _ALONE_PER_STEP)
+        )
+        together += (
+            min(team.reach * _TYPICAL_BLOCK, 1) * (_PER_BID * bids + _PER_STEP * steps) / _TYPICAL_BLOCK
+        )
     return together < alone

@@ -1,13 +1,15 @@
-"""The speed form as text: a function for each node's program, and a walk that jumps between them."""
+"""The speed form as text: a function for each node and team, and a walk that jumps between them."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from dapgc.emit.c.c_printers import C, CVectors
+from dapgc.emit.c.pieces import in_pieces
 from dapgc.emit.c.speed_choices import SELDOM, InputComparison, SpeedChoices, Words
 from dapgc.emit.c.tuned_features import SlotTest, SlotWindow, beyond_bits
+from dapgc.emit.c.weight_tables import CODES_IN_WORD, WeightTable, terms_of
 from dapgc.emit.printers import statements, weighted_sum
-from dapgc.lowering.plan import Plan, PlanNode
+from dapgc.lowering.plan import Plan, PlanBid, PlanNode, PlanTeam
 from dapgc.lowering.step_runs import WeightedFeature
 from dapgc.model.ops import ONE
 from dapgc.model.schema import MISSING
@@ -17,7 +19,9 @@ def speed_form(plan: Plan, prefix: str, has_missing: bool) -> dict[str, Any]:
     choices, math = SpeedChoices(plan), CVectors(prefix)
     printers = {kind: _RowPrinter(choices, prefix, kind, has_missing) for kind in ("_int", "_float")}
     lanes = [_vector_constants(window) for window in choices.vector_store]
-    vectors = {index: f"c[{position}]" for position, index in enumerate(plan.values)}
+    # A table's weights follow the stored codes, so the vectors do too.
+    in_order = {**choices.positions, **plan.values} if choices.tables else plan.values
+    vectors = {index: f"c[{position}]" for position, index in enumerate(in_order)}
     columns: dict[int, list[int]] = {}
     for index in sorted(tuned := choices.windows | choices.tests):
         columns.setdefault(tuned[index].slot, []).append(index)
@@ -34,8 +38,29 @@ def speed_form(plan: Plan, prefix: str, has_missing: bool) -> dict[str, Any]:
         "vectors": vectors,
         "columns": columns,
         "vector_program": lambda node: statements(node.runs, math, vectors.__getitem__, add_vectors),
+        "vector_bid": lambda bid: _plus(add_vectors("", terms_of(bid)) or math.zero, bid.offset),
+        # What the walk returns for each leaf.
+        "results": [leaf.label if plan.graph.graded else number for number, leaf in enumerate(plan.leaves)],
+        "bid_rows": {
+            team.place: _bid_rows(team, table, prefix)
+            for team in plan.teams
+            if (table := choices.tables.get(team.place))
+        },
         "SELDOM": SELDOM,
     }
+
+
+def _plus(total: str, offset: int) -> str:
+    return f"{total} {'-' if offset < 0 else '+'} {abs(offset)}" if offset else total
+
+
+def _bid_rows(team: PlanTeam, table: WeightTable, prefix: str) -> dict[int, Sequence[Any]]:
+    """Each bid with its weights, a word at a time. On an AVR a weight takes a byte, and the rest four."""
+    starts = range(0, table.width, CODES_IN_WORD)
+    words = (
+        [f"{prefix.upper()}_FOUR{tuple(row[i : i + CODES_IN_WORD])}" for i in starts] for row in table.rows
+    )
+    return in_pieces(list(zip(team.bids, words, strict=True)), 4 + len(table.rows[0]))
 
 
 def _vector_constants(window: SlotWindow) -> dict[str, float]:
@@ -67,6 +92,9 @@ class _RowPrinter:
 
     def program(self, node: PlanNode) -> list[str]:
         return statements(node.runs, self.math, self._code, self._sum)
+
+    def bid(self, bid: PlanBid) -> str:
+        return _plus(self._sum("", terms_of(bid)), bid.offset) if bid.runs else str(bid.offset)
 
     def dots(self, words: Words) -> str:
         macro = f"{self.prefix.upper()}_DOT"
@@ -117,7 +145,7 @@ class _RowPrinter:
         operands = [(f"{self.prefix.upper()}_TOP({self.dots(words)})", 1)] if words else []
         tests = []
         for index, weight in terms:
-            if test := self.choices.tests.get(index):
+            if index not in self.choices.positions and (test := self.choices.tests.get(index)):
                 tests.append((self._test(test), weight))
             elif not self.choices.is_in(words, index):
                 operands.append((self._code(index), weight))
