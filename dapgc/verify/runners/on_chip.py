@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
@@ -39,8 +40,10 @@ class ChipC:
     def compare(self, cases: Cases, comparison: Comparison) -> None:
         narrowed = cases.as_integers(self.subject.options.int_type)
         for suffix, expected in (("_int", narrowed), ("", cases)):
-            self._compare_traces(suffix, expected, comparison)
             entry = f"{self.subject.prefix}_predict{suffix}"
+            # In a graded graph, the class alone has a walk of its own.
+            if not self._compare_probabilities(suffix, expected, comparison) or cases.plan.graph.graded:
+                self._compare_traces(entry, entry, expected, expected.traces, comparison)
             run = self.shipped.run(entry, expected.inputs)
             self._compare_classes(entry, expected, run, comparison)
             self.runs[entry].append((cases.source, run))
@@ -50,20 +53,24 @@ class ChipC:
             if self.shipped.run(entry, narrowed.inputs[:1, :1]).classes.tolist() != [0]:
                 raise DapgcError(f"{entry} fails")
 
-    def _compare_traces(self, suffix: str, cases: Cases, comparison: Comparison) -> None:
-        """The chip sends a digest of each row's visits and probabilities, and lists them if one differs."""
-        rows = cases.inputs
+    def _compare_probabilities(self, suffix: str, cases: Cases, comparison: Comparison) -> bool:
+        """Whether there was room. Those of many classes can outgrow a chip on which the model itself runs."""
         shares = cases.probabilities.view(np.uint32) if cases.given is None else cases.probabilities * CERTAIN
         notes = np.hstack([cases.traces, shares.astype(np.uint32)])
-        entry, wrapper = f"{self.subject.prefix}_predict_proba{suffix}", f"traced_predict_proba{suffix}"
-        try:
-            run = self.traced.run(wrapper, rows)
-        except TooLargeError:
-            # The probabilities of many classes can outgrow a chip on which the model itself runs.
-            if entry not in comparison.check.unchecked:
+        entry = f"{self.subject.prefix}_predict_proba{suffix}"
+        if entry not in comparison.check.unchecked:
+            try:
+                self._compare_traces(entry, f"traced_predict_proba{suffix}", cases, notes, comparison)
+            except TooLargeError:
                 comparison.check.unchecked.append(entry)
-            entry = wrapper = f"{self.subject.prefix}_predict{suffix}"
-            run, notes = self.traced.run(wrapper, rows), cases.traces
+        return entry not in comparison.check.unchecked
+
+    def _compare_traces(
+        self, entry: str, wrapper: str, cases: Cases, notes: NDArray[np.uint32], comparison: Comparison
+    ) -> None:
+        """The chip keeps only a digest of a row's visits and probabilities, and lists them if one differs."""
+        rows = cases.inputs
+        run = self.traced.run(wrapper, rows)
         wrong = np.zeros(len(rows), bool)
         wrong[: len(run.digests)] = run.digests != digest_of(notes, NO_VISIT)[: len(run.digests)]
 
