@@ -47,7 +47,7 @@ def edges_of(model, rows):
 
 
 def missed_edges(model):
-    trained = np.flatnonzero([rows for node in model.graph.nodes for rows in node.traffic])
+    trained = np.flatnonzero(Decisions(model.graph).trained)
     assert len(trained) > len(model.graph.nodes) // 4
     return set(trained) - set(edges_of(model, all_generated(model)))
 

@@ -19,12 +19,14 @@ from dapgc.verify.inputs.witnesses import find_witnesses
 from dapgc.verify.visits import walk
 
 _BATCH_CELLS = 2**22
+# Few rows take the longest path of nodes, but every row at a team has every bid.
+_BID_CELLS = 4
 _KNOWN_ANSWER_CELLS = 512
 
 
 def batch_rows(model: Model) -> int:
     """How many rows to hold at once, with their traces and probabilities."""
-    visits = [len(vertex.programs) for vertex in model.graph.vertices]
+    visits = [1] * len(model.graph.nodes) + [_BID_CELLS * len(team.bids) for team in model.graph.teams]
     depths = visits.copy()
     for index, node in enumerate(model.graph.nodes):
         for successor in node.successors:
