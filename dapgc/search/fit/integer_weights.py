@@ -28,8 +28,7 @@ def integer_weights(
     table[:size, :size], table[size, :size], table[:size, size] = hessian, linear, linear
     trials = np.zeros((len(stretches) + 1, size))
     trials[-1] = current
-    _select_stepwise(table, prices, current, most, scratch)
-    _round_in_turn(table, max_weight, np.array(stretches), trials, scratch)
+    _select_and_round(table, prices, current, most, max_weight, np.array(stretches), trials, scratch)
     best, scale = _descend(hessian, linear, prices, max_weight, most, trials, scratch)
     return trials[best], scale
 
@@ -51,8 +50,17 @@ def _sweep(table: Reals, column: int, pivot: Reals) -> int:
 
 
 @jit(fastmath=True)
-def _select_stepwise(table: Reals, prices: Reals, current: Reals, most: int, scratch: Reals) -> None:
-    """From the `current` columns, add or drop whichever pays best, until none does."""
+def _select_and_round(
+    table: Reals,
+    prices: Reals,
+    current: Reals,
+    most: int,
+    max_weight: int,
+    stretches: Reals,
+    trials: Reals,
+    scratch: Reals,
+) -> None:
+    # From the `current` columns, add or drop whichever pays best, until none does.
     size, chosen, toggles = prices.shape[0], 0, 0
     for index in range(size):
         if current[index] != 0:
@@ -65,15 +73,11 @@ def _select_stepwise(table: Reals, prices: Reals, current: Reals, most: int, scr
             if gain > profit and (diagonal < 0 or (chosen < most and toggles < 2 * size)):
                 column, profit = index, gain
         if column < 0:
-            return
+            break
         chosen += _sweep(table, column, scratch)
         toggles += 1
-
-
-@jit(fastmath=True)
-def _round_in_turn(table: Reals, max_weight: int, stretches: Reals, trials: Reals, scratch: Reals) -> None:
-    """Round the largest weight that is left, let the others make up for its error, and sweep it out."""
-    size, started = trials.shape[1], False
+    # Round the largest weight that is left, let the others make up for its error, and sweep it out.
+    started = False
     while True:
         column, top = -1, 0.0
         for index in range(size):
