@@ -112,6 +112,24 @@ def test_1000_bids_run_on_an_avr_in_little_stack(form, columns, tmp_path):
     assert firmware.run("parts", as_integers(model, rows[:1])).stack < 300
 
 
+@pytest.mark.parametrize("count", [60, 230])
+def test_gradings_may_outgrow_an_avrs_arrays_and_its_pointers(count, tmp_path):
+    rng = np.random.default_rng(0)
+
+    def grading():
+        return Grading(2, tuple(ScoreTerm(i, *rng.integers(-9, 10, 2).tolist()) for i in range(50)))
+
+    onward = [*range(1, count), leaf(49, 50)]
+    nodes = [
+        Node((Step(Op.ADD, 0),), i + 1, leaf(i % 49, 50), above, gradings=(grading(), grading()))
+        for i, above in enumerate(onward)
+    ]
+    blank = make_model(number_slots(1), [Window(0, 0, 255, 1, 0, 0)], [], map("c{:02}".format, range(50)))
+    model = with_graph(blank, Graph(0, tuple(nodes), graded=True))
+    rows = np.array([[3], [255]], np.float32)
+    check_every_entry_point(model, rows, tmp_path, "size", entries=("parts",))
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_gradings_cost_nothing_to_a_caller_who_wants_only_the_class(form, tmp_path):
     plain = linear_model(0, 16, 8, 16, 7)

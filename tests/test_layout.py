@@ -5,9 +5,9 @@ import pytest
 from dapgc.lowering import lower, size_in_bytes
 from dapgc.lowering.layout import lay_out
 from dapgc.model.features import Window
-from dapgc.model.graph import Graph, Leaf, Node, Step
+from dapgc.model.graph import Bid, Graph, Leaf, Node, Step, Team
 from dapgc.model.ops import Op
-from tests.emitted import emit_c, leaf, linear_model, make_model, number_slots, run, team_model
+from tests.emitted import emit_c, leaf, linear_model, make_model, number_slots, run, team_model, with_graph
 from tests.random_models import random_model
 
 MODELS = {
@@ -31,6 +31,19 @@ def test_the_worked_example_of_the_format_page():
     layout = lay_out(lower(model).decisions, features)
     assert layout.inputs.data.hex(" ") == "64 05 01"
     assert [node.hex(" ") for node in layout.nodes] == ["02 ab 60 04 e7", "42 3b 20 01 04"]
+
+
+def test_the_bytes_of_a_team_are_as_the_format_page_says():
+    features = [Window(slot, 0, 100, 5, 1, 0) for slot in range(4)]
+    weights = [(1, -2, 3, 12), (0, 0, 0, 0), (-8, 7, 1, 1)]
+    programs = [
+        tuple(Step(Op.ADD if w > 0 else Op.MINUS, i, abs(w)) for i, w in enumerate(ws) if w) for ws in weights
+    ]
+    bids = tuple(Bid(program, 10 * label - 5, leaf(label, 3)) for label, program in enumerate(programs))
+    model = with_graph(make_model(number_slots(4), features, [], "abc"), Graph(0, (), (Team(bids),)))
+    (team,) = lay_out([], features, lower(model).bidding).teams.bids
+    # A header has a bit for dense, a bit for the length, and the offset plus 5.
+    assert [bid.hex(" ") for bid in team] == ["03 2b 31 7e", "28", "51 18 17"]
 
 
 def test_size_ignores_counts_and_traffic():

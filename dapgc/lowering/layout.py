@@ -69,17 +69,20 @@ def lay_out(
     used = list({feature for feature, _ in terms} | {run.then.feature for run in runs if run.then})
     gap_bits = 8 - bits_to_hold([-2, *(weight for _, weight in terms)])
     direct = direct_inputs(used, features)
-    choices = [direct] if direct else []
+    layouts = []
     if not direct or (used and (bidding or len(used) <= _MAX_SHARED_BUFFER)):
-        choices.insert(0, buffered_inputs(used, features))
-    layouts = (layout for inputs in choices for layout in _layouts(decisions, bidding, inputs, gap_bits))
+        layouts += _layouts(decisions, bidding, buffered_inputs(used, features), gap_bits)
+    # Direct positions take a token for each term, and often lose by that alone.
+    least = len(decisions) + sum(len(run.terms) for run in runs)
+    if direct and all(layout.size > least for layout in layouts):
+        layouts += _layouts(decisions, bidding, direct, gap_bits)
     return min(layouts, key=lambda layout: layout.size)
 
 
 def _layouts(
     decisions: Sequence[KeptNode], bidding: Sequence[KeptTeam], inputs: InputTable, gap_bits: int
 ) -> list[CompactTable]:
-    """One with the shortest header, and one whose header has a byte more for its edges."""
+    """One with the shortest header, and one whose header has a byte more for its edges if that could pay."""
     teams = team_table(bidding, inputs, gap_bits)
     if not decisions:
         return [CompactTable(inputs, [], HeaderWidths(0, 0, 0, 0), 0, 0, gap_bits, 0, 0, teams)]
@@ -96,6 +99,7 @@ def _layouts(
 
     fixed = dense_bits + length_bits + threshold_bits
     shortest = whole_bytes(fixed + 2)
+    program_bytes = sum(len(tokens) + len(dense) for tokens, dense in bodies)
     layouts = []
     for width in (shortest,) if shortest >= 4 else (shortest, shortest + 1):
         header = HeaderWidths((8 * width - fixed) // 2, dense_bits, length_bits, threshold_bits)
@@ -106,6 +110,8 @@ def _layouts(
         ]
         nodes = _link(decisions, bodies, words, header, labels, teams.sizes)
         layouts.append(CompactTable(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes, teams))
+        if sum(map(len, nodes)) <= program_bytes + (width + 1) * len(nodes):
+            break
     return layouts
 
 

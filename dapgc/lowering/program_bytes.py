@@ -28,17 +28,19 @@ def in_digits(number: int, first_bits: int) -> tuple[int, bytes]:
 def node_program(runs: Runs, inputs: InputTable, gap_bits: int) -> ProgramBytes:
     """A token for each step. The last run has half a byte for each position instead, if that is shorter."""
     positions = inputs.positions
+    half = (len(positions) + 1) // 2
     tokens = b""
     for terms, then in runs:
-        run = sum_tokens(terms, positions, gap_bits)
-        if then:
-            first, rest = in_digits(positions[then.feature], 8)
-            run += bytes([TOKEN_OPS.index(then.op), first]) + rest
-        elif not inputs.direct and (len(positions) + 1) // 2 <= len(run):
+        # A term takes a token at least, so a long sum needs no counting.
+        run = None if len(terms) >= half else sum_tokens(terms, positions, gap_bits)
+        if not then and not inputs.direct and (run is None or len(run) >= half):
             excess, dense = dense_sum(terms, positions, gap_bits)
             if not excess:
                 return ProgramBytes(tokens, dense)
-        tokens += run
+        tokens += sum_tokens(terms, positions, gap_bits) if run is None else run
+        if then:
+            first, rest = in_digits(positions[then.feature], 8)
+            tokens += bytes([TOKEN_OPS.index(then.op), first]) + rest
     return ProgramBytes(tokens, b"")
 
 
