@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from dapgc.model.features import Window
 from dapgc.model.graph import Bid, Grading, Graph, Node, ScoreTerm, Step, Team
-from dapgc.model.ops import Op
+from dapgc.model.ops import LINEAR_OPS, Op
 from dapgc.verify.runners.chips import CHIPS, Firmware
 from tests.emitted import (
     FORMS,
@@ -56,19 +57,42 @@ def heavy_table():
     return by_hand([], bids, features)
 
 
+def table_after_other_codes():
+    """The nodes read the first seven features, and the team's table starts among them."""
+    model = team_model(3, 20, 12, 7, shared=False)
+    (team,) = model.graph.teams
+    bids = [replace(b, program=tuple(step for step in b.program if step.feature > 6)) for b in team.bids]
+    first = tuple(Step(Op.ADD, i, 1 + i % 2) for i in range(7))
+    nodes = Node(first, 1000, 1, 2), Node(first[::-1] + first[:1], 700, leaf(0, 12), 2)
+    return graded_copy(with_graph(model, Graph(0, nodes, (Team(tuple(bids)),))))
+
+
+def mixed_tables():
+    """Two large teams under nodes, which read windows, tests and differences."""
+    model = random_model(11, nodes=3, inputs=7, classes=70, differences=True, teams=2)
+    rng, labels = np.random.default_rng(0), tuple(f"c{label:02}" for label in range(70))
+
+    def dense(label):
+        steps = (Step(rng.choice(LINEAR_OPS), i, int(rng.integers(1, 9))) for i in range(len(model.features)))
+        return Bid(tuple(steps), int(rng.integers(-99, 99)), leaf(label, 70))
+
+    teams = tuple(Team(tuple(map(dense, rng.permutation(70)[:count].tolist()))) for count in (40, 12))
+    model = replace(model, schema=replace(model.schema, labels=labels))
+    return graded_copy(with_graph(model, replace(model.graph, teams=teams)))
+
+
 MODELS = {
     "graded nodes": lambda: random_model(1, nodes=9, graded=True),
     "graded sums": lambda: graded_copy(linear_model(0, 16, 8, 16, 7)),
     "one team": lambda: random_model(2, nodes=0, teams=1, graded=True),
     "teams": lambda: random_model(3, nodes=7, teams=3, differences=True, graded=True),
     "teams, not graded": lambda: random_model(4, nodes=6, teams=2),
-    "tables of every kind of feature": lambda: random_model(
-        5, nodes=3, inputs=7, classes=70, length=20, differences=True, teams=2, graded=True
-    ),
+    "tables of every kind of feature": mixed_tables,
     "many classes, no team": lambda: random_model(6, nodes=9, classes=33, graded=True),
     "dense": lambda: team_model(0, 13, 40, 7, shared=False, graded=True),
     "heavy, not graded": lambda: team_model(1, 64, 10, 15),
     "sparse": lambda: team_model(2, 200, 5, 15, density=0.05, graded=True),
+    "table after other codes": table_after_other_codes,
     "heavy table": heavy_table,
     "widest margins": widest_margins,
 }
@@ -85,6 +109,7 @@ def test_every_entry_point_on_the_host(name, tmp_path):
         library = load_c(model, tmp_path / form, optimize=form, answers=known)
         check_c(library, model, rows, answers)
         assert library.m_self_test() == 0
+    assert "table" not in name or "m_weight" in (tmp_path / "speed" / "m.c").read_text()
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -97,7 +122,12 @@ def test_a_team_that_reads_nothing_goes_to_the_first_of_its_highest_bids(form, t
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     ("name", "chip"),
-    [("tables of every kind of feature", "avr"), ("widest margins", "avr"), ("heavy table", "cortex-m0")],
+    [
+        ("tables of every kind of feature", "avr"),
+        ("widest margins", "avr"),
+        ("heavy table", "cortex-m0"),
+        ("table after other codes", "cortex-m0"),
+    ],
 )
 def test_every_entry_point_on_a_chip(name, chip, form, tmp_path):
     model = MODELS[name]()
@@ -124,7 +154,7 @@ def test_gradings_may_outgrow_an_avrs_arrays_and_its_pointers(count, tmp_path):
         Node((Step(Op.ADD, 0),), i + 1, leaf(i % 49, 50), above, gradings=(grading(), grading()))
         for i, above in enumerate(onward)
     ]
-    blank = make_model(number_slots(1), [Window(0, 0, 255, 1, 0, 0)], [], map("c{:02}".format, range(50)))
+    blank = make_model(number_slots(1), [Window(0, 0, 255, 1, 0, 0)], [], [f"c{i:02}" for i in range(50)])
     model = with_graph(blank, Graph(0, tuple(nodes), graded=True))
     rows = np.array([[3], [255]], np.float32)
     check_every_entry_point(model, rows, tmp_path, "size", entries=("parts",))

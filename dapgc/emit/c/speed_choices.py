@@ -145,7 +145,7 @@ class SpeedChoices:
         return bool(scaling and (scaling.low, scaling.multiplier, scaling.shift) == (0, 1, 0))
 
     def _worth_storing(self, candidates: set[int], required: set[int]) -> list[int]:
-        """Windows by slot, and then the other features."""
+        """Windows and then the other features, by slot. Those that tables require lie together."""
         values = self.plan.values
         reads = {index: value.reads for index, value in values.items()}
         for node in (self.plan.nodes[place] for place in self.comparisons):
@@ -158,9 +158,12 @@ class SpeedChoices:
         # If storing them all pays on the whole, whole words of codes can be multiplied at once.
         if sum(gains.values()) < 0:
             stored = [index for index in stored if gains[index] > 0]
-        return sorted(
-            required.union(stored), key=lambda i: (i not in self.windows, values[i].feature.slots, i)
-        )
+
+        def order(index: int) -> tuple[int, tuple[int, ...], int]:
+            spare = index not in required
+            return -spare if index in self.windows else 1 + spare, values[index].feature.slots, index
+
+        return sorted(required.union(stored), key=order)
 
 
 def _round_up(count: int, unit: int) -> int:
