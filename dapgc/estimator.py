@@ -47,6 +47,8 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
     ----------
     max_bytes, max_instructions : hard limits on the model's size and on its longest path.
     time : a limit on the search, in seconds.
+    effort : search about so many times as long, for a better model of its size.
+    min_recall, max_false_alarms : an operating point, as one label and its share, such as {"yes": 0.9}.
     class_weight : "balanced", or a weight by label.
     restarts : how many searches to run, through joblib, keeping the best.
     categorical, numeric, drop : names of columns to read as categories, as numbers, or not at all.
@@ -180,9 +182,10 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def _options(self, values: NDArray, table: Table) -> TrainOptions:
         given = self.get_params()
-        if isinstance(self.class_weight, Mapping):
-            spelled = dict(zip(values.tolist(), table.schema.labels, strict=True))
-            given["class_weight"] = {spelled.get(key, str(key)): w for key, w in self.class_weight.items()}
+        spelled = dict(zip(values.tolist(), table.schema.labels, strict=True))
+        for name in ("class_weight", "min_recall", "max_false_alarms"):
+            if isinstance(given[name], Mapping):
+                given[name] = {spelled.get(key, str(key)): number for key, number in given[name].items()}
         seeded = isinstance(self.random_state, numbers.Integral)
         given["seed"] = (
             self.random_state if seeded else check_random_state(self.random_state).randint(2**31 - 1)

@@ -46,6 +46,9 @@ class SearchOptions:
     max_bytes: int | None = _setting(None, _up_to(1_000_000), "Choose the most accurate model of this size.")
     max_instructions: int | None = _setting(None, _up_to(2**31), "A limit on the longest path.")
     time: float | None = _setting(None, 1e9, "A limit on the search.", "SECONDS")
+    effort: int = _setting(1, _up_to(1000), "Search about N times as long, for a better model of its size.")
+    min_recall: Mapping[Any, float] | None = None
+    max_false_alarms: Mapping[Any, float] | None = None
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
     method: Literal["default", "paper"] = _setting(
         "default", ("default", "paper"), "'paper' is the published search.", None
@@ -83,9 +86,13 @@ SETTINGS: dict[str, Setting] = {
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` runs from 0 to 1. `score` and `bytes` describe the best graph so far, if there is one."""
+    """`done` runs from 0 to 1. `score` and `bytes` describe the best graph so far, if there is one.
+
+    `seconds_left` is given where the search can foretell it.
+    """
 
     stage: str
     done: float
     score: float | None = None
     bytes: int | None = None
+    seconds_left: float | None = None

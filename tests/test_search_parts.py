@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from dapgc.search.loss.node_gradients import node_loss
 from msgspec.structs import replace
 
 from dapgc.encoding import encode
@@ -17,7 +18,6 @@ from dapgc.search.kernel.accumulate import accumulators, pad, to_program
 from dapgc.search.kernel.lanes import OPS
 from dapgc.search.kernel.rows import Rows, thin_out
 from dapgc.search.loss.edge_gains import edge_gains
-from dapgc.search.loss.node_gradients import node_loss
 from dapgc.search.loss.soft_routing import REACH, route
 from dapgc.search.moves.wiring import Wiring
 from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps

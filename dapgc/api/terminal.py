@@ -36,12 +36,12 @@ _Draw = Callable[[Progress, str], None]
 
 
 class _Tracker:
-    """Works out the time left, and announces the compile, whose time says nothing about the rest."""
+    """Words the score and the time left, and announces the compile."""
 
     def __init__(self, draw: _Draw) -> None:
         self._draw = draw
         self._announced = False
-        self._start: tuple[float, float] | None = None
+        self._start: float | None = None
 
     def __call__(self, progress: Progress) -> None:
         if progress.stage == "compiling":
@@ -50,15 +50,13 @@ class _Tracker:
             self._announced, self._start = True, None
             return
         now = time.monotonic()
-        started, done_then = self._start = self._start or (now, progress.done)
+        started = self._start = self._start or now
         parts = []
         if progress.score is not None:
             size = "" if progress.bytes is None else f" in {progress.bytes:,} bytes"
-            parts.append(f"best {progress.score:.2%}{size}")
-        if done_then < progress.done < 1 and now - started > 0.5:
-            minutes, seconds = divmod(
-                round((now - started) * (1 - progress.done) / (progress.done - done_then)), 60
-            )
+            parts.append(f"best score {progress.score:.3f}{size}")
+        if progress.seconds_left is not None and now - started > 0.5:
+            minutes, seconds = divmod(round(progress.seconds_left), 60)
             parts.append(f"{minutes}:{seconds:02} left")
         self._draw(progress, ", ".join(parts))
 

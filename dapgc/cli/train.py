@@ -61,13 +61,26 @@ def _declared(paper_only: bool) -> Iterator[shared.Decorator]:
 def _class_weights(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
     if given in ((), ("balanced",)):
         return given[0] if given else None
-    weights = {}
-    for text in given:
-        label, equals, weight = text.rpartition("=")
-        if not equals:
-            raise click.BadParameter(f"{text!r} is not LABEL=WEIGHT, and 'balanced' must stand alone")
-        weights[label] = _Positive(0).convert(weight, _option, _context)
-    return weights
+    return dict(
+        _by_label(text, "LABEL=WEIGHT, and 'balanced' must stand alone", _Positive(0)) for text in given
+    )
+
+
+def _aim(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
+    if len(given) > 1:
+        raise click.BadParameter("a model has one operating point, so give it once")
+    return dict(_by_label(text, "LABEL=SHARE", _Positive(0, 1)) for text in given) or None
+
+
+def _by_label(text: str, form: str, numbers: _Positive) -> tuple[str, float]:
+    label, equals, number = text.rpartition("=")
+    if not equals:
+        raise click.BadParameter(f"{text!r} is not {form}")
+    return label, numbers.convert(number, None, None)
+
+
+def _operating_point(flag: str, meaning: str) -> shared.Decorator:
+    return shared.option(flag, multiple=True, metavar="LABEL=SHARE", callback=_aim, help=meaning)
 
 
 def _columns(flag: str, meaning: str) -> shared.Decorator:
@@ -79,6 +92,8 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 @shared.option("-o", "--output", type=shared.PATH, default="model", metavar="FILE", show_default=True)
 @shared.target_option
 @shared.combined(*_declared(paper_only=False))
+@_operating_point("--min-recall", "Find at least this share of a label's rows, with the fewest false alarms.")
+@_operating_point("--max-false-alarms", "Give this label to at most this share of the other rows.")
 @shared.option(
     "--class-weight",
     multiple=True,

@@ -14,7 +14,7 @@ from dapgc.model.schema import Schema
 class Point(Struct, frozen=True, forbid_unknown_fields=True):
     """One graph on the size/accuracy front.
 
-    `score` is the weighted accuracy that the choice among points went by. `confusion` holds
+    `score`, from 0 to 1, is what the choice among points went by. `confusion` holds
     (true class, predicted class, rows) for the rows behind the estimate, and is empty if there were none.
     `rows_digest` recognises the training rows from the columns that the graph reads, and holds none of them.
     """

@@ -5,25 +5,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
 
-from dapgc.options import Progress
+from dapgc.limits import MAX_PROGRAM_LENGTH
+from dapgc.search.candidates import Candidate, Solutions, judge
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Stopped
+from dapgc.search.fitting_rows import FittingRows
 from dapgc.search.folds import Split
 from dapgc.search.local_search import LocalSearch, Solution, constant_solution
+from dapgc.search.pace import Pace
 from dapgc.search.problem import Problem
-from dapgc.search.selection import Candidate, HeldOut
-from dapgc.search.soft_graph import accuracy, predict
-from dapgc.search.teacher.choice import Teacher, choose_teachers
-
-# One for each fold and, if there are several folds, one for the final rows. The last is the one to ship.
-Solutions = tuple[Solution, ...]
-
-# Roughly the share of the time that has passed when each stage starts.
-_TRAINING_TEACHER, _DISTILLING, _REFINING = 0.15, 0.25, 0.5
+from dapgc.search.selection import HeldOut
+from dapgc.search.soft_graph import accuracy
+from dapgc.search.teacher.choice import train_teachers
+from dapgc.search.teacher.distillation import TransferSet
 
 
 class _History(Struct, frozen=True):
@@ -36,100 +35,188 @@ class BudgetSearch:
     def __init__(self, problem: Problem, split: Split, seed: tuple[int, ...], checkpoint: Checkpoint) -> None:
         self._problem, self._tuning, self._split = problem, problem.tuning, split
         self._seed, self._checkpoint = seed, checkpoint
-        self._rows = [fold.fit for fold in split.folds] + ([split.final] if len(split.folds) > 1 else [])
-        self._held_out = HeldOut.of(split.folds)
-        self._limited = problem.max_bytes is not None
+        rows = [*(fold.fit for fold in split.folds), split.final]
+        self._labelled = self._fitting = [FittingRows(problem, each) for each in rows]
+        # With one fold, only the finishing step fits the final rows.
+        self._lanes = len(split.folds) + (len(split.folds) > 1)
         self._top = problem.max_bytes or problem.tuning.top_bytes_without_a_limit
-        self._replay = checkpoint.resume(_History()).steps
+        self._replay, self._pace = checkpoint.resume(_History()).steps, Pace(problem.control.report)
         self._steps: list[Solutions] = []
         self._candidates: list[Candidate] = []
-        self._solutions: list[Solutions] = []
+        self.held_out = HeldOut.of(problem, split.folds)
 
     def run(self) -> tuple[list[Candidate], int]:
         """The candidates, and the index of the chosen one. A stop leaves those that are finished."""
-        self._admit(tuple(constant_solution(self._problem, rows) for rows in self._rows), False)
-        if len(self._problem.scales.tops):
-            with suppress(Stopped):
-                self._sweep(self._solutions[0], 0, None)
-                teachers = self._train_teachers()
-                if teachers:
-                    self._distil(teachers)
-                chosen = self._choose()
-                self._refine(chosen, teachers)
+        with self._problem.control.unstoppable():
+            constant = self._admit(
+                tuple(constant_solution(self._problem, each.real) for each in self._fitting[: self._lanes])
+            )
+        with suppress(Stopped):
+            if len(self._problem.scales.tops):
+                self._search(constant)
+                chosen = self.held_out.choose(self._candidates)
+                self._finish(chosen)
                 return self._candidates, chosen
-        return self._candidates, self._choose()
+        return self._candidates, self.held_out.choose(self._candidates)
 
-    def _sweep(self, solutions: Solutions, first_budget: int, teachers: list[Teacher] | None) -> None:
-        """A candidate for each budget, until more bytes stop helping or the labels are overfitted."""
-        tuning, top = self._tuning, self._top
-        first = min(max(first_budget, tuning.first_bytes_per_class * self._problem.classes), top)
-        count = 1 + math.ceil(math.log(top / first, tuning.budget_growth))
-        patience = tuning.patience_under_a_limit if self._limited else tuning.patience
-        start, end = (_DISTILLING, _REFINING) if teachers else (0, _TRAINING_TEACHER)
-        record, record_bytes = -1.0, 0
-        for budget in np.geomspace(first, top, count).tolist():
-            self._report("searching", start + (end - start) * math.sqrt(budget / top / tuning.budget_growth))
-            solutions = self._step(partial(self._fit_budget, solutions, budget, teachers))
-            candidate = self._admit(solutions, bool(teachers))
-            size, score = candidate.bytes, self._held_out.score(candidate.predicted)
-            error = self._held_out.standard_error(score)
-            if score > record + error * tuning.clear_standard_errors:
-                record, record_bytes = score, size
-            stalled = size > patience * max(record_bytes, tuning.fewest_bytes_to_judge)
-            saturated = solutions[-1].price <= tuning.lowest_price and size < budget * tuning.saturated_share
-            lead = max(tuning.overfit_lead, (1 - score) * tuning.overfit_share) + error
-            overfit = candidate.fitted - score > lead or candidate.fitted == 1
-            if stalled or saturated or (overfit and not teachers):
-                return
+    def _search(self, constant: Candidate) -> None:
+        unfinished = self._sweep(constant, hurried=True)
+        last, distilled = self._candidates[-1], self._train_teachers()
+        graph = self._best() if distilled else last
+        size = (self._problem.classes - 1) * min(len(self._problem.scales.tops), MAX_PROGRAM_LENGTH) / 2
+        linear = self._advance(
+            constant, min(size, self._top), lambda search, at: search.linear(at, self._top)
+        )
+        # A team resists growth, so a graph gets its turn first. A single node does not.
+        is_team = bool(linear.graph.teams)
+        if distilled or unfinished:
+            self._sweep(self._best() if distilled and not is_team else graph)
+        if self._best() is linear and (is_team or not distilled):
+            self._sweep(linear)
 
-    def _fit_budget(self, solutions: Solutions, budget: float, teachers: list[Teacher] | None) -> Solutions:
-        narrow = len(self._problem.scales.tops) <= self._tuning.most_features_to_screen_again
-        screen = not self._steps or (narrow and not teachers)
-        limit = min(self._top, round(budget * self._tuning.budget_leeway))
-        reached = []
-        for index, (at, rows) in enumerate(zip(solutions, self._rows, strict=True)):
-            teacher = teachers[index] if teachers else None
-            search = LocalSearch(self._problem, rows, budget, teacher, self._error(), self._rng(index + 1))
-            reached.append(search.prune_to(search.grow_to(at, budget, screen), limit))
-        return *reached[:-1], self._unless_stuck(reached[-1], reached[:-1])
+    def _sweep(self, start: Candidate, hurried: bool = False) -> bool:
+        """A candidate for each budget, until more bytes stop helping.
+
+        A `hurried` sweep also ends once its gains are small, and then returns True.
+        """
+        tuning, swept = self._tuning, [start]
+        first = min(
+            max(start.bytes * tuning.budget_leeway, tuning.first_bytes_per_class * self._problem.classes),
+            self._top,
+        )
+        budgets = np.geomspace(
+            self._top, first, 1 + math.ceil(math.log(self._top / first, tuning.budget_growth))
+        )
+        finishing = (
+            tuning.refining_rows_share
+            * (tuning.refining_rounds + 2)
+            / (tuning.growing_rounds + 1)
+            / self._lanes
+        )
+        self._pace.restart_laps()
+        for left, budget in reversed(list(enumerate(budgets.tolist(), 1))):
+            # With no limit, the next budget is as likely as any to be the last.
+            self._report(
+                "searching",
+                None
+                if hurried
+                else self._pace.growing_laps(left if self._problem.max_bytes else 1, finishing),
+            )
+            screen = not self._steps or (
+                len(self._problem.scales.tops) <= tuning.most_features_to_screen_again
+                and self._fitting is self._labelled
+            )
+            swept.append(
+                self._advance(
+                    swept[-1],
+                    budget,
+                    partial(LocalSearch.sized, budget=budget, limit=self._top, screen=screen),
+                )
+            )
+            self._pace.lap()
+            levels = [self.held_out.level(each.probabilities) for each in swept[-3:]]
+            if self._is_exhausted(swept[-1], budget) or self._has_stalled(swept[-1], budget, levels):
+                break
+            if hurried and levels[-2] - levels[-1] < tuning.least_gain_on_labels:
+                return left > 1
+        return False
+
+    def _is_exhausted(self, last: Candidate, budget: float) -> bool:
+        """Whether the rows need no more bytes, or are overfitted."""
+        tuning, right = self._tuning, self.held_out.accuracy(last.predicted)
+        lead = max(tuning.overfit_lead, (1 - right) * tuning.overfit_share) + self.held_out.standard_error(
+            right
+        )
+        overfit = not last.distilled and (last.fitted - right > lead or last.fitted == 1)
+        return overfit or (
+            last.shipped.price <= tuning.lowest_price and last.bytes < budget * tuning.saturated_share
+        )
+
+    def _has_stalled(self, last: Candidate, budget: float, levels: list[float]) -> bool:
+        """Whether the next budget would not pay even if it gained as much as either of the last two."""
+        tuning, held_out, best = self._tuning, self.held_out, self._best()
+        if budget < tuning.fewest_bytes_to_judge or (last.distilled and self._problem.max_bytes):
+            return False
+        gain, level = (
+            tuning.optimism * max(before - after for before, after in pairwise(levels)),
+            min(levels[-2:]),
+        )
+        if held_out.taught is not None:
+            room = level - held_out.level(held_out.taught)
+            gain = min(max(gain, room * tuning.least_share_of_room), room)
+        size = last.bytes * tuning.budget_growth
+        # A sweep that is still smaller than the best so far need only keep gaining.
+        to_beat = (
+            held_out.penalised(best) if best.bytes < size else levels[-1] + self._problem.size_charge(size)
+        )
+        return level - gain + self._problem.size_charge(size) >= to_beat
+
+    def _advance(
+        self, start: Candidate, budget: float, improve: Callable[[LocalSearch, Solution], Solution]
+    ) -> Candidate:
+        def job(lane: int, error: float) -> Solution:
+            return improve(
+                LocalSearch(self._fitting[lane], budget, error, self._rng(lane + 1)), start.solutions[lane]
+            )
+
+        def solve() -> Solutions:
+            reached = self._problem.control.map(partial(job, error=self._error()), range(self._lanes))
+            return *reached[:-1], self._unless_stuck(reached[-1], reached[:-1])
+
+        return self._admit(self._step(solve))
 
     def _unless_stuck(self, own: Solution, others: Sequence[Solution]) -> Solution:
         """It was the `others` that were scored, so one of them replaces a graph that fits clearly worse."""
         if not others:
             return own
         fitted, *rivals = (accuracy(at.graph, self._split.final) for at in (own, *others))
-        lead = self._tuning.stuck_standard_errors * self._held_out.standard_error(fitted)
+        lead = self._tuning.stuck_standard_errors * self.held_out.standard_error(fitted)
         return others[int(np.argmax(rivals))] if np.median(rivals) > fitted + lead else own
 
-    def _train_teachers(self) -> list[Teacher] | None:
-        self._report("training a teacher", _TRAINING_TEACHER)
-        best = self._candidates[self._held_out.choose(self._candidates, True, self._tuning)]
-        return choose_teachers(self._problem, self._split, best.predicted, self._rng(0))
+    def _train_teachers(self) -> bool:
+        """Whether they are better than the graphs so far. If so, later steps fit their rows."""
+        to_beat = 1 - max(self.held_out.score(each.probabilities) for each in self._candidates)
+        if to_beat < self._tuning.least_loss_for_a_teacher:
+            return False
+        self._report("training a teacher", None)
+        teachers = train_teachers(self._problem, self._split, self._rng(0))
+        if 1 - self.held_out.score(teachers.held_out) > min(
+            to_beat * self._tuning.teacher_slack,
+            0.99 - 0.99 * self.held_out.score(self._candidates[0].probabilities),
+        ):
+            return False
+        self.held_out = replace(self.held_out, taught=teachers.held_out)
+        self._fitting = [
+            FittingRows(
+                self._problem, own.real, TransferSet(self._problem, teacher, own.real, (*self._seed, lane))
+            )
+            for lane, (own, teacher) in enumerate(zip(self._labelled, teachers.each, strict=True))
+        ]
+        return True
 
-    def _distil(self, teachers: list[Teacher]) -> None:
-        """Sweep again, from one budget below the size that sufficed on the labels."""
-        enough = self._candidates[self._held_out.choose(self._candidates, False, self._tuning)].bytes
-        smaller = [each for each in self._solutions if each[-1].bytes <= enough / self._tuning.budget_growth]
-        self._sweep(smaller[-1], enough, teachers)
-
-    def _refine(self, chosen: int, teachers: list[Teacher] | None) -> None:
+    def _finish(self, chosen: int) -> None:
         """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
-        candidate, at = self._candidates[chosen], self._solutions[chosen][-1]
-        teacher = teachers[-1] if teachers and candidate.distilled else None
-        limit = self._top if teacher and self._limited and at.bytes > self._top / 2 else at.bytes
+        candidate, rounds = self._candidates[chosen], self._tuning.refining_rounds
+        # More rounds on a small table's labels would fit their noise, and no held-out rows would show it.
+        if candidate.graph.is_constant or not (candidate.distilled or self._lanes == 1):
+            return
+        fitting, at = self._fitting if candidate.distilled else self._labelled, candidate.shipped
+        fills_the_limit = candidate.distilled and self._problem.max_bytes and at.bytes > self._top / 2
+        limit = self._top if fills_the_limit else max(at.bytes, 1)
 
-        def report(done: float) -> None:
-            self._report("finishing", _REFINING + (1 - _REFINING) * done)
+        def report(done: int) -> None:
+            (self._pace.lap if done else self._pace.restart_laps)()
+            self._report("finishing", self._pace.even_laps(rounds + 1 - done))
 
         def refine() -> Solutions:
-            report(0)
-            budget, rows = limit * self._tuning.budget_growth, self._split.final
-            search = LocalSearch(self._problem, rows, budget, teacher, self._error(), self._rng(1))
+            search = LocalSearch(
+                fitting[-1], limit * self._tuning.refining_rows_share, self._error(), self._rng(1)
+            )
             return (self._unless_stuck(search.refine(at, limit, report), [at]),)
 
-        if at.graph.nodes:
-            (refined,) = self._step(refine)
-            self._candidates[chosen] = replace(candidate, graph=refined.graph, bytes=refined.bytes)
+        (refined,) = self._step(refine)
+        gradings = fitting[self._lanes - 1].gradings(refined.graph)
+        self._candidates[chosen] = replace(candidate, shipped=refined, gradings=gradings)
 
     def _step(self, solve: Callable[[], Solutions]) -> Solutions:
         known = self._replay[len(self._steps) :]
@@ -138,24 +225,22 @@ class BudgetSearch:
             self._checkpoint.record(_History(tuple(self._steps)))
         return self._steps[-1]
 
-    def _admit(self, solutions: Solutions, distilled: bool) -> Candidate:
-        by_fold, shipped = zip(solutions, self._split.folds, strict=False), solutions[-1]
-        predicted = np.concatenate([predict(at.graph, fold.choose) for at, fold in by_fold])
-        fitted = accuracy(shipped.graph, self._rows[-1])
-        self._candidates.append(Candidate(shipped.graph, shipped.bytes, distilled, fitted, predicted))
-        self._solutions.append(solutions)
+    def _admit(self, solutions: Solutions) -> Candidate:
+        self._candidates.append(judge(solutions, self._fitting, self._split.folds))
         return self._candidates[-1]
 
-    def _error(self) -> float:
-        return 1 - max(self._held_out.score(each.predicted) for each in self._candidates)
+    def _best(self) -> Candidate:
+        return self._candidates[self.held_out.choose(self._candidates)]
 
-    def _choose(self) -> int:
-        return self._held_out.choose(self._candidates, self._limited, self._tuning)
+    def _error(self) -> float:
+        return 1 - max(self.held_out.accuracy(each.predicted) for each in self._candidates)
 
     def _rng(self, part: int) -> np.random.Generator:
         return np.random.default_rng([*self._seed, len(self._steps), part])
 
-    def _report(self, stage: str, done: float) -> None:
-        best = self._candidates[self._choose()]
-        found = (self._held_out.score(best.predicted), best.bytes) if best.graph.nodes else ()
-        self._problem.control.report(Progress(stage, done, *found))
+    def _report(self, stage: str, seconds_left: float | None) -> None:
+        best = self._best()
+        found = (
+            (None, None) if best.graph.is_constant else (self.held_out.score(best.probabilities), best.bytes)
+        )
+        self._pace.report(stage, seconds_left, *found)

@@ -1,21 +1,34 @@
 """What a running search shares with its caller: threads, the signal to stop, progress and checkpoints."""
 
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import pairwise
 from typing import TypeVar
 
+from numpy.typing import DTypeLike, NDArray
+
 from dapgc.options import Progress
+from dapgc.search.kernel.accumulate import aligned_zeros
 
 Outcome = TypeVar("Outcome")
+
+_SPANS_PER_THREAD = 3
 
 
 class Stopped(Exception):
     """Unwinds a search to its last finished step."""
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.in_a_job = False
+        self.memory: dict[str, NDArray] = {}
 
 
 @dataclass
@@ -28,8 +41,9 @@ class Control:
     report: Callable[[Progress], None] = lambda progress: None
 
     def __post_init__(self) -> None:
-        self.ran_out_of_time = False
+        self.ran_out_of_time, self._stoppable = False, True
         self._pool = ThreadPoolExecutor(max(1, self.threads - 1))
+        self._own = _ThreadState()
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -38,9 +52,18 @@ class Control:
     def seconds_left(self) -> float:
         return float("inf") if self.deadline is None else self.deadline - time.monotonic()
 
+    @contextmanager
+    def unstoppable(self) -> Iterator[None]:
+        """For the short steps without which there is no model at all."""
+        self._stoppable = False
+        try:
+            yield
+        finally:
+            self._stoppable = True
+
     def check(self) -> None:
         self.ran_out_of_time = self.seconds_left <= 0
-        if self.stop.is_set() or self.ran_out_of_time:
+        if self._stoppable and (self.stop.is_set() or self.ran_out_of_time):
             raise Stopped
 
     def interleave(
@@ -48,11 +71,19 @@ class Control:
     ) -> None:
         """Run generators to their ends on all threads, passing them round at each yield.
 
-        This thread calls `meanwhile` between its turns.
+        This thread calls `meanwhile` between its turns. Jobs that a shared job starts stay on its thread.
         """
         waiting = deque(jobs)
+        threads = min(self._free_threads, len(waiting))
 
         def work(between: Callable[[], None]) -> None:
+            was_in_a_job, self._own.in_a_job = self._own.in_a_job, self._own.in_a_job or threads > 1
+            try:
+                take_turns(between)
+            finally:
+                self._own.in_a_job = was_in_a_job
+
+        def take_turns(between: Callable[[], None]) -> None:
             while True:
                 try:
                     job = waiting.popleft()
@@ -64,7 +95,7 @@ class Control:
                 between()
                 self.check()
 
-        helpers = [self._pool.submit(work, lambda: None) for _ in range(min(self.threads, len(waiting)) - 1)]
+        helpers = [self._pool.submit(work, lambda: None) for _ in range(threads - 1)]
         try:
             work(meanwhile)
         except BaseException:
@@ -74,16 +105,34 @@ class Control:
         for helper in helpers:
             helper.result()
 
-    def map(
-        self, function: Callable[..., Outcome], *arguments: Iterable, alone: bool = False
-    ) -> list[Outcome]:
-        """Like `map`, on all threads unless `alone`."""
+    def map(self, function: Callable[..., Outcome], *arguments: Sequence) -> list[Outcome]:
+        """Like `map`, on all threads."""
+        if min(self._free_threads, len(arguments[0])) <= 1:
+            self.check()
+            return list(map(function, *arguments))
         outcomes: dict[int, Outcome] = {}
 
         def job(index: int, each: tuple) -> Iterator[None]:
             outcomes[index] = function(*each)
-            yield
+            yield from ()
 
-        jobs = [job(index, each) for index, each in enumerate(zip(*arguments, strict=True))]
-        self.interleave([chain(*jobs)] if alone else jobs)
-        return [outcomes[index] for index in range(len(jobs))]
+        self.interleave(job(index, each) for index, each in enumerate(zip(*arguments, strict=True)))
+        return [outcomes[index] for index in range(len(outcomes))]
+
+    def spans(self, count: int, worth: float) -> list[tuple[int, int]]:
+        """`range(count)` in parts for the threads, where the work is `worth` so many. No result may depend on them."""
+        threads = self._free_threads
+        parts = min(count, int(worth), threads * _SPANS_PER_THREAD) if threads > 1 else 1
+        parts = max(parts if parts < threads else parts - parts % threads, 1)
+        return list(pairwise(count * part // parts for part in range(parts + 1)))
+
+    def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+        """This thread's array of that name, as it last left it. Fresh memory would cost a page fault a page."""
+        memory, size = self._own.memory.get(name), math.prod(shape)
+        if memory is None or len(memory) < size:
+            memory = self._own.memory[name] = aligned_zeros((size * 3 // 2,), dtype)
+        return memory[:size].reshape(shape)
+
+    @property
+    def _free_threads(self) -> int:
+        return 1 if self._own.in_a_job else self.threads

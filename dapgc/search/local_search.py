@@ -1,5 +1,6 @@
 """Rounds of moves that steer a graph to a byte budget by the price of a byte."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,16 +8,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dapgc.limits import MAX_NODES
+from dapgc.search.fitting_rows import FittingRows
 from dapgc.search.kernel.rows import Rows
-from dapgc.search.loss.costs import Costs
+from dapgc.search.loss.costs import Costs, estimated_bytes
+from dapgc.search.loss.node_losses import row_losses
 from dapgc.search.moves.class_tree import class_tree
 from dapgc.search.moves.grow import grow, single_split
+from dapgc.search.moves.idle_nodes import without_idle_nodes
 from dapgc.search.moves.refit import refit
 from dapgc.search.moves.rewire import rewire
+from dapgc.search.moves.specialise import specialise
+from dapgc.search.moves.teams import grow_team, linear_model
 from dapgc.search.problem import MoveContext, Problem
-from dapgc.search.soft_graph import SoftGraph, accuracy, freeze, without_idle_nodes
-from dapgc.search.teacher.choice import Teacher
-from dapgc.search.teacher.distillation import transfer_set
+from dapgc.search.soft_graph import SoftGraph, freeze
 
 
 class Solution(Struct, frozen=True):
@@ -33,80 +37,114 @@ def constant_solution(problem: Problem, rows: Rows) -> Solution:
 
 
 class LocalSearch:
-    """Fits rows that stand in for `real`: as many as `budget` bytes need, given the least `error` so far."""
+    """Fits as many rows as `budget` bytes need, given the least `error` so far."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        real: Rows,
-        budget: float,
-        teacher: Teacher | None,
-        error: float,
-        rng: np.random.Generator,
-    ) -> None:
-        tuning = problem.tuning
-        self._problem, self._tuning, self._real, self._rng = problem, tuning, real, rng
-        self._ridge = tuning.ridge * problem.scales.column_count**tuning.ridge_growth
-        count = max(tuning.fewest_rows, round(tuning.rows_per_byte * budget))
-        if teacher:
-            self._rows = transfer_set(problem, teacher, real, count, rng)
-        else:
-            self._ridge *= float(np.clip(error / tuning.clean_error, tuning.least_ridge_share, 1))
-            self._rows = real.thin(max(count, round(tuning.fewest_errors / max(error, 1 / len(real)))), rng)
+    def __init__(self, fitting: FittingRows, budget: float, error: float, rng: np.random.Generator) -> None:
+        self._problem, self._real, self._rng = fitting.problem, fitting.real, rng
+        self._tuning = tuning = fitting.problem.tuning
+        self._rows = fitting.for_budget(budget, error, rng)
+        self._ridge = tuning.ridge * fitting.problem.scales.column_count**tuning.ridge_growth
+        share = min(max(error / tuning.clean_error, tuning.least_ridge_share), 1)
+        self._ridge *= tuning.teacher_ridge_share if fitting.transfer else share
 
-    def grow_to(self, at: Solution, budget: float, screen: bool) -> Solution:
-        """Grow to about `budget` bytes. `screen` looks for an interacting pair of features first."""
+    def linear(self, at: Solution, limit: int) -> Solution:
+        """From a constant to a linear model, with the weights that are worth their bytes to the choice."""
+        convexity = self._tuning.linear_convexity
+        graph = linear_model(
+            at.graph, self._context(replace(at, price=self._tuning.lowest_price), convexity), self._rng
+        )
+        for _ in range(0 if graph.is_constant else self._tuning.linear_rounds):
+            at = self._solution(graph, at.price)
+            if at.bytes > limit:
+                at = replace(at, price=at.price * self._tuning.pruning_steps[1])
+            else:
+                worth = self._problem.size_charge(at.bytes + 1) - self._problem.size_charge(at.bytes)
+                at = replace(at, price=max(worth * self._loss(at, convexity), self._tuning.lowest_price))
+            graph = refit(at.graph, self._context(at, convexity), self._rng)
+        at = self._solution(graph, at.price)
+        return at if at.bytes <= limit else self._prune_to(at, limit)
+
+    def sized(self, at: Solution, budget: float, limit: int, screen: bool) -> Solution:
+        """Grow to about `budget` bytes, and at most `limit`. `screen` first looks for an interacting pair."""
         tuning, convexity = self._tuning, self._tuning.growing_convexity
-        if not at.graph.nodes and at.graph.classes >= tuning.fewest_classes_for_a_tree:
-            at = replace(at, graph=class_tree(at.graph, self._context(at, convexity), self._rng))
+        if at.graph.is_constant and at.graph.classes >= tuning.fewest_classes_for_a_tree:
+            at = self._solution(class_tree(at.graph, self._context(at, convexity), self._rng), at.price)
         start = min(max(at.bytes, budget / 2), budget)
-        for index, target in enumerate(np.geomspace(start, budget, tuning.growing_rounds + 1)[1:].tolist()):
-            at = self._round(at, target, convexity, screen and not index)
-        return at
+        for done in range(1, tuning.growing_rounds + 1):
+            target = start * (budget / start) ** (done / tuning.growing_rounds)
+            at = self._round(at, target, convexity, done == 1, screen and done == 1)
+        return self._prune_to(at, limit)
 
-    def prune_to(self, at: Solution, limit: int) -> Solution:
+    def _prune_to(self, at: Solution, limit: int) -> Solution:
         """Stop growing, sharpen the gates, and raise the price until at most `limit` bytes are left."""
         convexity, (least, most) = self._tuning.pruning_convexity, self._tuning.pruning_steps
-        while at.graph.nodes:
+        while not at.graph.is_constant:
             context = self._context(at, convexity)
-            at = self._solution(refit(rewire(at.graph, context), context, self._rng), at.price)
-            if at.graph.nodes and at.bytes <= limit:
+            graph = rewire(at.graph, context, at.bytes - limit)[0] if at.bytes > limit else at.graph
+            at = self._solution(
+                without_idle_nodes(refit(graph, context, self._rng), self._real, context), at.price
+            )
+            if not at.graph.is_constant and at.bytes <= limit:
                 return at
             at = replace(at, price=at.price * min(least * max(at.bytes / limit, 1) ** 2, most))
         smallest = self._solution(single_split(at.graph, self._context(at, convexity)), at.price)
         return smallest if smallest.bytes <= limit else at
 
-    def refine(self, at: Solution, limit: int, on_round: Callable[[float], None]) -> Solution:
-        """Replace weak nodes with better ones at a steady size. Returns the most accurate that fits."""
-        tuning, fitting = self._tuning, [at]
-        convexities = np.geomspace(tuning.growing_convexity, tuning.pruning_convexity, tuning.refining_rounds)
+    def refine(self, at: Solution, limit: int, on_round: Callable[[int], None]) -> Solution:
+        """Replace weak nodes with better ones at a steady size. Returns the best that fits."""
+        tuning, rounds, fitting = self._tuning, self._tuning.refining_rounds, [at]
+        on_round(0)
+        convexities = np.geomspace(tuning.growing_convexity, tuning.pruning_convexity, rounds)
         for done, convexity in enumerate(convexities.tolist(), 1):
-            at = self._round(at, limit, convexity, False)
-            on_round(done / (len(convexities) + 1))
+            at = self._round(at, limit, convexity, done % 2 == 1, False)
+            # A team resists growth, so one is tried only once the graph has its size.
+            if done % 2 == 0 and done < rounds and at.graph.nodes and at.graph.classes >= tuning.fewest_bids:
+                at = replace(at, graph=grow_team(at.graph, self._context(at, convexity), self._rng))
+            at = at if done % 2 else self._solution(at.graph, at.price)
+            on_round(done)
         for _ in range(tuning.last_prunings):
-            at = self.prune_to(at, limit)
+            at = self._prune_to(at, limit)
             fitting.append(at)
-        return max(fitting, key=lambda each: (accuracy(each.graph, self._rows), -each.bytes))
+        return min(fitting, key=lambda each: self._loss(each, tuning.pruning_convexity))
 
-    def _round(self, at: Solution, budget: float, convexity: float, screen: bool) -> Solution:
+    def _round(self, at: Solution, budget: float, convexity: float, twin: bool, screen: bool) -> Solution:
         tuning, graph, context = self._tuning, at.graph, self._context(at, convexity)
-        if len(graph.nodes) < MAX_NODES // 2:
+        if len(graph.programs) < MAX_NODES // 3:
             room = min(max(budget / max(at.bytes, 1) - 1, 0), tuning.most_growth)
+            if twins := twin * math.ceil(
+                len(graph.nodes) * (tuning.twins_per_node + room * tuning.twins_per_room)
+            ):
+                graph = specialise(graph, context, twins, self._rng)
             tries = tuning.fewest_tries + int(len(graph.nodes) * (tuning.tries_per_node + room))
-            forced = round(tries * max(0, tuning.well_filled - at.bytes / budget))
+            forced = max(budget - at.bytes, 0) * tuning.well_filled + tuning.turnover * budget
             graph = grow(graph, context, tries, forced, screen, self._rng)
         for _ in range(tuning.refits_per_round):
             graph = refit(graph, context, self._rng)
-        for _ in range(tuning.rewirings_per_round):
-            graph = rewire(graph, context)
-        size = self._problem.measure(freeze(graph))
-        trend = (size + tuning.trend_offset_bytes) / (at.bytes + tuning.trend_offset_bytes)
-        step = (size / budget) ** tuning.price_powers[0] * trend ** tuning.price_powers[1]
-        price = at.price * float(np.clip(step, *tuning.price_steps))
+        return self._pruned(at, graph, context, budget)
+
+    def _pruned(self, at: Solution, graph: SoftGraph, context: MoveContext, budget: float) -> Solution:
+        tuning, scales = self._tuning, self._problem.scales
+        ratio = at.bytes / estimated_bytes(at.graph, scales, tuning) if at.bytes else 1
+        excess = estimated_bytes(graph, scales, tuning) - budget / ratio
+        rewired, marginal = rewire(graph, context, excess)
+        # A last node that is too large for this budget may suit the next.
+        graph = graph if rewired.is_constant else rewired
+        size = round(estimated_bytes(graph, scales, tuning) * ratio)
+        step = (
+            (max(marginal, 0) / at.price) ** 0.5
+            if excess > 0
+            else (size / budget) ** tuning.price_power * 0.8
+        )
+        price = at.price * min(
+            max(step, tuning.price_steps[0] if excess <= 0 else 0.7), tuning.price_steps[1]
+        )
         return Solution(graph, size, max(price, tuning.lowest_price))
 
+    def _loss(self, at: Solution, convexity: float) -> float:
+        success = self._context(at, convexity).route(at.graph).success
+        return float(row_losses(success, self._rows.weights, self._rows.doubts, convexity).sum())
+
     def _solution(self, graph: SoftGraph, price: float) -> Solution:
-        graph = without_idle_nodes(graph, self._real)
         return Solution(graph, self._problem.measure(freeze(graph)), price)
 
     def _context(self, at: Solution, convexity: float) -> MoveContext:

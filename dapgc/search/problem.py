@@ -1,21 +1,23 @@
 """What stays fixed through a default search, and through one round of its moves."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
 
 from dapgc.limits import MAX_PROGRAM_LENGTH
 from dapgc.model.graph import Graph
 from dapgc.search.control import Control, Outcome
-from dapgc.search.kernel.rows import Rows
+from dapgc.search.kernel.rows import RowsByClass
 from dapgc.search.loss.costs import Costs
+from dapgc.search.loss.edge_gains import EdgeGains, edge_gains
+from dapgc.search.loss.node_losses import NodeLosses
 from dapgc.search.loss.soft_routing import Routing, route
 from dapgc.search.scales import Scales
 from dapgc.search.soft_graph import SoftGraph
 from dapgc.search.tuning import Tuning
 
-_LEAST_WORK_FOR_THREADS = 150_000
+# Rows times nodes, below which a thread would only wait.
+_CELLS_PER_JOB = 15_000
 
 
 @dataclass(frozen=True)
@@ -30,20 +32,37 @@ class Problem:
     control: Control
     tuning: Tuning
 
+    def size_charge(self, size: float) -> float:
+        """What so many bytes add to the logarithm of a graph's loss. Under a limit they are nearly free."""
+        tuning = self.tuning
+        charge = (
+            tuning.charge_per_doubling * math.log2(size + tuning.free_bytes)
+            + (size / tuning.charged_bytes) ** 2
+        )
+        return charge * (tuning.charge_share_under_a_limit if self.max_bytes else 1)
+
 
 @dataclass(frozen=True)
 class MoveContext(Problem):
-    rows: Rows
+    rows: RowsByClass
     costs: Costs
     convexity: float
 
-    def route(self, graph: SoftGraph) -> Routing:
-        return route(graph, self.rows, self.convexity, self.control)
+    def route(self, graph: SoftGraph, astray: bool = False) -> Routing:
+        return route(graph, self.rows, self.control, astray, self.tuning.hardness)
 
-    def map(self, job: Callable[..., Outcome], items: Sequence, rng: np.random.Generator) -> list[Outcome]:
-        """Each job gets its own generator. Small ones run in Python, where threads would only wait."""
-        heavy = len(self.rows) * len(self.rows.codes) ** 0.5 > _LEAST_WORK_FOR_THREADS
-        return self.control.map(job, items, rng.spawn(len(items)), alone=not heavy)
+    def losses(self, routing: Routing, sites: list[tuple[int, int, int, int]]) -> NodeLosses:
+        return NodeLosses.of(routing, sites, self.rows, self.convexity, self.tuning.least_swing, self.control)
+
+    def edge_gains(self, graph: SoftGraph, routing: Routing, rows_per_edge: int) -> EdgeGains:
+        return edge_gains(
+            graph, routing, self.rows, self.convexity, self.tuning.least_flow, rows_per_edge, self.control
+        )
+
+    def by_node(self, job: Callable[[slice], list[Outcome]], count: int, passes: int = 1) -> list[Outcome]:
+        """The outcomes for `count` nodes, from jobs that each take some and make `passes` over their rows."""
+        spans = self.control.spans(count, len(self.rows) * count * passes / _CELLS_PER_JOB)
+        return [each for some in self.control.map(job, [slice(*span) for span in spans]) for each in some]
 
     def most_steps(self, spent_elsewhere: int) -> int:
         """Under a limit, no node takes so much that too few others fit to tell the classes apart."""

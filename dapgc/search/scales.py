@@ -13,6 +13,7 @@ from dapgc.search.kernel.rows import Rows
 Reals = NDArray[np.float64]
 
 _SAMPLE_ROWS = 2048
+_USUAL_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Scales:
     """By feature: its largest code, mean and variance, whether it is one-hot, and its column's rank.
 
     A column is the features that read the same slots, which are adjacent. A test for one value is
-    `redundant` in a column that has a window too. `scaling_shares` is the share of features scaled alike.
+    `redundant` in a column that has a window too. A feature `shares_a_scaling` if nearly all are scaled alike.
     """
 
     tops: Reals
@@ -29,7 +30,7 @@ class Scales:
     one_hot: NDArray[np.bool_]
     redundant: NDArray[np.bool_]
     columns: NDArray[np.intp]
-    scaling_shares: Reals
+    shares_a_scaling: NDArray[np.bool_]
 
     @classmethod
     def of(cls, features: Sequence[Feature], rows: Rows) -> "Scales":
@@ -45,7 +46,9 @@ class Scales:
             one_hot=np.array([feature.scaling is None for feature in features], bool),
             redundant=np.array([f.slots in ordered and not f.scaling and bool(f.steps) for f in features]),
             columns=np.array([ranks.setdefault(feature.slots, len(ranks)) for feature in features], np.intp),
-            scaling_shares=np.array([counts[scaling] / len(scalings) for scaling in scalings]),
+            shares_a_scaling=np.array(
+                [counts[scaling] >= _USUAL_SHARE * len(scalings) for scaling in scalings], bool
+            ),
         )
 
     @property

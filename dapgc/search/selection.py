@@ -1,70 +1,94 @@
-"""Choosing a size by accuracy on held-out rows."""
+"""Choosing a size by a proper score on held-out rows."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.search.candidates import Candidate
 from dapgc.search.folds import Fold
-from dapgc.search.soft_graph import SoftGraph
-from dapgc.search.tuning import Tuning
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A graph to ship, with the classes that it or its counterparts in the folds gave the held-out rows."""
-
-    graph: SoftGraph
-    bytes: int
-    distilled: bool
-    fitted: float
-    predicted: NDArray[np.int32]
+from dapgc.search.kernel.rows import Floats
+from dapgc.search.probabilities import brier_losses
+from dapgc.search.problem import Problem
 
 
 @dataclass(frozen=True)
 class HeldOut:
+    """`taught` has the probabilities that a teacher gave these rows, if there is one."""
+
+    problem: Problem
     classes: NDArray[np.int32]
     weights: NDArray[np.float64]
+    taught: Floats | None = None
+    _known: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, folds: Sequence[Fold]) -> "HeldOut":
+    def of(cls, problem: Problem, folds: Sequence[Fold]) -> "HeldOut":
         weights = np.concatenate([fold.choose.weights for fold in folds], dtype=np.float64)
-        return cls(np.concatenate([fold.choose.classes for fold in folds]), weights)
+        return cls(problem, np.concatenate([fold.choose.classes for fold in folds]), weights)
 
-    def score(self, predicted: NDArray) -> float:
-        return float(np.average(predicted == self.classes, weights=self.weights))
+    def losses(self, probabilities: Floats) -> Floats:
+        """Brier losses by row. A teacher stands in for part of each label, which takes out much of the luck."""
+        if id(probabilities) not in self._known:
+            losses = brier_losses(probabilities, self.classes)
+            if self.taught is not None:
+                expected = np.square(probabilities - self.taught).sum(axis=0) / 2 + brier_losses(
+                    self.taught, self.classes
+                )
+                losses += (expected - losses) * np.float32(self.problem.tuning.teacher_share_of_score)
+            self._known[id(probabilities)] = probabilities, losses
+        return self._known[id(probabilities)][1]
 
-    def standard_error(self, score: float) -> float:
-        effective_rows = self.weights.sum() ** 2 / (self.weights**2).sum()
-        return math.sqrt(max(score * (1 - score), 1 / effective_rows) / effective_rows)
+    def mean(self, by_row: NDArray) -> float:
+        return float(self.weights @ by_row / self.weights.sum())
 
-    def choose(self, candidates: Sequence[Candidate], most_accurate: bool, tuning: Tuning) -> int:
-        """The index of the most accurate, or else of the smallest that is not clearly worse."""
-        scores = [self.score(each.predicted) for each in candidates]
-        best = max(scores)
-        error = self.standard_error(best)
-        if most_accurate:
-            # Among graphs that tie and show no sign of overfitting, the largest is the best bet.
-            tied = [
-                index
-                for index, (each, score) in enumerate(zip(candidates, scores, strict=True))
-                if score >= best - error and (each.distilled or score > tuning.nearly_perfect)
-            ]
-            if tied:
-                return max(tied, key=lambda index: candidates[index].bytes)
-        slack = 0 if most_accurate else error * tuning.clear_standard_errors
-        close = [index for index, score in enumerate(scores) if score >= best - slack]
-        # With rare classes a constant is always close, and never what is wanted.
-        return min(close, key=lambda index: (not candidates[index].graph.nodes, candidates[index].bytes))
+    def accuracy(self, predicted: NDArray) -> float:
+        return self.mean(predicted == self.classes)
+
+    def standard_error(self, accuracy: float) -> float:
+        return math.sqrt(max(accuracy * (1 - accuracy), 1 / self._effective_rows) / self._effective_rows)
+
+    def score(self, probabilities: Floats) -> float:
+        return min(max(1 - self.mean(self.losses(probabilities)), 0), 1)
+
+    def level(self, probabilities: Floats) -> float:
+        """The logarithm of the mean loss, which so few rows cannot show to be 0."""
+        return math.log(
+            1 - self.score(probabilities) + self.problem.tuning.negligible_rows / self._effective_rows
+        )
+
+    def penalised(self, candidate: Candidate) -> float:
+        return self.level(candidate.probabilities) + self.problem.size_charge(candidate.bytes)
+
+    def choose(self, candidates: Sequence[Candidate]) -> int:
+        """The one of least penalised loss, or under a limit the largest distilled one that ties with it."""
+        best = int(np.argmin(list(map(self.penalised, candidates))))
+
+        def ties(other: Candidate) -> bool:
+            behind = self.losses(other.probabilities) - self.losses(candidates[best].probabilities)
+            error = math.sqrt(self.mean(np.square(behind)) / self._effective_rows)
+            return self.mean(behind) <= error * self.problem.tuning.tied_standard_errors
+
+        # A teacher's rows keep a larger graph from overfitting, so it is the better bet.
+        tied = [
+            index
+            for index, each in enumerate(candidates)
+            if self.problem.max_bytes and each.distilled and ties(each)
+        ]
+        return max([best, *tied], key=lambda index: candidates[index].bytes)
 
     def front(self, candidates: Sequence[Candidate], chosen: int) -> list[int]:
         """By size: the chosen one, and those that beat every smaller one."""
         kept, best = [], -1.0
-        scores = [self.score(each.predicted) for each in candidates]
+        scores = [self.score(each.probabilities) for each in candidates]
         for index in sorted(range(len(scores)), key=lambda index: (candidates[index].bytes, -scores[index])):
             if scores[index] > best or index == chosen:
                 kept.append(index)
                 best = max(best, scores[index])
         return kept
+
+    @property
+    def _effective_rows(self) -> float:
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))

@@ -11,13 +11,14 @@ from dapgc.options import TrainOptions
 from dapgc.search.budgets import BudgetSearch
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
+from dapgc.search.operating_point import at_operating_point, weighted_for
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
-from dapgc.search.selection import HeldOut
-from dapgc.search.soft_graph import freeze, predict
+from dapgc.search.soft_graph import predict
 from dapgc.search.tuning import DEFAULT_TUNING, Tuning
 from dapgc.training.encoded import EncodedTable, split_rows
 from dapgc.training.points import Confusion, confusion, share
+from dapgc.training.weights import operating_point
 
 
 def train_default(
@@ -29,15 +30,22 @@ def train_default(
     checkpoint: Checkpoint,
     tuning: Tuning = DEFAULT_TUNING,
 ) -> Model:
-    features, classes = source.features, len(source.schema.labels)
-    split, estimate = split_rows(source, validation, np.random.default_rng(options.seed))
-    measure = partial(size_in_bytes, features=features)
-    scales = Scales.of(features, split.final)
-    problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control, tuning)
-    candidates, chosen = BudgetSearch(problem, split, (options.seed, restart), checkpoint).run()
-
-    held_out = HeldOut.of(split.folds)
-    scores = [share(held_out.score(each.predicted)) for each in candidates]
+    features, classes, wanted = (
+        source.features,
+        len(source.schema.labels),
+        operating_point(source.table, options),
+    )
+    rng = np.random.default_rng(options.seed)
+    split, estimate = split_rows(source, validation, wanted is not None, rng)
+    measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
+    limits = options.max_bytes, options.max_instructions
+    problem = Problem(scales, classes, measure, *limits, control, tuning.with_effort(options.effort))
+    if wanted and features:
+        with control.unstoppable():
+            split = weighted_for(wanted, problem, split, rng)
+    search = BudgetSearch(problem, split, (options.seed, restart), checkpoint)
+    candidates, chosen = search.run()
+    held_out = search.held_out
     front = held_out.front(candidates, chosen)
 
     def judged(index: int) -> Confusion:
@@ -50,13 +58,16 @@ def train_default(
             for own in np.split(np.arange(len(predicted)), ends[:-1]):
                 others = replace(held_out, weights=held_out.weights.copy())
                 others.weights[own] = 0
-                theirs = others.choose(candidates, options.max_bytes is not None, tuning)
-                predicted[own] = candidates[theirs].predicted[own]
+                predicted[own] = candidates[others.choose(candidates)].predicted[own]
         return confusion(held_out.classes, predicted)
 
-    points = tuple(Point(freeze(candidates[i].graph, split.final), scores[i], judged(i)) for i in front)
+    def point(index: int) -> Point:
+        own = at_operating_point(wanted, candidates[index], split, held_out) if wanted else candidates[index]
+        counts = confusion(held_out.classes, own.predicted) if wanted else judged(index)
+        return Point(own.frozen(split.final), share(held_out.score(own.probabilities)), counts)
+
     curve = tuple(
-        Round(each.bytes, share(each.fitted), score) for each, score in zip(candidates, scores, strict=True)
+        Round(each.bytes, share(each.fitted), share(held_out.accuracy(each.predicted))) for each in candidates
     )
-    training = Training("default", options.seed, len(source.table), estimate, curve)
-    return Model(source.schema, features, points, front.index(chosen), training)
+    training = Training("default", options.seed, len(source.table), estimate, curve, operating_point=wanted)
+    return Model(source.schema, features, tuple(map(point, front)), front.index(chosen), training)

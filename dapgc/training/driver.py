@@ -29,7 +29,7 @@ from dapgc.training.default import train_default
 from dapgc.training.dependence import without_copies_of
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.paper import train_paper
-from dapgc.training.weights import class_factors, weighted
+from dapgc.training.weights import class_factors, operating_point, weighted
 
 
 def train_model(
@@ -82,6 +82,10 @@ def _check(table: Table, options: TrainOptions, validation: Table | None) -> Non
     options.check()
     if options.method == "paper" and (options.class_weight or table.weights is not None):
         raise DapgcError("the paper's method takes no weights")
+    if operating_point(table, options) and options.method == "paper":
+        raise DapgcError("the paper's method takes no operating point")
+    if options.effort > 1 and options.method == "paper":
+        raise DapgcError("the paper's method takes no effort: give it more steps or iterations")
     if validation is None:
         return
     if len(validation) < 2:

@@ -41,13 +41,19 @@ class EncodedTable:
 
 
 def split_rows(
-    source: EncodedTable, validation: EncodedTable | None, rng: np.random.Generator
+    source: EncodedTable, validation: EncodedTable | None, sets_a_point: bool, rng: np.random.Generator
 ) -> tuple[Split, str]:
-    """The split, and the words that tell the user where the estimate comes from."""
+    """The split, and the words that tell the user where the estimate comes from.
+
+    A run that `sets_a_point` needs all the held-out rows for that, and fits none of them.
+    """
+    also = ", which also set the operating point" * sets_a_point
     everything = np.arange(len(source.table))
     if validation is not None:
-        choose, judge = map(validation.rows, Splitter.of(validation.table, rng).halves())
         fit = source.rows(*source.affordable(everything, rng))
+        if sets_a_point:
+            return Split([Fold(fit, validation.rows())], fit, None), f"the validation table{also}"
+        choose, judge = map(validation.rows, Splitter.of(validation.table, rng).halves())
         return Split(
             [Fold(fit, choose)], fit, judge
         ), "the half of the validation table that did not choose the model"
@@ -56,6 +62,11 @@ def split_rows(
     if splitter.has_rows_to_spare and all(map(len, parts := splitter.hold_out(rng))):
         fitting, choosing, judging = parts
         fitting, boosts = source.affordable(fitting, rng)
+        if sets_a_point:
+            fit, held_out = source.rows(fitting, boosts), source.rows(np.append(choosing, judging))
+            return Split(
+                [Fold(fit, held_out)], fit, None
+            ), f"held out from fitting the model{splitter.manner}{also}"
         final = source.rows(
             np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32))
         )
@@ -68,4 +79,6 @@ def split_rows(
         Fold(*(final.take(np.flatnonzero(np.isin(chosen, part))) for part in fold))
         for fold in splitter.folds(splitter.fold_count)
     ]
-    return Split(folds, final, None), f"{len(folds)}-fold cross-validation of the search{splitter.manner}"
+    return Split(
+        folds, final, None
+    ), f"{len(folds)}-fold cross-validation of the search{splitter.manner}{also}"

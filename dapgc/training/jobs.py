@@ -3,6 +3,7 @@
 import math
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -15,6 +16,7 @@ from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.model.arrays import Positions
 from dapgc.options import Progress, TrainOptions
+from dapgc.search.pace import seconds_left
 from dapgc.table import Table
 from dapgc.training.driver import train_model
 
@@ -51,12 +53,14 @@ def carry_out(
     checkpoint: Path | None = None,
 ) -> Iterator[tuple[TrainingJob, Model]]:
     """Each job's model as it finishes. After a stop, only a job in this process hands back what it has."""
-    here = joblib.effective_n_jobs(None) == 1
+    here, started = joblib.effective_n_jobs(None) == 1, time.monotonic()
 
     def local(index: int) -> dict[str, Any]:
         def report(step: Progress) -> None:
             stage = step.stage if step.stage == "compiling" else f"{jobs[index].name}: {step.stage}"
-            progress(replace(step, stage=stage, done=(index + step.done) / len(jobs)))
+            done = (index + step.done) / len(jobs)
+            left = seconds_left(started, done, done) if index or step.seconds_left is not None else None
+            progress(replace(step, stage=stage, done=done, seconds_left=left))
 
         return {"progress": report, "stop": stop, "checkpoint": checkpoint} if here else {}
 
@@ -74,7 +78,9 @@ def carry_out(
         if model is None:
             continue
         if not here:
-            progress(Progress(f"{jobs[index].name}: finished", finished / len(jobs), model.point.score))
+            done = finished / len(jobs)
+            left = seconds_left(started, done, done)
+            progress(Progress(f"{jobs[index].name}: finished", done, model.point.score, None, left))
         yield jobs[index], model
 
 

@@ -56,13 +56,13 @@ def train(
 
 
 def refuse_if_unfinished(model: Model) -> None:
-    if model.training.ran_out_of_time and not model.graph.nodes:
+    if model.training.ran_out_of_time and not model.graph.vertices:
         raise DapgcError("the time limit ended the search before it found any rule; give it more --time")
 
 
 def _refuse_doubtful_target(model: Model, table: Table) -> None:
     """A target that was a guess among several, and that nothing predicts, was probably the wrong guess."""
-    learned = bool(model.graph.nodes)
+    learned = bool(model.graph.vertices)
     if model.point.confusion:
         true, predicted, rows = np.array(model.point.confusion).T
         shares, classes = rows / rows.sum(), len(model.schema.labels)

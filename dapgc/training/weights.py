@@ -1,11 +1,14 @@
-"""Row weights and class weights, as one weight for each row."""
+"""Row weights and class weights, as one weight for each row, and the operating point that adds to them."""
 
 import math
+import numbers
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
+from dapgc.model import OperatingPoint
 from dapgc.options import TrainOptions
 from dapgc.table.types import Table
 
@@ -37,3 +40,27 @@ def weighted(table: Table, factors: dict[str, float]) -> tuple[Table, NDArray[np
     weights = (weights * (np.count_nonzero(weights) / weights.sum())).astype(np.float32)
     kept = np.flatnonzero(weights)
     return (table, weights) if len(kept) == len(table) else (table.take(kept), weights[kept])
+
+
+def operating_point(table: Table, options: TrainOptions) -> OperatingPoint | None:
+    given = {
+        name: aim
+        for name in ("min_recall", "max_false_alarms")
+        if (aim := getattr(options, name)) is not None
+    }
+    if not given:
+        return None
+    (name, aim), *others = given.items()
+    if others:
+        raise DapgcError("give min_recall or max_false_alarms, not both: each decides the other")
+    if not isinstance(aim, Mapping) or len(aim) != 1:
+        raise DapgcError(f"{name} must give one label and its share, not {aim!r}")
+    ((label, share),) = aim.items()
+    if label not in table.schema.labels:
+        raise DapgcError(f"{name} names {label!r}, which is not among the labels")
+    if not (isinstance(share, numbers.Real) and 0 <= float(share) <= 1):
+        raise DapgcError(f"{name} must be a share from 0 to 1, not {share!r}")
+    index = table.schema.labels.index(label)
+    if not 0 < np.count_nonzero(table.classes == index) < len(table):
+        raise DapgcError(f"{name} needs rows of {label!r} and rows of another label")
+    return OperatingPoint(index, **{name: float(share)})

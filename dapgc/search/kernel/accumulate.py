@@ -10,10 +10,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from dapgc.jit import jit
 from dapgc.model.graph import Program, Step
+from dapgc.model.ops import Op
 from dapgc.search.kernel import lanes
 from dapgc.search.kernel.lanes import BLOCK, OPS
 
 OP, FEATURE, WEIGHT = range(3)
+ADD, MINUS = OPS.index(Op.ADD), OPS.index(Op.MINUS)
 # Rows whose accumulators stay in the first-level cache from one step to the next.
 TILE = 4096
 _CACHE_LINE = 64
@@ -30,7 +32,8 @@ def padded(rows: int) -> int:
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
     """Zeros that start on a cache line, since a vector that straddles two costs double."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    # A vector that starts on the last item still ends within the memory.
+    memory = np.zeros(size + 3 * _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
@@ -65,3 +68,15 @@ def accumulators(codes: Codes, steps: Steps) -> NDArray[np.int16]:
     out = np.empty(codes.shape[1], np.int16)
     accumulate(codes, steps, 0, len(steps), 0, len(out), out)
     return out
+
+
+def weighted_sum(features: NDArray, weights: NDArray) -> Steps:
+    """The program that adds up these features, without those of weight 0."""
+    steps = np.array([np.where(weights > 0, ADD, MINUS), features, np.abs(weights)], np.int32)
+    return steps.T[weights != 0].copy()
+
+
+def extremes(steps: Steps, tops: NDArray) -> tuple[float, float]:
+    """The least and the most that a weighted sum can be, given each feature's largest code."""
+    low, high = np.bincount(steps[:, OP] == ADD, steps[:, WEIGHT] * tops[steps[:, FEATURE]], 2).tolist()
+    return -low, high

@@ -1,7 +1,7 @@
-"""The two vector loops under every search, as numba intrinsics.
+"""The vector loops under every search, as numba intrinsics.
 
 Spelling the vectors out, rather than hoping that LLVM finds them, keeps every lane at 16 bits and compiles
-quickly. Both loops exist only inside compiled code, take contiguous arrays by flat index, cover whole blocks
+quickly. The loops exist only inside compiled code, take contiguous arrays by flat index, cover whole blocks
 and check no bounds.
 """
 
@@ -17,6 +17,7 @@ from dapgc.model.ops import ACCUMULATOR_BITS, Op, apply
 from dapgc.vectors import Vectors, splat
 
 BLOCK = 64
+SUM_ROWS = 128
 OPS = tuple(Op)
 
 _LANE = ir.IntType(ACCUMULATOR_BITS)
@@ -107,3 +108,28 @@ def sum_reaching(_: Any, threshold: Any, rows: Any, accumulators: Any, values: A
         return builder.call(reduce, [builder.load(total)])
 
     return types.int16(types.int16, types.intp, accumulators, values, types.intp), generate
+
+
+@intrinsic
+def add_up(_: Any, codes: Any, steps: Any, start: Any, stop: Any, row: Any, sums: Any, to: Any) -> Generated:
+    """`sums[to:]` takes the ADD and MINUS `steps[start:stop]` on SUM_ROWS rows from `row`, in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        wide, narrow = (ir.VectorType(lane, SUM_ROWS) for lane in (_LANE, ir.IntType(8)))
+        stride = builder.extract_value(context.make_array(codes)(context, builder, args[0]).shape, 1)
+        first = stride.type(0)
+        step_at = _blocks(context, builder, steps, args[1], first, ir.ArrayType(ir.IntType(32), 3))
+        held = cgutils.alloca_once_value(builder, wide(None))
+        with cgutils.for_range_slice(builder, args[2], args[3], stride.type(1)) as (position, _):
+            op, feature, weight = cgutils.unpack_tuple(builder, builder.load(step_at(position)))
+            is_add = builder.icmp_signed("==", op, op.type(OPS.index(Op.ADD)))
+            weight = builder.trunc(builder.select(is_add, weight, builder.neg(weight)), _LANE)
+            at = builder.add(builder.mul(builder.zext(feature, stride.type), stride), args[4])
+            operand = builder.load(_blocks(context, builder, codes, args[0], at, narrow)(first), align=1)
+            product = builder.mul(builder.zext(operand, wide), splat(builder, weight, SUM_ROWS))
+            builder.store(builder.add(builder.load(held), product), held)
+        builder.store(
+            builder.load(held), _blocks(context, builder, sums, args[5], args[6], wide)(first), align=2
+        )
+
+    return types.void(codes, steps, types.intp, types.intp, types.intp, sums, types.intp), generate

@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from dapgc.search.kernel.accumulate import Codes, aligned_zeros, padded
 
-_ROWS_PER_TRANSPOSE = 256
+# The rows that are routed together.
+ROUTED_ROWS = 256
+
+Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Rows:
 
     codes: Codes
     classes: NDArray[np.int32]
-    weights: NDArray[np.float32]
+    weights: Floats
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -43,11 +46,38 @@ class Rows:
         return _transpose(self.codes)
 
 
+@dataclass(frozen=True)
+class RowsByClass(Rows):
+    """In order of class, and padded to whole tiles with rows of no weight.
+
+    A row's doubt is a weight against its class, by which a teacher says that it is unsure.
+    """
+
+    doubts: Floats
+
+    @classmethod
+    def of(cls, by_row: Codes, classes: NDArray[np.int32], weights: Floats, doubts: Floats) -> "RowsByClass":
+        order = classes.astype(np.int16).argsort(kind="stable")
+        order = np.append(order, order[-1:].repeat(-len(order) % ROUTED_ROWS))
+        ordered = by_row.take(
+            order, axis=0, out=aligned_zeros((len(order), by_row.shape[1]), np.uint8), mode="clip"
+        )
+        rows = cls(_transpose(ordered), classes[order], weights[order], doubts[order])
+        rows.weights[len(classes) :] = rows.doubts[len(classes) :] = 0
+        vars(rows)["by_row"] = ordered
+        return rows
+
+    @property
+    def tiles(self) -> int:
+        return len(self) // ROUTED_ROWS
+
+
 def _transpose(codes: Codes) -> Codes:
-    """In strips, which keeps the scattered side in cache."""
-    out = np.empty(codes.shape[::-1], np.uint8)
-    for start in range(0, len(out), _ROWS_PER_TRANSPOSE):
-        out[start : start + _ROWS_PER_TRANSPOSE] = codes[:, start : start + _ROWS_PER_TRANSPOSE].T
+    """In strips across the longer side, which keeps the scattered side in cache."""
+    out = aligned_zeros(codes.shape[::-1], np.uint8)
+    tall, wide = (out, codes) if len(out) > len(codes) else (out.T, codes.T)
+    for start in range(0, len(tall), ROUTED_ROWS):
+        tall[start : start + ROUTED_ROWS] = wide[:, start : start + ROUTED_ROWS].T
     return out
 
 

@@ -3,40 +3,76 @@
 The bytes here only steer the search. Limits and reports go by the exact size of the whole graph.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
-from dapgc.search.kernel.accumulate import FEATURE, WEIGHT
+import numpy as np
+
+from dapgc.jit import jit
+from dapgc.search.kernel.accumulate import FEATURE, NO_STEPS, WEIGHT, Steps
 from dapgc.search.scales import Reals, Scales
 from dapgc.search.soft_graph import SoftGraph, SoftNode
 from dapgc.search.tuning import Tuning
 
+# The rows of `Costs.by_feature`. A share is of the bytes that define the feature.
+RIDGE, SHARE, VARIANCE, TOP = range(4)
+
+
+class Prices(NamedTuple):
+    """The loss that a byte must save, and the bytes of a node's parts."""
+
+    byte: float
+    node_bytes: float
+    packed_bytes: float
+    packed_step_bytes: float
+
 
 class Costs:
     def __init__(self, graph: SoftGraph, scales: Scales, price: float, ridge: float, tuning: Tuning) -> None:
-        self.price, self._tuning = price, tuning
-        self.ridges = ridge * scales.tops**2
         self.max_weight = tuning.max_weights[len(scales.tops) > tuning.most_features_for_heavy_weights]
-        read = np.concatenate([np.empty(0, np.int32), *(node.steps[:, FEATURE] for node in graph.nodes)])
+        read = np.concatenate([NO_STEPS, *(each.steps for each in graph.programs)])[:, FEATURE]
         uses = np.bincount(read, minlength=len(scales.tops))
+        used = int(np.count_nonzero(uses))
         first_use = np.where(scales.one_hot, *tuning.first_use_bytes)
-        if (usual := scales.scaling_shares >= tuning.usual_scaling_share).any():
+        if (usual := scales.shares_a_scaling).any():
             # With a second scaling in the table, every feature needs a byte to say which it has.
-            first_use = np.where(usual, 0, first_use + np.count_nonzero(uses))
+            first_use = np.where(usual, 0, first_use + used)
         # The more nodes read a feature, the less any one of them can save by dropping it.
-        self._shares = first_use / uses.clip(min=1) ** 2
-        self._packed_bytes = (
-            max(int(np.count_nonzero(uses)), min(len(uses), tuning.fewest_packed_features)) / 2
-        )
+        shares = first_use / np.maximum(uses, 1) ** 2
+        self.by_feature = np.array([ridge * scales.tops**2, shares, scales.variances, scales.tops])
+        packed_bytes = max(used, min(len(uses), tuning.fewest_packed_features)) / 2
+        self.prices = Prices(price, tuning.node_bytes, packed_bytes, tuning.packed_step_bytes)
 
     def of(self, node: SoftNode) -> float:
-        steps = len(node.steps)
-        run = min(steps, self._packed_bytes + self._tuning.packed_step_bytes * steps)
-        size = self._tuning.node_bytes + run + float(self._shares[node.steps[:, FEATURE]].sum())
-        squares = float(self.ridges[node.steps[:, FEATURE]] @ node.steps[:, WEIGHT] ** 2)
-        return self.price * size + node.sharpness**2 * squares / 2
+        return program_cost(node.steps, len(node.steps), node.sharpness, self.by_feature, self.prices)
 
-    def step_prices(self, node: SoftNode, features: NDArray[np.uint32], rng: np.random.Generator) -> Reals:
-        """Prices for a proposal, by one storage or the other: the longer the program, the likelier packed."""
-        packed = len(node.steps) > self._packed_bytes * rng.uniform(*self._tuning.packing_noise)
-        return self.price * (self._shares[features] + (self._tuning.packed_step_bytes if packed else 1.0))
+    def bytes(self, node: SoftNode) -> float:
+        return program_cost(node.steps, len(node.steps), 0.0, self.by_feature, self.prices) / self.prices.byte
+
+
+def estimated_bytes(graph: SoftGraph, scales: Scales, tuning: Tuning) -> float:
+    """Roughly in proportion to the exact size, and far quicker."""
+    programs = graph.programs
+    used = (
+        np.bincount(
+            np.concatenate([NO_STEPS, *(each.steps for each in programs)])[:, FEATURE],
+            minlength=len(scales.tops),
+        )
+        > 0
+    )
+    first_uses = np.where(scales.one_hot, *tuning.first_use_bytes) * ~scales.shares_a_scaling
+    packed = int(np.count_nonzero(used)) / 2
+    return (
+        float(first_uses @ used)
+        + sum(tuning.node_bytes + min(len(each.steps), packed) for each in programs)
+        + 1
+    )
+
+
+@jit()
+def program_cost(steps: Steps, length: int, sharpness: float, by_feature: Reals, prices: Prices) -> float:
+    packed = prices.packed_bytes + prices.packed_step_bytes * length
+    size, squares = prices.node_bytes + (packed if packed < length else length), 0.0
+    for index in range(length):
+        size += by_feature[SHARE, steps[index, FEATURE]]
+        squares += by_feature[RIDGE, steps[index, FEATURE]] * steps[index, WEIGHT] * steps[index, WEIGHT]
+    return prices.byte * size + sharpness * sharpness * squares / 2

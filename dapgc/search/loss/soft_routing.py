@@ -1,130 +1,190 @@
 """Soft routing: near a threshold a row goes both ways, which makes the loss smooth in every node.
 
-A row's success is its probability of reaching its own class, and its loss is
-`(1 - success) / (1 + convexity * success)`. With no convexity that is the expected error. A larger convexity
-resembles the logistic loss, yet a hopeless row never costs more than 1.
+A row's success is its probability of reaching its own class. Rows are in order of class, so a tile of them
+has few classes, and only the vertices that lead to those matter to it. Nothing is worked out or kept for the
+others.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.search.control import Control
-from dapgc.search.kernel.accumulate import NO_STEPS, Codes, Steps, accumulate, pad
-from dapgc.search.kernel.rows import Rows
+from dapgc.search.kernel.accumulate import NO_STEPS, Codes, Steps
+from dapgc.search.kernel.lanes import SUM_ROWS, add_up
+from dapgc.search.kernel.rows import ROUTED_ROWS, Floats, RowsByClass
+from dapgc.search.kernel.simd import LANES, exp, load, maximum, splat, store, total
 from dapgc.search.soft_graph import SoftGraph
 
 # Probabilities are kept in a byte.
 CERTAIN = 255
-# The sigmoid is p**4 / (p**4 + q**4), with p and q = 1 +- z / REACH. It matches the logistic function near 0,
-# needs no exponential, and is exactly 0 or 1 from REACH on.
-REACH = 8
 
-_TILE = 256
-_FEWEST_CELLS_FOR_THREADS = 250_000
-_TRAFFIC_ROWS = 512
-_ROWS_PER_JOB = 2048
+_FEWEST_CELLS_FOR_THREADS = 400_000
+# Of a tile's rows together.
+_FAINT_FLOW = 0.1
 
-ByteProbabilities = NDArray[np.uint8]
-Floats = NDArray[np.float32]
+Blocks = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+Slots = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
 class Routing:
-    """By row, padded: `value[vertex]` is its success from there on, and `flow[edge]` its share there."""
+    """A vertex's value is a row's success from there on, and an edge's flow is the row's share that takes it.
 
-    value: ByteProbabilities
-    flow: ByteProbabilities
+    `values[tile, vertex]` and `flows[tile, edge]` say which of `blocks` holds those of a tile's rows. Block 0
+    is all zeros. `traffic` is each edge's share of the rows. The blocks last until the same thread routes again.
+    """
+
+    blocks: Blocks
+    values: Slots
+    flows: Slots
     success: Floats
-    weights: Floats
-    convexity: float
+    traffic: NDArray[np.float64]
 
-    @cached_property
-    def traffic(self) -> NDArray[np.float64]:
-        """Roughly the share of rows on each edge."""
-        return self.flow[:, :: 1 + len(self.success) // _TRAFFIC_ROWS].mean(axis=1) / CERTAIN
+    def value(self, vertex: int) -> Floats:
+        return self.blocks[self.values[:, vertex]].ravel() * np.float32(1 / CERTAIN)
 
-
-def row_jobs(count: int) -> list[tuple[int, int]]:
-    """Ranges of rows that depend on no thread count, so that sums over them do not either."""
-    size = max(_ROWS_PER_JOB, count // 16 // _TILE * _TILE)
-    return [(start, min(start + size, count)) for start in range(0, count, size)]
+    def flow(self, edges: list[int]) -> Floats:
+        """Along any of these edges."""
+        return self.blocks[self.flows[:, edges]].sum(axis=1, dtype=np.float32).ravel() * np.float32(
+            1 / CERTAIN
+        )
 
 
-def route(graph: SoftGraph, rows: Rows, convexity: float, control: Control) -> Routing:
-    nodes, stride = graph.nodes, rows.codes.shape[1]
-    vertices = graph.classes + len(nodes)
-    steps = np.concatenate([NO_STEPS, *(node.steps for node in nodes)])
-    starts = np.cumsum([0, *(len(node.steps) for node in nodes)])
-    gates = np.array([(node.threshold, node.sharpness / REACH) for node in nodes], np.float32).reshape(-1, 2)
-    targets = np.array(graph.edge_targets)
-    classes = pad(rows.classes)
-    value, flow = np.empty((vertices, stride), np.uint8), np.empty((len(targets), stride), np.uint8)
-    success = np.empty(stride, np.float32)
+def route(graph: SoftGraph, rows: RowsByClass, control: Control, astray: bool, hardness: float) -> Routing:
+    """With `astray`, rows are also followed where they can no longer reach their class."""
+    programs = graph.programs
+    steps = np.concatenate([NO_STEPS, *(each.steps for each in programs)])
+    starts = np.array([0, *(len(each.steps) for each in programs)]).cumsum()
+    gates = np.array([(each.threshold, each.sharpness) for each in programs], np.float32).reshape(-1, 2)
+    gates[len(gates) - len(graph.nodes) :, 1] *= hardness
+    bidders = np.array([bid.above for team in graph.teams for bid in team], np.int64)
+    bids_before = np.array([0, *map(len, graph.teams)]).cumsum()
+    targets, tiles, vertices = np.array(graph.edge_targets), rows.tiles, graph.vertices
+    blocks = control.scratch("blocks", (1 + tiles * (vertices + len(targets)), ROUTED_ROWS), np.uint8)
+    values, flows = np.zeros((tiles, vertices), np.uint32), np.zeros((tiles, len(targets)), np.uint32)
+    success = np.empty(tiles * ROUTED_ROWS, np.float32)
 
-    def job(span: tuple[int, int]) -> None:
-        scratch = np.empty((vertices + len(nodes), _TILE), np.float32)
-        tile = np.empty(_TILE, np.int16)
-        _route(rows.codes, classes, steps, starts, gates, targets, *span, tile, scratch, value, flow, success)
+    def job(span: tuple[int, int]) -> Integers:
+        shares = control.scratch("shares", (vertices + len(programs) + 1, ROUTED_ROWS), np.float32)
+        flags, sums = np.empty((2, vertices), np.bool_), np.empty(ROUTED_ROWS, np.int16)
+        traffic = np.zeros(len(targets), np.int64)
+        arrays = rows.codes, rows.classes, steps, starts, gates, bidders, bids_before, targets
+        _route(*arrays, astray, *span, shares, flags, sums, blocks, values, flows, success, traffic)
+        return traffic
 
-    control.map(job, row_jobs(stride), alone=value.size < _FEWEST_CELLS_FOR_THREADS)
-    return Routing(value, flow, success, pad(rows.weights), convexity)
+    traffics = control.map(
+        job, control.spans(tiles, len(success) * len(programs) / _FEWEST_CELLS_FOR_THREADS)
+    )
+    return Routing(blocks, values, flows, success, sum(traffics[1:], traffics[0]) / len(success))
 
 
-@jit(fastmath=True)
+@jit()
 def _route(
     codes: Codes,
     classes: NDArray[np.int32],
     steps: Steps,
-    starts: NDArray[np.int64],
+    starts: Integers,
     gates: Floats,
-    targets: NDArray[np.int64],
-    start: int,
-    stop: int,
-    tile: NDArray[np.int16],
-    scratch: Floats,
-    value: ByteProbabilities,
-    flow: ByteProbabilities,
+    bidders: Integers,
+    bids_before: Integers,
+    targets: Integers,
+    astray: bool,
+    first_tile: int,
+    last_tile: int,
+    shares: Floats,
+    flags: NDArray[np.bool_],
+    sums: NDArray[np.int16],
+    blocks: Blocks,
+    values: Slots,
+    flows: Slots,
     success: Floats,
+    traffic: Integers,
 ) -> None:
-    """`scratch` has a row for each vertex (its value, then its reach) and one for each node's gate."""
-    vertices, nodes = value.shape[0], gates.shape[0]
-    leaves = vertices - nodes
-    one, half, certain = float32(1), float32(0.5), float32(CERTAIN)
-    for first in range(start, stop, _TILE):
-        # Unsigned offsets spare numba's check for negative indices, which would block vector code.
-        size, offset = stop - first if first + _TILE > stop else _TILE, uint64(first)
-        for label in range(leaves):
-            for row in range(size):
-                scratch[label, row] = one if classes[offset + uint64(row)] == label else float32(0)
-        for node in range(nodes - 1, -1, -1):
-            accumulate(codes, steps, starts[node], starts[node + 1], first, size, tile)
-            threshold, slope = gates[node, 0], gates[node, 1]
-            below, above = targets[2 * node + 1], targets[2 * node + 2]
-            for row in range(size):
-                z = (float32(tile[row]) - threshold) * slope
-                z = one if z > one else -one if z < -one else z
-                p, q = (one + z) * (one + z), (one - z) * (one - z)
-                gate = p * p / (p * p + q * q)
-                scratch[vertices + node, row] = gate
-                low = scratch[below, row]
-                scratch[leaves + node, row] = low + gate * (scratch[above, row] - low)
-        for row in range(size):
-            success[offset + uint64(row)] = scratch[targets[0], row]
-            flow[0, offset + uint64(row)] = CERTAIN
+    """`shares` has a row for each vertex (its reach, then its value), each program, and one of zeros."""
+    vertices, bids = values.shape[1], bidders.shape[0]
+    leaves = vertices - targets.shape[0] // 2
+    labels = leaves - bids_before.shape[0] + 1
+    zero, zeros = splat(float32(0)), shares.shape[0] - 1
+    matters, reached = flags[0], flags[1]
+    slot = 1 + first_tile * (vertices + targets.shape[0])
+    for tile in range(first_tile, last_tile):
+        first = tile * ROUTED_ROWS
+        lowest, highest = classes[first], classes[first + ROUTED_ROWS - 1]
         for vertex in range(vertices):
-            reach = one if vertex == targets[0] else float32(0)
-            for row in range(size):
-                value[vertex, offset + uint64(row)] = np.int32(scratch[vertex, row] * certain + half)
-                scratch[vertex, row] = reach
-        for edge in range(1, 2 * nodes + 1):
-            node, target = (edge - 1) // 2, targets[edge]
-            base, sign = (one, -one) if edge % 2 else (float32(0), one)
-            for row in range(size):
-                share = scratch[leaves + node, row] * (base + sign * scratch[vertices + node, row])
-                scratch[target, row] += share
-                flow[edge, offset + uint64(row)] = np.int32(share * certain + half)
+            matters[vertex], reached[vertex] = lowest <= vertex <= highest, vertex == targets[0]
+        for team in range(leaves - labels):
+            for bid in range(bids_before[team], bids_before[team + 1]):
+                matters[labels + team] |= matters[bidders[bid]]
+        for node in range(vertices - leaves - 1, -1, -1):
+            matters[leaves + node] = matters[targets[2 * node + 1]] | matters[targets[2 * node + 2]]
+        for row in range(0, ROUTED_ROWS, LANES):
+            store(shares, (zeros, row), zero)
+            store(shares, (targets[0], row), zero + 1)
+            store(blocks, (slot, row), zero + CERTAIN)
+        flows[tile, 0], traffic[0], slot = slot, traffic[0] + ROUTED_ROWS, slot + 1
+
+        # From the root down: what each program says, and the flow along each edge.
+        team = 0
+        for program in range(gates.shape[0]):
+            team += program == bids_before[team + 1] if program < bids else 0
+            vertex = labels + team if program < bids else leaves + program - bids
+            if not (matters[vertex] or (astray and reached[vertex] and program >= bids)):
+                continue
+            for row in range(0, ROUTED_ROWS, SUM_ROWS):
+                add_up(codes, steps, starts[program], starts[program + 1], first + row, sums, row)
+            threshold, sharpness = gates[program, 0], gates[program, 1]
+            for row in range(0, ROUTED_ROWS, LANES):
+                z = (load(sums, row) - threshold) * sharpness
+                store(shares, (vertices + program, row), z if program < bids else 1 / (1 + exp(0 - z)))
+            for side in range(2 if program >= bids and reached[vertex] else 0):
+                edge = 2 * (program - bids) + 1 + side
+                target, taken = targets[edge], zero
+                earlier = target if reached[target] else zeros
+                for row in range(0, ROUTED_ROWS, LANES):
+                    flow = load(shares, (vertex, row)) * (
+                        load(shares, (vertices + program, row)) * (2 * side - 1) + (1 - side)
+                    )
+                    store(shares, (target, row), load(shares, (earlier, row)) + flow)
+                    store(blocks, (slot, row), flow * CERTAIN + 0.5)
+                    taken += flow
+                if total(taken) > _FAINT_FLOW:
+                    traffic[edge] += np.int64(total(taken) + 0.5)
+                    reached[target], flows[tile, edge], slot = True, slot, slot + 1
+
+        # From the leaves up: the value of each vertex.
+        for rank in range(vertices):
+            vertex = rank if rank < leaves else vertices - 1 + leaves - rank
+            if not matters[vertex]:
+                continue
+            if vertex < labels:
+                for row in range(0, ROUTED_ROWS, LANES):
+                    apart = load(classes, first + row) - vertex
+                    store(shares, (vertex, row), maximum(1 - apart * apart, 0))
+            elif vertex < leaves:
+                start, stop = bids_before[vertex - labels], bids_before[vertex - labels + 1]
+                for row in range(0, ROUTED_ROWS, LANES):
+                    top, own, every = load(shares, (vertices + start, row)), zero, zero
+                    for bid in range(start, stop):
+                        top = maximum(top, load(shares, (vertices + bid, row)))
+                    for bid in range(start, stop):
+                        odds = exp(load(shares, (vertices + bid, row)) - top)
+                        every += odds
+                        own += odds * load(shares, (bidders[bid] if matters[bidders[bid]] else zeros, row))
+                    store(shares, (vertex, row), own / every)
+            else:
+                node = vertex - leaves
+                below, above = targets[2 * node + 1], targets[2 * node + 2]
+                below, above = below if matters[below] else zeros, above if matters[above] else zeros
+                for row in range(0, ROUTED_ROWS, LANES):
+                    low, gate = load(shares, (below, row)), load(shares, (vertices + bids + node, row))
+                    store(shares, (vertex, row), low + gate * (load(shares, (above, row)) - low))
+            for row in range(0, ROUTED_ROWS, LANES):
+                store(blocks, (slot, row), load(shares, (vertex, row)) * CERTAIN + 0.5)
+            values[tile, vertex], slot = slot, slot + 1
+        for row in range(0, ROUTED_ROWS, LANES):
+            store(success, first + row, load(shares, (targets[0] if matters[targets[0]] else zeros, row)))

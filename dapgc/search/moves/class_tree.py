@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.search.loss.node_gradients import NodeLoss
-from dapgc.search.moves.grow import fit_linear
+from dapgc.search.fit.newton import improve
+from dapgc.search.kernel.accumulate import NO_STEPS
+from dapgc.search.loss.node_losses import NodeLosses
 from dapgc.search.moves.wiring import is_within
 from dapgc.search.problem import MoveContext
 from dapgc.search.soft_graph import SoftGraph, SoftNode, tidy
@@ -16,8 +17,10 @@ def class_tree(start: SoftGraph, context: MoveContext, rng: np.random.Generator)
     totals = np.bincount(rows.classes, rows.weights, classes)
     present = np.flatnonzero(totals)
     means = np.zeros((classes, len(rows.codes)))
+    ends = rows.classes.searchsorted(np.arange(classes + 1))
     for label in present:
-        means[label] = rows.by_row[: len(rows)][rows.classes == label].mean(axis=0) / context.scales.tops
+        own = slice(*ends[label : label + 2])
+        means[label] = rows.weights[own] @ rows.by_row[own] / totals[label] / context.scales.tops
     nodes: list[SoftNode] = []
 
     def build(labels: NDArray[np.intp]) -> int:
@@ -26,10 +29,17 @@ def class_tree(start: SoftGraph, context: MoveContext, rng: np.random.Generator)
         context.control.check()
         low, high = _halve(labels, means[labels], context.tuning.class_tree_evenness)
         below, above = build(low), build(high)
-        members = np.flatnonzero(np.isin(rows.classes, labels)).astype(np.uint32)
-        gains = np.where(np.isin(rows.classes, high), rows.weights, -rows.weights)[members]
-        loss = NodeLoss(members, gains, ((1 + context.convexity) ** np.sign(gains)).astype(np.float32))
-        node = fit_linear(below, above, loss, context, context.most_steps(0), rng).node
+        members = np.concatenate(
+            [np.arange(*ends[label : label + 2], dtype=np.uint32) for label in np.sort(labels)]
+        )
+        sides = np.zeros(classes, np.float32)
+        sides[high] = 1
+        is_high = sides[rows.classes[members]]
+        losses = NodeLosses.of_one(members, 1 - is_high, is_high, 0.0, rows, context.convexity)
+        empty, seed = SoftNode(NO_STEPS, 0.0, 0.0, below, above), int(rng.integers(2**32))
+        node = improve([empty], losses, context, [context.most_steps(0)], [seed], context.tuning.balances)[
+            0
+        ].node
         if not len(node.steps):
             return below if totals[low].sum() >= totals[high].sum() else above
         nodes.append(node)
@@ -42,7 +52,7 @@ def class_tree(start: SoftGraph, context: MoveContext, rng: np.random.Generator)
 def _halve(labels: NDArray[np.intp], means: NDArray, evenness: float) -> tuple[NDArray, NDArray]:
     """Cut along the means' main axis, at the widest gap near the middle."""
     centred = means - means.mean(axis=0)
-    positions = np.linalg.eigh(centred @ centred.T)[1][:, -1]
+    positions = np.linalg.svd(centred, full_matrices=False)[0][:, 0]
     order = positions.argsort(kind="stable")
     sizes = np.arange(1, len(labels))
     cut = 1 + int((np.diff(positions[order]) * (sizes * sizes[::-1]) ** evenness).argmax())

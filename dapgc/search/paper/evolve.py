@@ -1,6 +1,7 @@
 """The published method: evolve a population of nodes from the leaves up."""
 
 import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control, Stopped
 from dapgc.search.kernel.accumulate import Steps, accumulators
 from dapgc.search.kernel.rows import Rows, take_codes
+from dapgc.search.pace import seconds_left
 from dapgc.search.paper.neutral_walk import THRESHOLD, NeutralWalk, random_steps
 from dapgc.search.soft_graph import SoftGraph, SoftNode, tidy
 
@@ -49,12 +51,15 @@ def evolve(
     state = checkpoint.resume(Evolution(tuple(range(classes)), (majority,)))
     breeder = _Breeder(rows, classes, options, state.archive)
     walked: dict[int, _Child] = {}
+    started, resumed = time.monotonic(), (len(state.elites) - 1) / options.iterations
 
     def report() -> None:
         children, done = list(walked.values()), len(state.elites) - 1
         score = max([breeder.accuracy(state.elites[-1]), *(child.accuracy for child in children)])
         progress = (done + sum(child.done for child in children) / len(pairs)) / options.iterations
-        control.report(Progress("evolving", progress, score))
+        control.report(
+            Progress("evolving", progress, score, None, seconds_left(started, progress - resumed, progress))
+        )
 
     with suppress(Stopped):
         for iteration in range(len(state.elites) - 1, options.iterations if len(rows.codes) else 0):

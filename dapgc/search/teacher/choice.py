@@ -1,60 +1,112 @@
-"""Deciding whether a teacher is worth having, and of which kind."""
+"""Training a teacher's members, and weighing them by held-out rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dapgc.search.folds import Fold, Split
-from dapgc.search.kernel.rows import Rows
+from dapgc.search.folds import Split
+from dapgc.search.kernel.accumulate import Codes
+from dapgc.search.kernel.rows import Floats, Rows
+from dapgc.search.probabilities import brier_losses, softmax, stack
 from dapgc.search.problem import Problem
-from dapgc.search.selection import HeldOut
+from dapgc.search.teacher.kernel_ridge import KernelRidge, LinearRidge
 from dapgc.search.teacher.network import Network
 from dapgc.search.teacher.trees import Trees
 
-# An ensemble, which gives the mean of its members' probabilities.
-Teacher = list[Network | Trees]
+Member = LinearRidge | Network | Trees
 
 
-def choose_teachers(
-    problem: Problem, split: Split, to_beat: NDArray, rng: np.random.Generator
-) -> list[Teacher] | None:
-    """A teacher for each fold and one for the final rows, or None if the answers `to_beat` are better."""
-    held_out, tuning = HeldOut.of(split.folds), problem.tuning
-    baseline = held_out.score(to_beat)
-    if baseline > tuning.most_score_for_a_teacher:
-        return None
-    with_trees = Trees.are_affordable(problem, split.final)
-    kinds = (Network, Trees) if with_trees else (Network,)
+@dataclass(frozen=True)
+class Teacher:
+    """An ensemble whose logits are a weighted sum of its members', and of the classes' `log_priors`."""
 
-    def trained(row_sets: list[Rows]) -> list[Teacher]:
-        teachers: list[Teacher] = [[kind(problem) for kind in kinds] for _ in row_sets]
-        problem.control.interleave(
-            member.train(rows, rng.spawn(1)[0])
-            for teacher, rows in zip(teachers, row_sets, strict=True)
-            for member in teacher
+    members: list[tuple[float, Member]]
+    log_priors: Floats
+
+    def probabilities(self, by_row: Codes) -> Floats:
+        """By class and row."""
+        logits = np.zeros((len(self.log_priors), len(by_row)), np.float32) + self.log_priors[:, None]
+        for factor, member in self.members:
+            logits += member.logits(by_row).T * np.float32(factor)
+        return softmax(logits)
+
+
+class Teachers(NamedTuple):
+    """One for each fold and the last for the final rows, with what the folds' gave their held-out rows."""
+
+    each: list[Teacher]
+    held_out: Floats
+
+
+def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> Teachers:
+    tuning, judges = problem.tuning, [fold.choose for fold in split.folds]
+    is_small = len(split.final) <= tuning.most_rows_for_a_kernel
+    kinds: list[type[LinearRidge | Trees]] = [Trees] if Trees.suit(problem) else []
+    if is_small:
+        kinds += (
+            [KernelRidge, LinearRidge] if len(problem.scales.tops) <= tuning.kernel_centres else [KernelRidge]
         )
-        return teachers
+    # Of a large table's single fold, the few rows that choose would not repay a second teacher.
+    row_sets = [fold.fit for fold in split.folds] + [split.final] * (is_small or len(split.folds) > 1)
+    members = [[kind(problem) for kind in kinds] for _ in row_sets]
+    problem.control.interleave(
+        member.train(rows, rng.spawn(1)[0])
+        for own, rows in zip(members, row_sets, strict=True)
+        for member in own
+    )
+    everyone: list[list[Member]] = [list(own) for own in members]
+    if not is_small:
+        for own, network in zip(everyone, _networks(problem, split, row_sets, rng), strict=True):
+            own.append(network)
 
-    def by_member(teacher: Teacher, fold: Fold) -> list[NDArray]:
-        return [member.probabilities(fold.choose.by_row[: len(fold.choose)]) for member in teacher]
+    def answers(own: list[Member], rows: Rows) -> Floats:
+        return np.array([member.logits(rows.by_row[: len(rows)]).T for member in own])
 
-    first, *others = split.folds
-    first_teacher, final_teacher = trained([first.fit, split.final])
-    trial, first_answers = HeldOut.of([first]), by_member(first_teacher, first)
-    best = max(trial.score(each.argmax(axis=1)) for each in first_answers)
-    hope = best + tuning.hopeless_standard_errors * trial.standard_error(best)
-    if hope < trial.score(to_beat[: len(first.choose)]):
-        return None
+    logits = np.concatenate(problem.control.map(answers, everyone[: len(judges)], judges), axis=2)
+    log_priors = np.log(
+        np.bincount(split.final.classes, split.final.weights, problem.classes) + 0.5, dtype=np.float32
+    )
+    logits = np.concatenate([logits, np.broadcast_to(log_priors[:, None], (1, *logits.shape[1:]))])
+    logits -= logits.mean(axis=1, keepdims=True)
+    spreads = logits.std(axis=(1, 2)) + np.float32(1e-3)
+    spreads[-1] = 1
+    prior, least = (
+        np.append(np.full(len(logits) - 1, 1 / len(logits)), 0),
+        np.append(np.zeros(len(logits) - 1), -np.inf),
+    )
+    classes, weights = (
+        np.concatenate([rows.classes for rows in judges]),
+        np.concatenate([rows.weights for rows in judges]),
+    )
+    factors = stack(logits / spreads[:, None, None], classes, weights, prior, tuning.stacking_ridge, least)
+    factors[:-1] *= factors[:-1] >= tuning.least_member_share * factors[:-1].sum()
+    factors = (factors / spreads).astype(np.float32)
+    teachers = [
+        Teacher(
+            [pair for pair in zip(factors.tolist(), own, strict=False) if pair[0]], log_priors * factors[-1]
+        )
+        for own in everyone
+    ]
+    return Teachers(
+        teachers + teachers[-1:] * (len(teachers) == 1), softmax(np.tensordot(factors, logits, 1))
+    )
 
-    teachers = trained([fold.fit for fold in others])
-    answers = np.concatenate([first_answers, *map(by_member, teachers, others)], axis=1)
 
-    def log_loss(members: list[int]) -> float:
-        of_truth = answers[members].mean(axis=0)[np.arange(len(held_out.classes)), held_out.classes]
-        return float(held_out.weights @ -np.log(of_truth + tuning.least_probability))
-
-    members = min([[0], [0, 1], [1]] if with_trees else [[0]], key=log_loss)
-    score = held_out.score(answers[members].mean(axis=0).argmax(axis=1))
-    # The answers to beat were picked on these very rows, which flatters them by about a standard error.
-    if score < baseline - held_out.standard_error(baseline):
-        return None
-    return [[teacher[member] for member in members] for teacher in (first_teacher, *teachers, final_teacher)]
+def _networks(
+    problem: Problem, split: Split, row_sets: list[Rows], rng: np.random.Generator
+) -> list[Network]:
+    """Each cycle is twice as long as the last. They go on while they help the first fold's held-out rows."""
+    tuning, judge = problem.tuning, split.folds[0].choose
+    networks, loss = [Network(problem) for _ in row_sets], 1.0
+    cycles: list[int] = []
+    while len(cycles) < tuning.most_cycles:
+        cycles.append(tuning.first_cycle_batches << len(cycles))
+        networks[0].train(row_sets[0], cycles[-1], rng)
+        losses = brier_losses(softmax(networks[0].logits(judge.by_row[: len(judge)]).T), judge.classes)
+        before, loss = loss, float(np.average(losses, weights=judge.weights))
+        if min(before - loss, loss / 3) < tuning.least_cycle_gain:
+            break
+    for network, rows in zip(networks[1:], row_sets[1:], strict=True):
+        network.train(rows, sum(cycles), rng)
+    return networks

@@ -1,67 +1,87 @@
 """Real and synthetic rows that a teacher labels, so that a graph learns from many and without noise."""
 
-import numpy as np
+from typing import NamedTuple
 
-from dapgc.search.kernel.accumulate import Codes, aligned_zeros, padded
-from dapgc.search.kernel.rows import Rows
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.search.kernel.accumulate import Codes, pad
+from dapgc.search.kernel.rows import Floats, Rows, RowsByClass
 from dapgc.search.problem import Problem
 from dapgc.search.teacher.choice import Teacher
+from dapgc.search.teacher.synthetic_rows import Synthesiser
 
-_ROWS_PER_POOL = 256
-_CELLS_PER_JOB = 400_000
-_MOST_POOLS_PER_JOB = 16
-_JITTER_ROWS = 64
+_ROWS_PER_BATCH = 1024
 
 
-def transfer_set(
-    problem: Problem, teacher: Teacher, rows: Rows, count: int, rng: np.random.Generator
-) -> Rows:
-    """Up to `count` rows, real ones first, each weighted by the teacher's lead over its second choice."""
-    tuning, features = problem.tuning, len(rows.codes)
-    affordable = min(tuning.most_transfer_rows, tuning.most_transfer_cells // features)
-    count = min(count, affordable, tuning.transfer_rows_per_real_row * len(rows))
-    real = min(len(rows), int(count * tuning.real_share))
-    sources = np.append(rows.draw(real, rng), rows.draw(count - real, rng))
-    pools = rows.draw((count // _ROWS_PER_POOL + 1) * tuning.neighbours, rng).reshape(-1, tuning.neighbours)
-    size = _ROWS_PER_POOL * min(1 + _CELLS_PER_JOB // (_ROWS_PER_POOL * features), _MOST_POOLS_PER_JOB)
-    codes, by_row = aligned_zeros((features, padded(count)), np.uint8), rows.by_row
-    classes, weights = np.empty(count, np.int32), np.empty(count, np.float32)
-
-    def job(start: int, own_rng: np.random.Generator) -> None:
-        span = slice(start, min(start + size, count))
-        made = by_row[sources[span]]
-        for first in range(max(0, real - start), len(made), _ROWS_PER_POOL):
-            some = made[first : first + _ROWS_PER_POOL]
-            some[:] = interpolate(problem, some, by_row[pools[(start + first) // _ROWS_PER_POOL]], own_rng)
-        probabilities = np.mean([member.probabilities(made) for member in teacher], axis=0)
-        codes[:, span], classes[span] = made.T, probabilities.argmax(axis=1)
-        probabilities.sort(axis=1)
-        weights[span] = probabilities[:, -1] - probabilities[:, -2] + tuning.least_transfer_weight
-
-    starts = range(0, count, size)
-    problem.control.map(job, starts, rng.spawn(len(starts)))
-    return Rows(codes, classes, weights * (rows.weights.sum() / weights.sum()))
+class _Labelled(NamedTuple):
+    by_row: Codes
+    classes: NDArray[np.int32]
+    weights: Floats
+    doubts: Floats
+    probabilities: Floats
 
 
-def interpolate(problem: Problem, own: Codes, pool: Codes, rng: np.random.Generator) -> Codes:
-    """Move each row part of the way to the nearest in `pool`, and jitter it. All are by (row, feature).
+class TransferSet:
+    """An endless sequence of labelled rows, made a batch at a time and kept. The real rows come early."""
 
-    A column with several features is taken whole from one row or the other, so that they stay consistent.
-    """
-    scales, mixed, neighbours = problem.scales, own.astype(np.float32), pool.astype(np.float32)
-    tops = scales.tops.astype(np.float32)
-    weighted = neighbours / tops**2
-    other = neighbours[((neighbours * weighted).sum(axis=1) - 2 * (mixed @ weighted.T)).argmin(axis=1)]
-    shares = rng.random((len(own), 1), np.float32) * np.float32(problem.tuning.furthest_share)
-    whole = scales.one_hot | (np.bincount(scales.columns)[scales.columns] > 1)
-    if whole.any():
-        swapped = (rng.random((len(own), scales.column_count), np.float32) < shares)[:, scales.columns]
-        shares = np.where(whole, swapped, shares)
-    other -= mixed
-    other *= shares
-    mixed += other
-    # Drawing normal numbers would cost more than all the rest, so rows share a few patterns.
-    jitter = rng.standard_normal((_JITTER_ROWS, scales.column_count), np.float32)[:, scales.columns]
-    jitter *= (problem.tuning.jitter * np.sqrt(scales.variances) * ~whole).astype(np.float32)
-    mixed += (jitter + np.float32(0.5))[rng.integers(_JITTER_ROWS, size=len(own))]
-    return mixed.clip(0, tops, out=mixed).astype(np.uint8)
+    def __init__(self, problem: Problem, teacher: Teacher, real: Rows, seed: tuple[int, ...]) -> None:
+        self._problem, self._teacher, self._real, self._seed = problem, teacher, real, seed
+        self._order = real.draw(len(real), np.random.default_rng(seed))
+        self._synthesiser = Synthesiser(problem.scales, real, problem.tuning)
+        self._by_class, self._counts = real.classes.argsort(kind="stable"), np.bincount(real.classes)
+        self._firsts = self._counts.cumsum() - self._counts
+        self._batches: list[_Labelled] = []
+        self._last: tuple[int, RowsByClass] | None = None
+
+    def rows(self, count: int) -> RowsByClass:
+        """About the first `count`, with the real rows' weight in all."""
+        tuning, real = self._problem.tuning, self._real
+        affordable = min(tuning.most_transfer_rows, tuning.most_transfer_cells // len(real.codes))
+        batches = self._first(
+            min(count, affordable, max(tuning.transfer_rows_per_real_row * len(real), tuning.fewest_rows))
+        )
+        if self._last is None or self._last[0] != len(batches):
+            by_row, classes, weights, doubts = map(
+                np.concatenate, zip(*(each[:4] for each in batches), strict=True)
+            )
+            scale = real.weights.sum() / (weights.sum() + doubts.sum())
+            self._last = len(batches), RowsByClass.of(by_row, classes, weights * scale, doubts * scale)
+        return self._last[1]
+
+    def with_probabilities(self, count: int) -> tuple[Rows, Floats]:
+        """About the first `count`, and the teacher's probabilities by class and row."""
+        batches = self._first(min(count, self._problem.tuning.most_grading_rows))
+        codes = pad(np.concatenate([each.by_row for each in batches]).T)
+        classes = np.concatenate([each.classes for each in batches])
+        weights = np.full(len(classes), max(self._real.weights.sum() / len(classes), 1), np.float32)
+        return Rows(codes, classes, weights), np.concatenate([each.probabilities for each in batches], axis=1)
+
+    def _first(self, count: int) -> list[_Labelled]:
+        wanted = max(1, round(count / _ROWS_PER_BATCH))
+        self._batches += self._problem.control.map(self._batch, range(len(self._batches), wanted))
+        return self._batches[:wanted]
+
+    def _batch(self, index: int) -> _Labelled:
+        tuning, real, rng = self._problem.tuning, self._real, np.random.default_rng([*self._seed, index + 1])
+        share = int(_ROWS_PER_BATCH * tuning.real_share)
+        own = self._order[index * share :][:share]
+        sources = self._order[
+            rng.integers(len(real), size=_ROWS_PER_BATCH - len(own) // 8 * 8 + 8 * tuning.neighbours)
+        ]
+        starts, pool = np.split(real.by_row[sources], [-8 * tuning.neighbours])
+        labels = real.classes[sources[: len(starts)]]
+        kin = real.by_row[
+            self._by_class[self._firsts[labels] + rng.integers(self._counts[labels], size=(2, len(starts)))]
+        ]
+        by_row = np.concatenate([real.by_row[own], self._synthesiser.near(starts, pool, kin, rng)])
+        shares, every = self._teacher.probabilities(by_row), np.arange(len(by_row))
+        shares[:, : len(own)] *= 1 - tuning.label_share
+        shares[real.classes[own], every[: len(own)]] += tuning.label_share
+        kept = shares.copy() if index * _ROWS_PER_BATCH < tuning.most_grading_rows else shares[:, :0].copy()
+        classes = shares.argmax(axis=0).astype(np.int32)
+        first, shares[classes, every] = shares[classes, every], 0
+        second = shares.max(axis=0)
+        # Rows on the teacher's boundary still count a little.
+        weights = first - second * (1 - tuning.doubt_share) + np.float32(1e-3)
+        return _Labelled(by_row, classes, weights, second * np.float32(tuning.doubt_share), kept)

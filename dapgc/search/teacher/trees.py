@@ -1,17 +1,21 @@
-"""Boosted trees, as a member of a teacher."""
+"""Boosted trees with a score for every class in each leaf, as a member of a teacher."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from numba import float32, uint64
+from numpy.typing import NDArray
 
+from dapgc.jit import jit
 from dapgc.model.ops import MAX_CODE
-from dapgc.search.kernel.accumulate import Codes
-from dapgc.search.kernel.rows import Rows
-from dapgc.search.loss.soft_routing import Floats
+from dapgc.search.kernel.accumulate import Codes, aligned_zeros
+from dapgc.search.kernel.rows import Floats, Rows
+from dapgc.search.kernel.simd import LANES, exp, largest, load, maximum, splat, store, total
+from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.problem import Problem
 
-_ROUNDS_PER_SLICE = 40
+_CELLS_PER_SLICE = 3_000_000
+_ROWS_TO_BIN_BY = 4000
 
 
 class Trees:
@@ -21,48 +25,214 @@ class Trees:
         self._scales, self._classes, self._tuning = problem.scales, problem.classes, problem.tuning
 
     @staticmethod
-    def are_affordable(problem: Problem, rows: Rows) -> bool:
-        tuning, trees = problem.tuning, problem.classes if problem.classes > 2 else 1
-        (fewest, most), (per_tree, per_column) = tuning.tree_row_range, tuning.tree_overhead_cells
-        cells = (min(len(rows), most) + per_column) * problem.scales.column_count + per_tree
-        return len(rows) >= fewest and trees * cells <= tuning.most_cells_per_round
+    def suit(problem: Problem) -> bool:
+        return (
+            problem.classes <= LANES and problem.scales.column_count <= problem.tuning.most_columns_for_trees
+        )
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Iterator[None]:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        self._openmp = ThreadpoolController().select(user_api="openmp")
-        rows, scales, tuning = rows.thin(self._tuning.tree_row_range[1], rng), self._scales, self._tuning
-        codes = rows.by_row[: len(rows)].astype(np.float32)
-        # Categories are ordered by how often they go with the commonest class, above any sum of windows.
-        commonest = (rows.classes == np.bincount(rows.classes).argmax()).astype(np.float32)
-        rates = (commonest @ codes + MAX_CODE * commonest.mean()) / (codes.sum(axis=0) + MAX_CODE)
-        self._factors = np.where(scales.one_hot, 16 * (1 + rates), 1).astype(np.float32)
-        self._factors[scales.redundant] = 0  # They would scramble a number's order.
-        columns = self._columns(codes)
-        self._model = HistGradientBoostingClassifier(
-            learning_rate=min(
-                tuning.most_boosting_rate, tuning.boosting_rate_per_root_row * len(rows) ** 0.5
-            ),
-            max_leaf_nodes=tuning.tree_leaves,
-            l2_regularization=tuning.tree_ridge,
-            early_stopping=False,
-            warm_start=True,
-            random_state=0,
+        tuning, rows = self._tuning, rows.thin(self._tuning.most_tree_rows, rng)
+        order = rng.permutation(len(rows))
+        by_row, classes, weights = rows.by_row[order], rows.classes[order], rows.weights[order]
+        self._set_factors(by_row, classes)
+        bins, cuts = self._binned(self._columns(by_row))
+        depth = int(np.clip(np.log2(len(rows) / tuning.rows_per_tree_leaf), *tuning.tree_depths))
+        count, width = (
+            tuning.boosting_rounds,
+            min(LANES, int(np.ceil(tuning.tree_column_share * bins.shape[1]))),
         )
-        # Scikit-learn bins much more slowly when it is given weights.
-        weights = rows.weights if np.ptp(rows.weights) else None
-        for rounds in reversed(range(tuning.boosting_rounds, 0, -_ROUNDS_PER_SLICE)):
-            with self._openmp.limit(limits=1):
-                self._model.set_params(max_iter=rounds).fit(columns, rows.classes, weights)
+        # Each tree has a class to split for, a first row, and some columns.
+        plans = rng.permuted(np.tile(np.arange(bins.shape[1]), (count, 1)), axis=1)[:, :width]
+        aims = rows.classes[rows.draw(count, rng)]
+        plans = np.column_stack([plans, aims, rng.integers(len(rows), size=count)])
+        totals = np.bincount(classes, weights, self._classes) + 0.5
+        self._prior = np.append(np.log(totals / totals.max()), [-50] * (LANES - self._classes)).astype(
+            np.float32
+        )
+        splits, self._leaves = (
+            np.zeros((count, 2**depth, 2), np.int64),
+            aligned_zeros((count, 2**depth, LANES), np.float32),
+        )
+        scores, sums = (
+            aligned_zeros((len(rows), LANES), np.float32),
+            aligned_zeros((2**depth, cuts.shape[1] + 1, 2, LANES), np.float32),
+        )
+        scores[:], by_rows = self._prior, np.empty((len(rows), 2), np.float32)
+        rate = (
+            min(tuning.most_boosting_rate, tuning.boosting_rate_per_root_row * len(rows) ** 0.5)
+            * (self._classes / 2) ** 0.5
+        )
+        settings = round(tuning.tree_row_share * len(rows)), rate, tuning.tree_ridge
+        places, own = np.empty(len(rows), np.uint32), np.eye(LANES + 1, LANES, dtype=np.float32)
+        step = 1 + _CELLS_PER_SLICE // (len(rows) * depth * width)
+        for some in (slice(start, start + step) for start in range(0, count, step)):
+            _boost(
+                bins,
+                classes,
+                weights,
+                plans[some],
+                *settings,
+                own,
+                scores,
+                by_rows,
+                places,
+                sums,
+                splits[some],
+                self._leaves[some],
+            )
             yield
+        self._split_columns, self._cuts = (
+            splits[..., 0].astype(np.uint32),
+            cuts[splits[..., 0], splits[..., 1]],
+        )
 
-    def _columns(self, by_row: np.ndarray) -> Floats:
-        firsts = np.flatnonzero(np.diff(self._scales.columns, prepend=-1))
-        return np.add.reduceat(by_row * self._factors, firsts, axis=1)
+    def _set_factors(self, by_row: Codes, classes: NDArray[np.int32]) -> None:
+        """Categories are ordered by how often they go with the commonest class, above any sum of windows."""
+        scales, commonest = self._scales, classes == np.bincount(classes).argmax()
+        rates = (
+            by_row[commonest].sum(axis=0) + self._tuning.category_prior * MAX_CODE * commonest.mean()
+        ) / (by_row.sum(axis=0) + self._tuning.category_prior * MAX_CODE)
+        factors = np.where(scales.one_hot, 16 * (1 + rates), 1).astype(np.float32)
+        # A redundant test would scramble its number's order.
+        self._factors = factors * ~scales.redundant
 
-    def probabilities(self, by_row: Codes) -> Floats:
-        probabilities = np.zeros((len(by_row), self._classes), np.float32)
-        with self._openmp.limit(limits=1):
-            known = self._model.classes_
-            probabilities[:, known] = self._model.predict_proba(self._columns(by_row))[:, : len(known)]
-        return probabilities
+    def _columns(self, by_row: Codes) -> Floats:
+        values, columns = by_row * self._factors, self._scales.columns
+        if len(columns) == self._scales.column_count:
+            return values
+        return values @ (columns[:, None] == np.arange(self._scales.column_count)).astype(np.float32)
+
+    def _binned(self, columns: Floats) -> tuple[Codes, Floats]:
+        """Each value's bin, and the top of each bin. They are spread partly by rows and partly by values."""
+        count = self._tuning.tree_bins[len(columns) > self._tuning.rows_for_fine_bins]
+        bins, cuts = np.empty(columns.shape, np.uint8), np.full((columns.shape[1], count), np.inf, np.float32)
+        for column, values in enumerate(columns.T):
+            distinct, rows = np.unique(values[:_ROWS_TO_BIN_BY], return_counts=True)
+            shares = np.cumsum(rows / rows.sum() + 1 / len(rows)) / 2
+            kept = (
+                np.flatnonzero(np.diff((shares * (count - 1)).astype(int), prepend=0)[:-1])
+                if len(rows) > count
+                else np.arange(len(rows) - 1)
+            )
+            cuts[column, : len(kept)] = (distinct[kept] + distinct[kept + 1]) / 2
+            bins[:, column] = cuts[column].searchsorted(values)
+        return bins, cuts
+
+    def logits(self, by_row: Codes) -> Floats:
+        scores = np.empty((len(by_row), LANES), np.float32)
+        _add_up_leaves(
+            self._columns(by_row), self._split_columns, self._cuts, self._leaves, self._prior, scores
+        )
+        return scores[:, : self._classes]
+
+
+@jit()
+def _boost(
+    bins: Codes,
+    classes: NDArray[np.int32],
+    weights: Floats,
+    plans: Integers,
+    sampled: int,
+    rate: float,
+    ridge: float,
+    own: Floats,
+    scores: Floats,
+    by_row: Floats,
+    places: NDArray[np.uint32],
+    sums: Floats,
+    splits: Integers,
+    leaves: Floats,
+) -> None:
+    """Nodes are numbered from 1 as in a heap. `sums[node, bin]` has gradients and curvatures by column.
+
+    The last row of `own` is scratch.
+    """
+    count, width, size, zero = bins.shape[0], plans.shape[1] - 2, leaves.shape[1], splat(float32(0))
+    last = sums.shape[1] - 1
+    for tree in range(plans.shape[0]):
+        aim, start = plans[tree, width], plans[tree, width + 1] % (count - sampled + 1)
+        for row in range(count):
+            odds = exp(load(scores, (row, 0)) - largest(load(scores, (row, 0))))
+            share = total(odds * load(own, (aim, 0))) / total(odds)
+            by_row[row, 0] = weights[row] * (float32(classes[row] == aim) - share)
+            by_row[row, 1], places[row] = weights[row] * share * (float32(1) - share), 1
+        first = 1
+        while first < size:
+            for node in range(first, 2 * first):
+                for index in range(last + 1):
+                    store(sums, (node, index, 0, 0), zero)
+                    store(sums, (node, index, 1, 0), zero)
+            for row in range(start, start + sampled):
+                at = uint64(row)
+                place, gradient, curvature = places[at], by_row[at, 0], by_row[at, 1]
+                for lane in range(width):
+                    index = bins[at, uint64(plans[tree, lane])]
+                    sums[place, index, 0, lane] += gradient
+                    sums[place, index, 1, lane] += curvature
+            for node in range(first, 2 * first):
+                gradients = curvatures = left = mass = zero
+                for index in range(last):
+                    gradients, curvatures = (
+                        gradients + load(sums, (node, index, 0, 0)),
+                        curvatures + load(sums, (node, index, 1, 0)),
+                    )
+                best, splits[tree, node, 1] = (
+                    largest(gradients * gradients / (curvatures + ridge)) * float32(1.0001),
+                    last - 1,
+                )
+                for index in range(last):
+                    left, mass = (
+                        left + load(sums, (node, index, 0, 0)),
+                        mass + load(sums, (node, index, 1, 0)),
+                    )
+                    gains = left * left / (mass + ridge) + (gradients - left) * (gradients - left) / (
+                        curvatures - mass + ridge
+                    )
+                    if largest(gains) > best:
+                        best = largest(gains)
+                        store(own, (LANES, 0), gains)
+                        for lane in range(width):
+                            if own[LANES, lane] == best:
+                                splits[tree, node, 0], splits[tree, node, 1] = plans[tree, lane], index
+            for row in range(count):
+                place = places[row]
+                places[row] = 2 * place + (bins[row, uint64(splits[tree, place, 0])] > splits[tree, place, 1])
+            first *= 2
+        for leaf in range(size):
+            store(sums, (leaf, 0, 0, 0), zero)
+            store(sums, (leaf, 0, 1, 0), zero + ridge)
+        for row in range(count):
+            leaf, odds = places[row] - size, exp(load(scores, (row, 0)) - largest(load(scores, (row, 0))))
+            odds /= total(odds)
+            store(
+                sums,
+                (leaf, 0, 0, 0),
+                load(sums, (leaf, 0, 0, 0)) + (load(own, (classes[row], 0)) - odds) * weights[row],
+            )
+            store(sums, (leaf, 0, 1, 0), load(sums, (leaf, 0, 1, 0)) + odds * (1 - odds) * weights[row])
+        for leaf in range(size):
+            step = load(sums, (leaf, 0, 0, 0)) / load(sums, (leaf, 0, 1, 0))
+            # A class that is nearly absent has little curvature, and would overshoot.
+            store(leaves, (tree, leaf, 0), step * rate / maximum(maximum(step, 0 - step) / 4, 1))
+        for row in range(count):
+            store(scores, (row, 0), load(scores, (row, 0)) + load(leaves, (tree, places[row] - size, 0)))
+
+
+@jit()
+def _add_up_leaves(
+    columns: Floats,
+    split_columns: NDArray[np.uint32],
+    cuts: Floats,
+    leaves: Floats,
+    prior: Floats,
+    scores: Floats,
+) -> None:
+    size = np.uint64(leaves.shape[1])
+    for row in range(columns.shape[0]):
+        sums = load(prior, 0)
+        for tree in range(leaves.shape[0]):
+            place = np.uint64(1)
+            while place < size:
+                place += place + uint64(columns[row, split_columns[tree, place]] > cuts[tree, place])
+            sums += load(leaves, (tree, place - size, 0))
+        store(scores, (row, 0), sums)

@@ -1,0 +1,196 @@
+"""Fitting probabilities to the margins on each row's path, by a sparse multinomial logistic regression."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import float32, uint64
+from numpy.typing import NDArray
+
+from dapgc.jit import jit
+from dapgc.model.graph import Grading, ScoreTerm
+from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_SHIFT, MAX_MARGIN_STEPS, MAX_TERM, SCORE_BITS
+from dapgc.search.kernel.rows import Floats, Rows
+from dapgc.search.kernel.simd import LANES, exp, load, store
+from dapgc.search.loss.soft_routing import Integers
+from dapgc.search.scales import Reals
+from dapgc.search.soft_graph import SoftGraph, Way, classes_reached, hard_routing
+from dapgc.search.tuning import Tuning
+
+_SCORE_UNITS = (1 << SCORE_BITS) / math.log(2)
+
+
+@dataclass(frozen=True)
+class RealGradings:
+    """Each of `terms` is a way, not counting the first, and a class. Its coefficients are a base and a slope.
+
+    They are natural logarithms, and a slope is for the whole range of a margin.
+    """
+
+    shifts: Integers
+    terms: Integers
+    coefficients: Reals
+
+    def logits(self, ways: Sequence[Way], classes: int) -> Floats:
+        """By class and row."""
+        starts, rows, steps = _steps(ways[1:], self.shifts)
+        sizes = np.diff(starts)[self.terms[:, 0]]
+        entries = np.arange(sizes.sum()) + (starts[self.terms[:, 0]] - sizes.cumsum() + sizes).repeat(sizes)
+        base, slope = self.coefficients.repeat(sizes, axis=0).T
+        count = len(ways[0].rows)
+        cells = self.terms[:, 1].repeat(sizes) * count + rows[entries]
+        logits = np.bincount(cells, base + slope * steps[entries] / MAX_MARGIN_STEPS, classes * count)
+        return logits.reshape(classes, count).astype(np.float32)
+
+    def rounded(self, factor: float) -> list[Grading]:
+        units = factor * _SCORE_UNITS / np.array([1 << BASE_SHIFT, MAX_MARGIN_STEPS])
+        whole = np.rint(self.coefficients * units).clip(-MAX_TERM, MAX_TERM).astype(int)
+        terms: list[list[ScoreTerm]] = [[] for _ in self.shifts]
+        for (way, label), (base, slope) in zip(self.terms.tolist(), whole.tolist(), strict=True):
+            terms[way] += [ScoreTerm(label, base, slope)] * bool(base or slope)
+        return [Grading(shift, tuple(own)) for shift, own in zip(self.shifts.tolist(), terms, strict=True)]
+
+
+def _steps(ways: Sequence[Way], shifts: Integers) -> tuple[Integers, NDArray[np.uint32], NDArray[np.uint8]]:
+    sizes = [len(way.rows) for way in ways]
+    steps = np.minimum(
+        np.concatenate([way.margins for way in ways]) >> shifts.astype(np.int32).repeat(sizes),
+        MAX_MARGIN_STEPS,
+    )
+    return (
+        np.cumsum([0, *sizes]),
+        np.concatenate([way.rows for way in ways]).astype(np.uint32),
+        steps.astype(np.uint8),
+    )
+
+
+def fit_gradings(graph: SoftGraph, rows: Rows, targets: Floats, tuning: Tuning) -> RealGradings:
+    """`targets` has the probabilities to match, by class and row."""
+    every = hard_routing(graph, rows)
+    ways, edges, classes = every[1:], 2 * len(graph.nodes), graph.classes
+    programs = [
+        *(node for node in graph.nodes for _ in range(2)),
+        *(bid for team in graph.teams for bid in team),
+    ]
+    sharpnesses = np.array([each.sharpness for each in programs])
+    widest = np.minimum([way.margins.max(initial=1) for way in ways], tuning.graded_logits / sharpnesses)
+    shifts = (
+        np.rint(np.log2(widest / MAX_MARGIN_STEPS + 1e-9) + 0.2).clip(0, MAX_MARGIN_SHIFT).astype(np.int64)
+    )
+    starts, visitors, steps = _steps(ways, shifts)
+
+    targets, ends = targets * rows.weights, np.array([way.target for way in ways])
+    chosen = np.zeros((len(ways), classes), bool)
+    if classes == 2:
+        chosen[:edges, 1] = True
+    elif edges:
+        missed = targets.copy()
+        missed[classes_reached(every, classes), np.arange(len(rows))] = 0
+        rivals, masses = missed.argmax(axis=0), missed.sum(axis=0)
+        cells = (
+            np.arange(edges).repeat(np.diff(starts[: edges + 1])) * classes
+            + rivals[visitors[: starts[edges]]]
+        )
+        masses = np.bincount(cells, masses[visitors[: starts[edges]]], edges * classes).reshape(
+            edges, classes
+        )
+        least = np.sort(masses, axis=1)[:, -min(tuning.rivals_per_edge, classes)]
+        chosen[:edges] = masses >= np.maximum(least, tuning.least_rival_weight)[:, None]
+    own = np.flatnonzero(ends < classes) if classes > 2 else np.arange(edges, len(ways))
+    chosen[own, ends[own]] = True
+    terms = np.argwhere(chosen)
+    # A node's terms start from nothing, and a bid's from the softmax that it was fitted in.
+    priors = np.column_stack(
+        [
+            np.full(len(ways), math.log(classes) + tuning.prior_bidder_lead),
+            -sharpnesses * (MAX_MARGIN_STEPS << shifts),
+        ]
+    )
+    priors = (priors * (np.arange(len(ways)) >= edges)[:, None])[terms[:, 0]]
+
+    coefficients, odds = np.zeros_like(priors), np.ones(targets.shape, np.float32)
+    table = np.array([np.arange(MAX_MARGIN_STEPS + 1) / MAX_MARGIN_STEPS] * 2, np.float32)
+    ridges = tuning.grading_ridge, tuning.grading_ridge / tuning.slope_spread**2
+    totals = np.full(len(rows), float(classes))
+    _descend_by_term(
+        starts,
+        visitors,
+        steps,
+        np.ascontiguousarray(terms),
+        priors,
+        *ridges,
+        tuning.grading_sweeps,
+        targets,
+        rows.weights,
+        odds,
+        totals,
+        table,
+        coefficients,
+    )
+    return RealGradings(shifts, terms, coefficients)
+
+
+@jit()
+def _descend_by_term(
+    starts: Integers,
+    rows: NDArray[np.uint32],
+    steps: NDArray[np.uint8],
+    terms: Integers,
+    priors: Reals,
+    base_ridge: float,
+    slope_ridge: float,
+    sweeps: int,
+    targets: Floats,
+    weights: Floats,
+    odds: Floats,
+    totals: Reals,
+    table: Floats,
+    coefficients: Reals,
+) -> None:
+    """The first sweep enters the priors, and the others take a Newton step for each term in turn.
+
+    `table` has the share of the range that each number of steps is, and room for the factor on its odds.
+    """
+    for sweep in range(sweeps + 1):
+        for term in range(terms.shape[0]):
+            start, stop, label = (
+                uint64(starts[terms[term, 0]]),
+                uint64(starts[terms[term, 0] + 1]),
+                uint64(terms[term, 1]),
+            )
+            base, slope = priors[term, 0] - coefficients[term, 0], priors[term, 1] - coefficients[term, 1]
+            if sweep:
+                pull, turn = float32(base * base_ridge), float32(slope * slope_ridge)
+                mass, moment, inertia = float32(base_ridge), float32(0), float32(slope_ridge)
+                for at in range(start, stop):
+                    row, margin = rows[at], table[0, steps[at]]
+                    share = odds[label, row] / float32(totals[row])
+                    error, curvature = (
+                        targets[label, row] - weights[row] * share,
+                        weights[row] * share * (float32(1) - share),
+                    )
+                    pull, turn = pull + error, turn + error * margin
+                    mass, moment, inertia = (
+                        mass + curvature,
+                        moment + curvature * margin,
+                        inertia + curvature * margin * margin,
+                    )
+                determinant = mass * inertia - moment * moment + 1e-9
+                base, slope = (
+                    (pull * inertia - turn * moment) / determinant,
+                    (turn * mass - pull * moment) / determinant,
+                )
+                # Far from the optimum a whole step would overshoot.
+                damping = 1 + (abs(base) + abs(base + slope)) / 6
+                base, slope = base / damping, slope / damping
+            coefficients[term, 0] += base
+            coefficients[term, 1] += slope
+            for first in range(0, MAX_MARGIN_STEPS + 1, LANES):
+                store(table, (1, first), exp(load(table, (0, first)) * slope + base))
+            for at in range(start, stop):
+                row = rows[at]
+                before = odds[label, row]
+                after = before * table[1, steps[at]]
+                odds[label, row] = after = after if after < float32(1e12) else float32(1e12)
+                totals[row] += np.float64(after) - before

@@ -1,0 +1,138 @@
+"""The weighted least-squares problem of one Newton step, on a sample of a node's rows and features."""
+
+import numpy as np
+from numba import float32, int64, uint32, uint64
+
+from dapgc.jit import jit
+from dapgc.search.kernel.accumulate import Codes
+from dapgc.search.kernel.rows import Floats
+from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, add_products, load, splat, store, total
+from dapgc.search.loss.costs import RIDGE, VARIANCE
+from dapgc.search.loss.node_losses import CURVATURE, SLOPE, Indices
+from dapgc.search.scales import Reals
+
+DESIGN_ROWS = 128
+# The rows of `by_place`, which has a column for each feature.
+WEIGHTS, _SCORES, _ORIGIN, PLACES = range(4)
+# Steps of this size fill 32 bits as evenly as any can.
+_GOLDEN_STEP = 0x9E3779B9
+
+
+@jit(no_cpython_wrapper=True)
+def sample_rows(
+    rows: Indices,
+    start: int,
+    stop: int,
+    derivatives: Floats,
+    most: float,
+    light: float,
+    seed: int,
+    sample: Indices,
+    sampled: Floats,
+) -> int:
+    """About `most` rows at most. Those of little curvature are thinned, and weighted to match."""
+    masses, squares = splat(float32(1e-20)), splat(float32(0))
+    for at in range(0, stop - start, LANES):
+        curvatures = load(derivatives, (CURVATURE, at))
+        masses, squares = masses + curvatures, squares + curvatures * curvatures
+    typical, crowded = light * total(squares) / total(masses), total(masses) / most
+    heavy = float32(typical if typical > crowded else crowded)
+    count, draw, unit = uint64(0), uint32(seed), heavy * float32(2.0**-32)
+    for at in range(stop - start):
+        sample[count], draw = at, uint32(draw + _GOLDEN_STEP)
+        count += uint64(derivatives[CURVATURE, at] > float32(draw) * unit)
+    for index in range(count):
+        curvature = derivatives[CURVATURE, sample[index]]
+        sampled[CURVATURE, index] = curvature if curvature > heavy else heavy
+        sampled[SLOPE, index] = derivatives[SLOPE, sample[index]] * sampled[CURVATURE, index] / curvature
+        sample[index] = rows[uint64(start) + sample[index]]
+    return int(int64(count))
+
+
+@jit(no_cpython_wrapper=True)
+def choose_features(
+    by_row: Codes,
+    sample: Indices,
+    sampled: Floats,
+    count: int,
+    by_feature: Reals,
+    new: int,
+    noise: float,
+    seed: int,
+    by_place: Floats,
+    features: Indices,
+) -> int:
+    """Those that have a weight, and the `new` that follow the loss gradient most closely. Returns how many."""
+    width, size = by_feature.shape[1], 0
+    mass, drift, draw = float32(0), float32(0), uint32(seed)
+    for first in range(0, width, LANES):
+        store(by_place, (_SCORES, first), splat(float32(0)))
+    for index in range(count if new < width else 0):
+        mass, drift = mass + sampled[CURVATURE, index], drift + sampled[SLOPE, index]
+    for index in range(count if new < width else 0):
+        residual = sampled[SLOPE, index] - sampled[CURVATURE, index] * (drift / mass)
+        for first in range(0, width, LANES):
+            store(
+                by_place,
+                (_SCORES, first),
+                load(by_place, (_SCORES, first)) + load(by_row, (sample[index], first)) * residual,
+            )
+    for feature in range(width):
+        draw, gradient = uint32(draw * 1664525 + 1013904223), by_place[_SCORES, feature]
+        score = gradient * gradient / (by_feature[VARIANCE, feature] * mass + by_feature[RIDGE, feature])
+        by_place[_SCORES, feature] = (
+            -1 if by_place[WEIGHTS, feature] or new >= width else score * (1 - noise * draw * 2.0**-32)
+        )
+    for _ in range(new if new < width else 0):
+        best, top = 0, float32(-1)
+        for feature in range(width):
+            if by_place[_SCORES, feature] > top:
+                best, top = feature, by_place[_SCORES, feature]
+        by_place[_SCORES, best] = -1
+    for feature in range(width):
+        features[size] = feature
+        size += by_place[_SCORES, feature] < 0
+    return size
+
+
+@jit(no_cpython_wrapper=True)
+def multiply_out(
+    by_row: Codes,
+    sample: Indices,
+    sampled: Floats,
+    count: int,
+    features: Indices,
+    size: int,
+    by_place: Floats,
+    design: Floats,
+    gram: Floats,
+) -> None:
+    """The lower triangle of the Gram matrix of the features, a constant and the response.
+
+    Features are taken from those of a sampled row, which are left in the matrix's next row: float32 would lose
+    a small spread about a large mean.
+    """
+    for row in range(size + 2):
+        for first in range(0, size + 2, LANES):
+            store(gram, (row, first), splat(float32(0)))
+        by_place[_ORIGIN, row] = by_row[sample[count // 2], features[row if row < size else 0]]
+    for start in range(0, count, DESIGN_ROWS):
+        filled = count - start if count - start < DESIGN_ROWS else DESIGN_ROWS
+        for index in range(filled):
+            row, root = sample[start + index], np.sqrt(sampled[CURVATURE, start + index])
+            for first in range(0, size if size == by_row.shape[1] else 0, LANES):
+                store(
+                    design,
+                    (index, first),
+                    (load(by_row, (row, first)) - load(by_place, (_ORIGIN, first))) * root,
+                )
+            for column in range(0 if size == by_row.shape[1] else size):
+                design[index, column] = (
+                    float32(by_row[row, features[column]]) - by_place[_ORIGIN, column]
+                ) * root
+            design[index, size], design[index, size + 1] = root, sampled[SLOPE, start + index] / root
+        for row in range(0, size + 2, PRODUCT_COLUMNS):
+            for first in range(0, row + 1, LANES):
+                add_products(gram, design, filled, row, first)
+    for first in range(0, size, LANES):
+        store(gram, (size + 2, first), load(by_place, (_ORIGIN, first)))

@@ -1,0 +1,258 @@
+"""Vectors of 16 reals as values in compiled code, with the usual operators.
+
+A loop written with them needs no remainder, no check for overlap and no luck with LLVM's vectoriser, so it
+compiles quickly. Nothing here checks bounds.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from dapgc import vectors
+from dapgc.search.kernel.lanes import Generated, intrinsic
+
+LANES = 16
+# The columns that one call of `add_products` multiplies by a vector of others.
+PRODUCT_COLUMNS = 8
+
+
+class _Simd(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"simd({element})")
+
+
+@extending.register_model(_Simd)
+def _model(manager: Any, simd: _Simd) -> Any:
+    vector = ir.VectorType(manager.lookup(simd.element).get_value_type(), LANES)
+    return extending.models.PrimitiveModel(manager, simd, vector)
+
+
+def _simd_of(kind: Any) -> _Simd:
+    """Only float64 makes vectors of float64."""
+    return _Simd(types.float64 if kind == types.float64 else types.float32)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, simd: _Simd) -> Any:
+    """A vector as it is, or a number in every lane."""
+    if kind == simd:
+        return value
+    return vectors.splat(builder, context.cast(builder, value, kind, simd.element), LANES)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    suffix = f"v{LANES}{arguments[-1].type.element.intrinsic_name}"
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"{name}.{suffix}"), arguments
+    )
+
+
+def _binary(function: Any, instruction: str) -> None:
+    """Define `function` on two vectors, or on a vector and a number."""
+
+    def result_type(a: Any, b: Any) -> Any:
+        return a if isinstance(a, _Simd) else b if isinstance(b, _Simd) else None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        operands = (_spread(context, builder, *pair, signature.return_type) for pair in pairs)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+    extending.type_callable(function)(lambda _: result_type)
+    for kinds in (_Simd, _Simd), (_Simd, types.Number), (types.Number, _Simd):
+        extending.lower_builtin(function, *kinds)(generate)
+
+
+for _name in ("add", "sub", "mul", "truediv"):
+    for _function in getattr(operator, _name), getattr(operator, f"i{_name}"):
+        _binary(_function, f"f{_name[-3:]}")
+
+
+def _chooser(comparison: str) -> Any:
+    def choose(_: Any, a: Any, b: Any) -> Generated:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            other = _spread(context, builder, args[1], b, a)
+            return builder.select(builder.fcmp_ordered(comparison, args[0], other), args[0], other)
+
+        return a(a, b), generate
+
+    return intrinsic(choose)
+
+
+def _lane_by_lane(name: str) -> Any:
+    return intrinsic(
+        lambda _, a: (a(a), lambda _, builder, __, args: _call(builder, name, args[0].type, *args))
+    )
+
+
+def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """In pairs, halving the vector each time."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, word = args[0], ir.IntType(32)
+        while half := vector.type.count // 2:
+            masks = (ir.VectorType(word, half)(list(range(start, start + half))) for start in (0, half))
+            vector = combine(builder, *(builder.shuffle_vector(vector, vector, mask) for mask in masks))
+        return builder.extract_element(vector, word(0))
+
+    return intrinsic(lambda _, a: (a.element(a), generate))
+
+
+minimum, maximum = _chooser("<"), _chooser(">")
+absolute, rint, sqrt = (_lane_by_lane(f"llvm.{name}") for name in ("fabs", "rint", "sqrt"))
+total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
+largest = _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Generated:
+    simd = _simd_of(number)
+    return simd(number), lambda context, builder, _, args: _spread(context, builder, args[0], number, simd)
+
+
+def _polynomial(builder: Any, x: Any, *coefficients: float) -> Any:
+    """From the highest power down."""
+    result, *others = (x.type([coefficient] * LANES) for coefficient in coefficients)
+    for other in others:
+        result = builder.fadd(builder.fmul(result, x, flags=["contract"]), other, flags=["contract"])
+    return result
+
+
+@intrinsic
+def exp(_: Any, x: Any) -> Generated:
+    """Within 0.5% of e**x from -8 to 8, and smooth. An argument beyond ±20 is taken as ±20."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        held = args[0]
+        for comparison, limit in (">", -20), ("<", 20):
+            end = held.type([limit] * LANES)
+            held = builder.select(builder.fcmp_ordered(comparison, held, end), held, end)
+        # The series for e**(x / 32), squared five times.
+        result = _polynomial(builder, held, 1 / 6 / 32**3, 1 / 2 / 32**2, 1 / 32, 1)
+        for _ in range(5):
+            result = builder.fmul(result, result)
+        return result
+
+    return x(x), generate
+
+
+@intrinsic
+def log(_: Any, x: Any) -> Generated:
+    """Within 0.0003 of the natural logarithm of a positive float32, and exact at 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        reals, words = args[0].type, ir.VectorType(ir.IntType(32), LANES)
+        bits, fraction_bits = builder.bitcast(args[0], words), words([23] * LANES)
+        # A power of two, and a factor between the roots of 1/2 and of 2.
+        power = builder.ashr(builder.sub(bits, words([0x3F3504F3] * LANES)), fraction_bits)
+        factor = builder.bitcast(builder.sub(bits, builder.shl(power, fraction_bits)), reals)
+        rest = _polynomial(
+            builder, builder.fsub(factor, reals([1] * LANES)), -0.22582, 0.35566, -0.50230, 0.99949, 0
+        )
+        whole = builder.fmul(builder.sitofp(power, reals), reals([math.log(2)] * LANES), flags=["contract"])
+        return builder.fadd(whole, rest, flags=["contract"])
+
+    return x(x), generate
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index_kind: Any, index: Any) -> Any:
+    """Of the vector that starts at `array[index]`, where the index is an integer or a tuple of them."""
+    many = isinstance(index_kind, types.BaseTuple)
+    pairs = (
+        zip(cgutils.unpack_tuple(builder, index), index_kind, strict=True) if many else [(index, index_kind)]
+    )
+    indices = [context.cast(builder, *pair, types.intp) for pair in pairs]
+    first = cgutils.get_item_pointer(
+        context, builder, kind, context.make_array(kind)(context, builder, array), indices
+    )
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Generated:
+    """`array[index]` and the 15 numbers after it. Integers become float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, array, args[0], index, args[1]), align=1)
+        if isinstance(array.dtype, types.Float):
+            return vector
+        convert = builder.sitofp if array.dtype.signed else builder.uitofp
+        return convert(vector, context.get_value_type(signature.return_type))
+
+    return _simd_of(array.dtype)(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, values: Any) -> Generated:
+    """The reverse of `load`. In an array of integers, values are rounded towards 0, and must fit."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = args[2]
+        if isinstance(array.dtype, types.Integer):
+            words = builder.fptosi(vector, ir.VectorType(ir.IntType(32), LANES))
+            vector = builder.trunc(words, ir.VectorType(context.get_data_type(array.dtype), LANES))
+        builder.store(vector, _address(context, builder, array, args[0], index, args[1]), align=1)
+
+    return types.void(array, index, values), generate
+
+
+@intrinsic
+def add_products(_: Any, gram: Any, design: Any, rows: Any, i: Any, j: Any) -> Generated:
+    """`gram[i:i + 8, j:j + 16] += design[:rows, i:i + 8].T @ design[:rows, j:j + 16]`, in registers."""
+    pair = types.UniTuple(types.intp, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def at(which: int, row: Any, column: Any) -> Any:
+            index = cgutils.pack_array(builder, [row, column])
+            return _address(context, builder, signature.args[which], args[which], pair, index)
+
+        columns = [builder.add(args[3], args[3].type(offset)) for offset in range(PRODUCT_COLUMNS)]
+        places = [at(0, column, args[4]) for column in columns]
+        sums = [cgutils.alloca_once_value(builder, builder.load(place, align=4)) for place in places]
+        with cgutils.for_range(builder, args[2]) as row:
+            others = builder.load(at(1, row.index, args[4]), align=4)
+            for column, held in zip(columns, sums, strict=True):
+                own = builder.load(builder.bitcast(at(1, row.index, column), ir.FloatType().as_pointer()))
+                product = builder.fmul(vectors.splat(builder, own, LANES), others, flags=["contract"])
+                builder.store(builder.fadd(builder.load(held), product, flags=["contract"]), held)
+        for place, held in zip(places, sums, strict=True):
+            builder.store(builder.load(held), place, align=4)
+
+    return types.void(gram, design, types.intp, types.intp, types.intp), generate
+
+
+@intrinsic
+def pack(_: Any, values: Any, tested: Any) -> Generated:
+    """The `values` where `tested` is above 0, moved to the first lanes. The other lanes are 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kept, zeros = builder.fcmp_ordered(">", args[1], args[1].type(None)), args[0].type(None)
+        return _call(builder, "llvm.experimental.vector.compress", zeros.type, args[0], kept, zeros)
+
+    return values(values, tested), generate
+
+
+@intrinsic
+def count_positive(_: Any, tested: Any) -> Generated:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", args[0], args[0].type(None)), ir.IntType(LANES))
+        return builder.zext(builder.ctpop(bits), context.get_value_type(types.intp))
+
+    return types.intp(tested), generate
+
+
+@intrinsic
+def counting_from(_: Any, first: Any) -> Generated:
+    simd = _Simd(types.float32)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        firsts = _spread(context, builder, args[0], first, simd)
+        return builder.fadd(firsts, firsts.type(list(map(float, range(LANES)))))
+
+    return simd(first), generate

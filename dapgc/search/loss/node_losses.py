@@ -1,0 +1,233 @@
+"""Each node's share of the loss, with the rest of the graph held still.
+
+A row of success `s` has the loss `weight * f(s) + doubt * f(1 - s)`, where `f(s) = 1 - log(1 + convexity * s)
+/ log(1 + convexity)`. With little convexity that is the expected error. With much it is the log loss, yet a
+hopeless row never costs more than its weight. Only a teacher's rows have doubt.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import float32, uint32, uint64
+from numpy.typing import NDArray
+
+from dapgc.jit import jit
+from dapgc.search.control import Control
+from dapgc.search.kernel.accumulate import Codes, Steps
+from dapgc.search.kernel.lanes import SUM_ROWS, add_up
+from dapgc.search.kernel.rows import ROUTED_ROWS, Floats, RowsByClass
+from dapgc.search.kernel.simd import (
+    LANES,
+    absolute,
+    count_positive,
+    counting_from,
+    exp,
+    load,
+    log,
+    maximum,
+    minimum,
+    pack,
+    splat,
+    store,
+    total,
+)
+from dapgc.search.loss.soft_routing import CERTAIN, Blocks, Integers, Routing, Slots
+
+Indices = NDArray[np.uint32]
+
+# The rows of `NodeLosses.terms`.
+WEIGHT, RISE, DOUBT, DOUBT_RISE, OFFSET, GAIN, TERMS = range(7)
+# The rows that `differentiate` fills.
+SAVING, SLOPE, CURVATURE = range(3)
+
+
+def row_losses(success: Floats, weights: Floats, doubts: Floats, convexity: float) -> Floats:
+    kept = weights * np.log1p(convexity * success) + doubts * np.log1p(convexity * (1 - success))
+    return weights + doubts - kept / math.log1p(convexity)
+
+
+@dataclass(frozen=True)
+class NodeLosses:
+    """For each of several nodes, the `rows[starts[n]:starts[n + 1]]` whose loss depends on it.
+
+    They ascend, and fill whole vectors. Sending a share `g` of one above saves `weight * log(1 + rise * g)`
+    of loss, and the like for its doubt. Sending all of it saves its gain. Its offset is taken from the logit of `g`.
+    """
+
+    starts: Integers
+    rows: Indices
+    terms: Floats
+
+    @classmethod
+    def of_one(
+        cls,
+        chosen: Indices,
+        low: Floats,
+        high: Floats,
+        offsets: Floats | float,
+        rows: RowsByClass,
+        convexity: float,
+    ) -> "NodeLosses":
+        """For a node that gives these rows the success `low` below and `high` above."""
+        count = len(chosen)
+        size = -(-count // LANES) * LANES
+        losses = cls(np.array([0, size]), np.empty(size, np.uint32), np.zeros((TERMS, size), np.float32))
+        losses.rows[:count], losses.rows[count:] = chosen, chosen[-1:]
+        losses.terms[RISE, :count], losses.terms[DOUBT_RISE, :count] = low, high
+        losses.terms[OFFSET, :count] = offsets
+        losses.terms[WEIGHT, :count], losses.terms[DOUBT, :count] = rows.weights[chosen], rows.doubts[chosen]
+        _to_terms(convexity, size, losses.terms)
+        return losses
+
+    @classmethod
+    def of(
+        cls,
+        routing: Routing,
+        sites: list[tuple[int, int, int, int]],
+        rows: RowsByClass,
+        convexity: float,
+        least_swing: float,
+        control: Control,
+    ) -> "NodeLosses":
+        """A site is a node's two edges and its two successors.
+
+        For a new node the above edge is -1, since the rows of its below edge all go below so far. The result lasts until the same thread asks for another.
+        """
+        table = np.array(sites, np.int64).reshape(-1, 4)
+        size = (
+            int(np.count_nonzero(routing.flows[:, table[:, 0]] | routing.flows[:, table[:, 1]])) * ROUTED_ROWS
+            + LANES
+        )
+        room = (
+            control.scratch("swayed rows", (size,), np.uint32),
+            control.scratch("terms", (TERMS, size), np.float32),
+        )
+        losses = cls(np.zeros(len(table) + 1, np.int64), *room)
+        arrays = routing.blocks, routing.values, routing.flows, routing.success, rows.weights, rows.doubts
+        _collect(*arrays, table, least_swing, losses.starts, *room)
+        _to_terms(convexity, int(losses.starts[-1]), losses.terms)
+        return losses
+
+    def span(self, index: int) -> slice:
+        return slice(*self.starts[index : index + 2].tolist())
+
+    def gains(self, index: int) -> Floats:
+        """By row, the loss saved by going above for certain."""
+        return self.terms[GAIN, self.span(index)]
+
+
+@jit()
+def _collect(
+    blocks: Blocks,
+    values: Slots,
+    flows: Slots,
+    success: Floats,
+    weights: Floats,
+    doubts: Floats,
+    sites: Integers,
+    least_swing: float,
+    starts: Integers,
+    rows: Indices,
+    terms: Floats,
+) -> None:
+    """The rows that each site sways, with the terms that `_to_terms` starts from."""
+    count, zero = 0, splat(float32(0))
+    for site in range(sites.shape[0]):
+        for tile in range(values.shape[0]):
+            below, above = (
+                flows[tile, sites[site, 0]],
+                flows[tile, sites[site, 1]] if sites[site, 1] >= 0 else uint32(0),
+            )
+            lower, upper = values[tile, sites[site, 2]], values[tile, sites[site, 3]]
+            for row in range(0, ROUTED_ROWS if (below | above) and (lower | upper) else 0, LANES):
+                at, rise = (
+                    tile * ROUTED_ROWS + row,
+                    (load(blocks, (upper, row)) - load(blocks, (lower, row))) * (1 / CERTAIN**2),
+                )
+                low, high = (
+                    load(success, at) - load(blocks, (above, row)) * rise,
+                    load(success, at) + load(blocks, (below, row)) * rise,
+                )
+                excess = absolute(high - low) - least_swing
+                if count_positive(excess):
+                    store(rows, count, pack(counting_from(at), excess))
+                    store(terms, (WEIGHT, count), pack(load(weights, at), excess))
+                    store(terms, (DOUBT, count), pack(load(doubts, at), excess))
+                    store(terms, (RISE, count), pack(low, excess))
+                    store(terms, (DOUBT_RISE, count), pack(high, excess))
+                    count += count_positive(excess)
+        store(rows, count, zero + rows[count - 1 if count else 0])
+        for term in range(OFFSET):
+            store(terms, (term, count), zero)
+        starts[site + 1] = count = (count + LANES - 1) // LANES * LANES
+    for index in range(0, count, LANES):
+        store(terms, (OFFSET, index), zero)
+
+
+@jit()
+def _to_terms(convexity: float, count: int, terms: Floats) -> None:
+    """The two rises start as the rows' success below and above."""
+    unit = 1 / math.log1p(convexity)
+    for index in range(0, count, LANES):
+        low = minimum(maximum(load(terms, (RISE, index)), 0), 1)
+        high = minimum(maximum(load(terms, (DOUBT_RISE, index)), 0), 1)
+        gain = splat(float32(0))
+        for term in (WEIGHT, DOUBT):
+            weight, ratio = load(terms, (term, index)) * unit, (1 + convexity * high) / (1 + convexity * low)
+            store(terms, (term, index), weight)
+            store(terms, (term + 1, index), ratio - 1)
+            low, high, gain = 1 - low, 1 - high, gain + weight * log(ratio)
+        store(terms, (GAIN, index), gain)
+
+
+@jit(no_cpython_wrapper=True)
+def differentiate(
+    codes: Codes,
+    steps: Steps,
+    length: int,
+    threshold: float,
+    sharpness: float,
+    rows: Indices,
+    terms: Floats,
+    start: int,
+    stop: int,
+    factor: float,
+    least_curvature: float,
+    sums: NDArray[np.int16],
+    derivatives: Floats,
+) -> float:
+    """The loss saved against sending every row below. `factor` weighs the rows that are better off there.
+
+    `derivatives` takes that saving by row, and its first two derivatives by the gate's argument.
+    """
+    index, block = uint64(start), uint32(0)
+    while index < stop:
+        block = rows[index] // SUM_ROWS * SUM_ROWS
+        add_up(codes, steps, 0, length, block, sums, 0)
+        while index < stop and rows[index] < block + SUM_ROWS:
+            derivatives[SLOPE, index - uint64(start)] = sums[rows[index] % uint32(SUM_ROWS)]
+            index += uint64(1)
+    zero = saved = splat(float32(0))
+    for at in range(stop - start - LANES, -1, -LANES):
+        gate = 1 / (
+            1
+            + exp(
+                load(terms, (OFFSET, start + at)) - (load(derivatives, (SLOPE, at)) - threshold) * sharpness
+            )
+        )
+        saving = slope = curvature = steepness = zero
+        for term in (WEIGHT, DOUBT):
+            rise = load(terms, (term + 1, start + at))
+            weight = load(terms, (term, start + at)) * minimum(maximum(rise * 1e9, factor), 1)
+            own = rise * gate * (1 - gate) / (1 + rise * gate)
+            saving, slope = saving + weight * log(1 + rise * gate), slope + weight * own
+            curvature, steepness = (
+                curvature + weight * own * (own + 2 * gate - 1),
+                steepness + weight * absolute(own),
+            )
+        store(derivatives, (SAVING, at), saving)
+        store(derivatives, (SLOPE, at), slope)
+        store(derivatives, (CURVATURE, at), maximum(curvature, steepness * least_curvature))
+        saved += saving
+    return float(total(saved))
