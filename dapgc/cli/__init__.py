@@ -1,5 +1,7 @@
 """The dapgc command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -17,6 +19,7 @@ from dapgc.cli.view import report, show
 from dapgc.errors import DapgcError
 
 _BROKEN_PIPE = 141
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 class _Commands(click.Group):
@@ -70,7 +73,18 @@ def dapgc() -> None:
     """
 
 
+def _shorten_start_and_exit() -> None:
+    """Settings of the whole process, which the API leaves to its caller."""
+    # The libraries make many objects that live to the end. Each full collection walks them all, as does exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # No command needs SciPy, but numba loads its linear algebra wherever it can be imported.
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("scipy", None)
+
+
 def main() -> None:
+    _shorten_start_and_exit()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding lets a half-written output remove itself.

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import BinaryIO
 
-import chardet
 from xopen import xopen
 
 from dapgc.errors import DapgcError
@@ -46,6 +45,8 @@ class TextFile:
             raise DapgcError(f"{problem}; give its --encoding") from error
 
     def _detected(self, block: bytes) -> str:
+        import chardet
+
         # The detector knows prose, and a table's digits and repeats mislead it. UTF-16 has no such words.
         words = dict.fromkeys(block.translate(_BETWEEN_WORDS).split())
         sample = block if b"\0" in block else b" ".join(word for word in words if not word.isascii())
