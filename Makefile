@@ -21,7 +21,7 @@ lint: .venv/has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# make benchmarks DATA=folder [ARGS="--full accuracy"]
+# make benchmarks DATA=folder [ARGS="--full accuracy scores.small"] [BASELINE_PYTHON=other/bin/python]
 benchmarks: .venv/has-bench
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 

@@ -8,19 +8,17 @@ import click
 
 from benchmarks.common import Result
 
-SUITES = (
-    "accuracy",
-    "unseen",
-    "front",
-    "paper",
-    "kernel",
-    "training",
-    "reading",
-    "commands",
-    "estimator",
-    "emitted",
-    "emitted_chips",
-)
+# Each suite is a module. Its parts are functions there, and one without parts has `run`.
+SUITES = {
+    "training": ("tables", "threads", "small", "command", "paper", "mnist", "scaling"),
+    "accuracy": ("defaults", "kilobyte", "larger", "peers", "gametes"),
+    "scores": ("small", "ranking", "steadiness", "alarm", "shapes"),
+    "effort": ("default", "letter", "mnist", "pendigits"),
+    **dict.fromkeys(["unseen", "front", "paper", "kernel", "reading"], ()),
+    **dict.fromkeys(["commands", "estimator", "emitted", "emitted_chips"], ()),
+}
+PARTS = {suite: [f"{suite}.{part}" for part in parts] or [suite] for suite, parts in SUITES.items()}
+CHOICES = list(dict.fromkeys(name for suite, parts in PARTS.items() for name in (suite, *parts)))
 
 
 def _line(result: Result) -> str:
@@ -40,16 +38,20 @@ def _shortfall(result: Result) -> float:
     return result.at_least / max(result.value, 1e-9)
 
 
-@click.command()
+@click.command(epilog=f"The choices are {', '.join(CHOICES)}.")
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.argument("suites", nargs=-1, type=click.Choice(CHOICES), metavar="[SUITE[.PART]]...")
 @click.option("--full", is_flag=True, help="Use every table and seed, and the large inputs.")
 def main(data: Path, suites: tuple[str, ...], full: bool) -> None:
-    """Run SUITES, or all of them, on the tables in the folder DATA."""
+    """Run the suites or parts named, or all of them, on the tables in the folder DATA.
+
+    If BASELINE_PYTHON names the Python of another installation, `training` times that one too.
+    """
     missed = []
-    for suite in suites or SUITES:
-        click.echo(f"\n# {suite}")
-        for result in importlib.import_module(f"benchmarks.{suite}").run(data, full):
+    for name in (part for suite in suites or SUITES for part in PARTS.get(suite, [suite])):
+        click.echo(f"\n# {name}")
+        module, _, function = name.partition(".")
+        for result in getattr(importlib.import_module(f"benchmarks.{module}"), function or "run")(data, full):
             click.echo(_line(result))
             missed += [result] * result.missed
     click.echo("\n# missed aims, worst first" if missed else "\n# no aim was missed")

@@ -5,9 +5,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.common import Result, run_command, table_path
+from benchmarks.common import DAPGC, Result, compile_wait, run_command, table_path
 
-DAPGC = (sys.executable, "-m", "dapgc")
 _IMPORT = "import sys; from dapgc import DAPGClassifier"
 _FRAME = f"{_IMPORT}; import polars; frame = polars.read_csv(sys.argv[1], null_values='NA')"
 _FIT = f"{_FRAME}; DAPGClassifier(max_bytes=4096).fit(frame, sys.argv[2])"
@@ -53,16 +52,10 @@ def _measure(name: str, command: Command, folder: Path, repeat: bool = True) -> 
 
 
 def _first_runs(table: Path, folder: Path) -> Iterator[Result]:
-    """The JIT wait is the time of a run with an empty cache, less that of the same run again."""
     paper = "--method", "paper", "--iterations", "2", "--steps", "300"
     commands: dict[str, Command] = {
-        "train": [*DAPGC, "train", table],
         "train --method paper": [*DAPGC, "train", table, *paper],
         "DAPGClassifier.predict": [sys.executable, "-c", _PREDICT, table],
     }
     for name, command in commands.items():
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (
-                run_command(["env", f"NUMBA_CACHE_DIR={cache}", *command], folder)[0] for _ in range(2)
-            )
-        yield Result(f"first-run JIT wait: {name}", cold - warm, "s", at_most=5)
+        yield Result(f"first-run compile: {name}", compile_wait(command, folder), "s", at_most=5)

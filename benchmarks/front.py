@@ -5,8 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.accuracy import cached_peers, score_and_size
-from benchmarks.common import CACHE, Result
+from benchmarks.common import CACHE, Result, score_and_size, side_by_side
+from benchmarks.peers import table_peers
 
 _BUDGETS = (256, 1024, 4096, None)
 _TICKS = (256, 1024, 4096, 16384)
@@ -31,9 +31,9 @@ def run(data: Path, full: bool) -> Iterator[Result]:
 
 
 def _curves(data: Path, name: str) -> Curves:
-    ours = [score_and_size(data, name, budget, 0) for budget in _BUDGETS]
+    ours = side_by_side(score_and_size, [(data, name, budget) for budget in _BUDGETS])
     curves: Curves = {"dapgc": sorted((used, score) for score, used in ours)}
-    for budget, scores in cached_peers(data, name).items():
+    for budget, scores in table_peers(data, name).items():
         for family, score in scores.items():
             curves.setdefault(family, []).append((budget, score))
     return curves

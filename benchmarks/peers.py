@@ -6,8 +6,10 @@ loss and nothing for scaling. Each family's settings are picked on the test rows
 
 import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
+from joblib import Memory
 from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
@@ -17,9 +19,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarks.common import CACHE, read_split
 from dapgc.model.schema import Kind
 from dapgc.table import Table
 
+BUDGETS = (1024, 4096, 16384)
 _MLP_UPDATES = 8000
 _MOST_HIDDEN_UNITS = 128
 _MOST_BOOSTING_ROUNDS = 300
@@ -39,6 +43,16 @@ def matrices(train: Table, test: Table) -> tuple[NDArray[np.float32], NDArray[np
         encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore", dtype=np.float32)
         numbers = np.hstack([numbers, encoder.fit(categories[: len(train)]).transform(categories)])
     return numbers[: len(train)], numbers[len(train) :]
+
+
+def table_peers(data: Path, name: str) -> dict[int, dict[str, float]]:
+    """`best_peers` of a public table, fitted once for each version of its rows and of this file."""
+    return _kept_peers(*read_split(data, name), Path(__file__).read_text())
+
+
+@Memory(CACHE, verbose=0).cache
+def _kept_peers(train: Table, test: Table, source: str) -> dict[int, dict[str, float]]:
+    return best_peers(train, test, BUDGETS)
 
 
 def best_peers(train: Table, test: Table, budgets: Sequence[int]) -> dict[int, dict[str, float]]:

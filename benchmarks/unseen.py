@@ -1,19 +1,16 @@
 """Default settings on bundled and generated tables of many shapes, beside the best peer."""
 
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn import datasets
 
-from benchmarks.common import Result, accuracy, size
+from benchmarks.common import Result, accuracy, side_by_side, size, timed
 from benchmarks.peers import best_peers, in_words
 from dapgc.options import TrainOptions
 from dapgc.table import table_from_arrays
-from dapgc.training import train_model
 
 Data = tuple[NDArray, NDArray]
 _BUDGET = 1024
@@ -57,9 +54,7 @@ TABLES: dict[str, Callable[[], Data]] = {
 
 
 def run(data: Path, full: bool) -> Iterator[Result]:
-    for results in Parallel(n_jobs=-1, batch_size=1)(
-        delayed(_compare)(name) for name in list(TABLES)[: None if full else 4]
-    ):
+    for results in side_by_side(_compare, [(name,) for name in TABLES][: None if full else 4]):
         yield from results
 
 
@@ -68,7 +63,6 @@ def _compare(name: str) -> list[Result]:
     rows = np.random.default_rng(0).permutation(len(table))
     train, test = (table.take(part) for part in np.split(rows, [len(rows) * 7 // 10]))
     peers = best_peers(train, test, [_BUDGET])[_BUDGET]
-    start = time.perf_counter()
-    model = train_model(train, TrainOptions(max_bytes=_BUDGET, threads=1))
-    note = f"{size(model)} bytes, {time.perf_counter() - start:.0f} s on one thread; {in_words(peers)}"
+    seconds, model = timed(train, TrainOptions(max_bytes=_BUDGET, threads=1))
+    note = f"{size(model)} bytes, {seconds:.0f} s on one thread; {in_words(peers)}"
     return [Result(f"{name}, {_BUDGET} bytes", accuracy(model, test), "%", max(peers.values()), note=note)]
