@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
@@ -21,8 +20,11 @@ from dapgc.search.pace import Pace
 from dapgc.search.problem import Problem
 from dapgc.search.selection import HeldOut
 from dapgc.search.soft_graph import accuracy
+from dapgc.search.stopping import could_pay, gains, is_exhausted
 from dapgc.search.teacher.choice import train_teachers
 from dapgc.search.teacher.distillation import TransferSet
+
+_Improvement = Callable[[LocalSearch, Solution], Solution]
 
 
 class _History(Struct, frozen=True):
@@ -63,9 +65,9 @@ class BudgetSearch:
         unfinished = self._sweep(constant, hurried=True)
         last, distilled = self._candidates[-1], self._train_teachers()
         graph = self._best() if distilled else last
-        size = (self._problem.classes - 1) * min(len(self._problem.scales.tops), MAX_PROGRAM_LENGTH) / 2
+        weights = (self._problem.classes - 1) * min(len(self._problem.scales.tops), MAX_PROGRAM_LENGTH)
         linear = self._advance(
-            constant, min(size, self._top), lambda search, at: search.linear(at, self._top)
+            constant, min(weights / 2, self._top), partial(LocalSearch.linear, limit=self._top)
         )
         # A team resists growth, so a graph gets its turn first. A single node does not.
         is_team = bool(linear.graph.teams)
@@ -79,85 +81,40 @@ class BudgetSearch:
 
         A `hurried` sweep also ends once its gains are small, and then returns True.
         """
-        tuning, swept = self._tuning, [start]
-        first = min(
-            max(start.bytes * tuning.budget_leeway, tuning.first_bytes_per_class * self._problem.classes),
-            self._top,
-        )
-        budgets = np.geomspace(
-            self._top, first, 1 + math.ceil(math.log(self._top / first, tuning.budget_growth))
-        )
-        finishing = (
-            tuning.refining_rows_share
-            * (tuning.refining_rounds + 2)
-            / (tuning.growing_rounds + 1)
-            / self._lanes
-        )
+        tuning, budgets, swept = self._tuning, self._budgets(start), [start]
+        is_narrow = len(self._problem.scales.tops) <= tuning.most_features_to_screen_again
         self._pace.restart_laps()
-        for left, budget in reversed(list(enumerate(budgets.tolist(), 1))):
-            # With no limit, the next budget is as likely as any to be the last.
-            self._report(
-                "searching",
-                None
-                if hurried
-                else self._pace.growing_laps(left if self._problem.max_bytes else 1, finishing),
-            )
-            screen = not self._steps or (
-                len(self._problem.scales.tops) <= tuning.most_features_to_screen_again
-                and self._fitting is self._labelled
-            )
-            swept.append(
-                self._advance(
-                    swept[-1],
-                    budget,
-                    partial(LocalSearch.sized, budget=budget, limit=self._top, screen=screen),
-                )
-            )
-            self._pace.lap()
-            levels = [self.held_out.level(each.probabilities) for each in swept[-3:]]
-            if self._is_exhausted(swept[-1], budget) or self._has_stalled(swept[-1], budget, levels):
+        for done, budget in enumerate(budgets):
+            if not could_pay(budget, swept, self._best(), self.held_out):
                 break
-            if hurried and levels[-2] - levels[-1] < tuning.least_gain_on_labels:
-                return left > 1
+            if hurried and done and gains(swept, self.held_out)[-1] < tuning.least_gain_on_labels:
+                return True
+            self._report("searching", None if hurried else self._seconds_left(len(budgets) - done))
+            screen = not self._steps or (is_narrow and self._fitting is self._labelled)
+            sized = partial(LocalSearch.sized, budget=budget, limit=self._top, screen=screen)
+            swept.append(self._advance(swept[-1], budget, sized))
+            self._pace.lap()
+            if is_exhausted(swept[-1], budget, self.held_out):
+                break
         return False
 
-    def _is_exhausted(self, last: Candidate, budget: float) -> bool:
-        """Whether the rows need no more bytes, or are overfitted."""
-        tuning, right = self._tuning, self.held_out.accuracy(last.predicted)
-        lead = max(tuning.overfit_lead, (1 - right) * tuning.overfit_share) + self.held_out.standard_error(
-            right
-        )
-        overfit = not last.distilled and (last.fitted - right > lead or last.fitted == 1)
-        return overfit or (
-            last.shipped.price <= tuning.lowest_price and last.bytes < budget * tuning.saturated_share
-        )
+    def _budgets(self, start: Candidate) -> list[float]:
+        tuning = self._tuning
+        first = max(start.bytes * tuning.first_growth, tuning.first_bytes_per_class * self._problem.classes)
+        count = math.ceil(math.log(max(self._top / first, 1), tuning.budget_growth))
+        return np.geomspace(self._top, first, 1 + count)[::-1].tolist()
 
-    def _has_stalled(self, last: Candidate, budget: float, levels: list[float]) -> bool:
-        """Whether the next budget would not pay even if it gained as much as either of the last two."""
-        tuning, held_out, best = self._tuning, self.held_out, self._best()
-        if budget < tuning.fewest_bytes_to_judge or (last.distilled and self._problem.max_bytes):
-            return False
-        gain, level = (
-            tuning.optimism * max(before - after for before, after in pairwise(levels)),
-            min(levels[-2:]),
-        )
-        if held_out.taught is not None:
-            room = level - held_out.level(held_out.taught)
-            gain = min(max(gain, room * tuning.least_share_of_room), room)
-        size = last.bytes * tuning.budget_growth
-        # A sweep that is still smaller than the best so far need only keep gaining.
-        to_beat = (
-            held_out.penalised(best) if best.bytes < size else levels[-1] + self._problem.size_charge(size)
-        )
-        return level - gain + self._problem.size_charge(size) >= to_beat
+    def _seconds_left(self, budgets: int) -> float | None:
+        """With no limit, the next budget is as likely as any to be the last."""
+        tuning = self._tuning
+        rounds = (tuning.refining_rounds + tuning.last_prunings) / (tuning.growing_rounds + 1)
+        finishing = rounds * tuning.refining_rows_share / self._lanes
+        return self._pace.growing_laps(budgets if self._problem.max_bytes else 1, finishing)
 
-    def _advance(
-        self, start: Candidate, budget: float, improve: Callable[[LocalSearch, Solution], Solution]
-    ) -> Candidate:
+    def _advance(self, start: Candidate, budget: float, improve: _Improvement) -> Candidate:
         def job(lane: int, error: float) -> Solution:
-            return improve(
-                LocalSearch(self._fitting[lane], budget, error, self._rng(lane + 1)), start.solutions[lane]
-            )
+            at = start.solutions[lane]
+            return improve(LocalSearch(self._fitting[lane], at.graph, budget, error, self._rng(lane + 1)), at)
 
         def solve() -> Solutions:
             reached = self._problem.control.map(partial(job, error=self._error()), range(self._lanes))
@@ -175,15 +132,17 @@ class BudgetSearch:
 
     def _train_teachers(self) -> bool:
         """Whether they are better than the graphs so far. If so, later steps fit their rows."""
-        to_beat = 1 - max(self.held_out.score(each.probabilities) for each in self._candidates)
-        if to_beat < self._tuning.least_loss_for_a_teacher:
+        tuning, losses = (
+            self._tuning,
+            [1 - self.held_out.score(each.probabilities) for each in self._candidates],
+        )
+        if min(losses) < tuning.least_loss_for_a_teacher:
             return False
         self._report("training a teacher", None)
         teachers = train_teachers(self._problem, self._split, self._rng(0))
-        if 1 - self.held_out.score(teachers.held_out) > min(
-            to_beat * self._tuning.teacher_slack,
-            0.99 - 0.99 * self.held_out.score(self._candidates[0].probabilities),
-        ):
+        # It may tie with the graphs, but not with the constant.
+        to_beat = min(min(losses) * (1 + tuning.teacher_slack), losses[0] * (1 - tuning.teacher_slack))
+        if 1 - self.held_out.score(teachers.held_out) > to_beat:
             return False
         self.held_out = replace(self.held_out, taught=teachers.held_out)
         self._fitting = [
@@ -196,7 +155,7 @@ class BudgetSearch:
 
     def _finish(self, chosen: int) -> None:
         """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
-        candidate, rounds = self._candidates[chosen], self._tuning.refining_rounds
+        candidate, tuning = self._candidates[chosen], self._tuning
         # More rounds on a small table's labels would fit their noise, and no held-out rows would show it.
         if candidate.graph.is_constant or not (candidate.distilled or self._lanes == 1):
             return
@@ -206,12 +165,13 @@ class BudgetSearch:
 
         def report(done: int) -> None:
             (self._pace.lap if done else self._pace.restart_laps)()
-            self._report("finishing", self._pace.even_laps(rounds + 1 - done))
+            self._report("finishing", self._pace.even_laps(tuning.refining_rounds + 1 - done))
 
         def refine() -> Solutions:
-            search = LocalSearch(
-                fitting[-1], limit * self._tuning.refining_rows_share, self._error(), self._rng(1)
+            budget = max(
+                limit * tuning.refining_rows_share, tuning.fewest_refining_rows / tuning.rows_per_byte
             )
+            search = LocalSearch(fitting[-1], at.graph, budget, self._error(), self._rng(1))
             return (self._unless_stuck(search.refine(at, limit, report), [at]),)
 
         (refined,) = self._step(refine)

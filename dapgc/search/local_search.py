@@ -39,10 +39,16 @@ def constant_solution(problem: Problem, rows: Rows) -> Solution:
 class LocalSearch:
     """Fits as many rows as `budget` bytes need, given the least `error` so far."""
 
-    def __init__(self, fitting: FittingRows, budget: float, error: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, fitting: FittingRows, start: SoftGraph, budget: float, error: float, rng: np.random.Generator
+    ) -> None:
         self._problem, self._real, self._rng = fitting.problem, fitting.real, rng
         self._tuning = tuning = fitting.problem.tuning
-        self._rows = fitting.for_budget(budget, error, rng)
+        # A team's fit holds a number for each bid and row. Any constant may become a team of all classes.
+        bids = start.classes if start.is_constant else max(map(len, start.teams), default=1)
+        self._rows = fitting.for_budget(
+            min(budget, tuning.most_team_cells / bids / tuning.rows_per_byte), error, rng
+        )
         self._ridge = tuning.ridge * fitting.problem.scales.column_count**tuning.ridge_growth
         share = min(max(error / tuning.clean_error, tuning.least_ridge_share), 1)
         self._ridge *= tuning.teacher_ridge_share if fitting.transfer else share

@@ -9,8 +9,8 @@ class Tuning:
     first_bytes_per_class: int = 8  # about one short node for each
     top_bytes_without_a_limit: int = 16_384  # half the flash of a small chip
     budget_growth: float = 2  # finer steps cost time, and coarser ones skip good sizes
-    budget_leeway: float = 1.2  # only the user's limit is hard, so nodes just past a budget stay
-    fewest_bytes_to_judge: int = 50  # smaller graphs say nothing about larger ones
+    first_growth: float = 1.4  # only the user's limit is hard, so nodes just past a budget stay
+    fewest_bytes_to_judge: int = 100  # smaller graphs say nothing about larger ones
     overfit_lead: float = 0.01  # labels alone serve until fitted rows lead held-out ones by this
     overfit_share: float = 0.15  # and by this share of the error, as noisy labels give wider gaps
     stuck_standard_errors: float = 2  # a graph so far behind those that were scored is not what they promise
@@ -27,6 +27,7 @@ class Tuning:
     # Rounds of moves
     growing_rounds: int = 3  # the price needs a few to find each budget
     refining_rows_share: float = 1.5
+    fewest_refining_rows: int = 16_000
     refining_rounds: int = 10  # only the chosen size gets these, so they can be many
     last_prunings: int = 2  # each refits too, and the most accurate is kept
     growing_convexity: float = 30  # near the logistic loss, so wrong rows still have a gradient
@@ -121,6 +122,7 @@ class Tuning:
     most_operating_weight: float = 100
     fewest_taught_rows: int = 2
     fewest_near_rows: float = 4
+    most_team_cells: int = 8_000_000
     optimism: float = 0.8
     tied_standard_errors: float = 1.5
     hardness: float = 1.5
@@ -147,11 +149,11 @@ class Tuning:
 
     # Distillation
     least_loss_for_a_teacher: float = 0.003  # below this there is nothing to teach
-    teacher_slack: float = 1.03
+    teacher_slack: float = 0.02
     teacher_ridge_share: float = 2
     stacking_ridge: float = 1.0
     least_member_share: float = 0.05
-    transfer_rows_per_real_row: int = 30  # more would only repeat the same neighbourhoods
+    transfer_rows_per_real_row: int = 150  # more would only repeat the same neighbourhoods
     most_transfer_rows: int = 160_000  # bounds the time
     most_transfer_cells: int = 100_000_000  # bounds the memory
     real_share: float = 0.5  # at most; the rest are synthetic, to fill the space between real rows
@@ -159,7 +161,7 @@ class Tuning:
     doubt_share: float = 0.75
     neighbours: int = 16  # the nearest of so few is close, but not a copy
     furthest_share: float = 0.5  # of the way to it; beyond lies the neighbour's own half
-    jitter: float = 0.25  # standard deviations, to leave the line between the two
+    jitter: float = 0.35  # standard deviations, to leave the line between the two
     rows_for_full_jitter: int = 500
     jitter_decay: float = 0.35
     swaps_per_jitter: float = 0.5
@@ -224,6 +226,7 @@ class Tuning:
             refining_rounds=round(self.refining_rounds * rounds),
             rows_per_byte=round(self.rows_per_byte * rows),
             fewest_rows=round(self.fewest_rows * rows),
+            fewest_refining_rows=round(self.fewest_refining_rows * rows),
             transfer_rows_per_real_row=round(self.transfer_rows_per_real_row * rows),
             most_transfer_rows=min(round(self.most_transfer_rows * rows), 4 * self.most_transfer_rows),
             most_cycles=self.most_cycles + effort.bit_length() // 2,

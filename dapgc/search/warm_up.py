@@ -35,10 +35,9 @@ def warm_up(method: str) -> None:
     scales = Scales.of([Equals(slot, 0) for slot in range(_FEATURES)], rows)
     tuning = replace(DEFAULT_TUNING, growing_rounds=1, boosting_rounds=1, hidden_widths=((1,), (1,)))
     problem = Problem(scales, 2, lambda graph: 1, None, None, Control(), tuning)
+    start = constant_solution(problem, rows)
     fitting, trees = FittingRows(problem, rows), Trees(problem)
-    fitting.gradings(
-        LocalSearch(fitting, 9, 1.0, rng).sized(constant_solution(problem, rows), 9, 9, False).graph
-    )
+    fitting.gradings(LocalSearch(fitting, start.graph, 9, 1.0, rng).sized(start, 9, 9, False).graph)
     list(trees.train(rows, rng))
     trees.logits(rows.by_row)
     Network(problem).train(rows, 1, rng)
