@@ -47,7 +47,7 @@ class BudgetSearch:
         self._candidates: list[Candidate] = []
         self.held_out = HeldOut.of(problem, split.folds)
 
-    def run(self) -> tuple[list[Candidate], int]:
+    def run(self, finish: bool = True) -> tuple[list[Candidate], int]:
         """The candidates, and the index of the chosen one. A stop leaves those that are finished."""
         with self._problem.control.unstoppable():
             constant = self._admit(
@@ -57,7 +57,8 @@ class BudgetSearch:
             if len(self._problem.scales.tops):
                 self._search(constant)
                 chosen = self.held_out.choose(self._candidates)
-                self._finish(chosen)
+                if finish:
+                    self._finish(chosen)
                 return self._candidates, chosen
         return self._candidates, self.held_out.choose(self._candidates)
 

@@ -97,6 +97,11 @@ def _shifted(
     graph: SoftGraph, label: int, rows: Rows, shifts: Sequence[float], problem: Problem
 ) -> list[SoftGraph]:
     """Each node leans to the side on which more of these rows get the label, and so does its bid."""
+    if graph.is_constant:
+        totals = np.bincount(rows.classes, rows.weights, graph.classes)
+        totals[label] = -1
+        roots = graph.root, label, int(totals.argmax())
+        return [structs.replace(graph, root=roots[int(np.sign(shift))]) for shift in shifts]
     ways = hard_routing(graph, rows)
     alarms = classes_reached(ways, graph.classes) == label
     shares = [float(alarms[way.rows].mean()) if len(way.rows) else float(way.target == label) for way in ways]

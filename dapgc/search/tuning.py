@@ -30,8 +30,8 @@ class Tuning:
     fewest_refining_rows: int = 16_000
     refining_rounds: int = 10  # only the chosen size gets these, so they can be many
     last_prunings: int = 2  # each refits too, and the most accurate is kept
-    growing_convexity: float = 30  # near the logistic loss, so wrong rows still have a gradient
-    pruning_convexity: float = 10  # near the error rate, which is what is scored
+    growing_convexity: float = 30.0  # near the logistic loss, so wrong rows still have a gradient
+    pruning_convexity: float = 10.0  # near the error rate, which is what is scored
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
     refit_batches: int = 2  # nodes that move together overshoot, but each batch routes all rows again
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
@@ -116,7 +116,7 @@ class Tuning:
     confidence_ridge: float = 10
     teacher_share_of_score: float = 0.6
     least_gain_on_labels: float = 0.2
-    linear_convexity: float = 50
+    linear_convexity: float = 50.0
     least_share_of_room: float = 0.15
     operating_standard_errors: float = 0.5
     most_operating_weight: float = 100

@@ -14,7 +14,6 @@ from dapgc.search.local_search import LocalSearch, constant_solution
 from dapgc.search.paper.neutral_walk import NeutralWalk, random_steps
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
-from dapgc.search.teacher.network import Network
 from dapgc.search.teacher.trees import Trees
 from dapgc.search.tuning import DEFAULT_TUNING
 
@@ -33,11 +32,10 @@ def warm_up(method: str) -> None:
         accumulators(codes, walk.steps)
         return
     scales = Scales.of([Equals(slot, 0) for slot in range(_FEATURES)], rows)
-    tuning = replace(DEFAULT_TUNING, growing_rounds=1, boosting_rounds=1, hidden_widths=((1,), (1,)))
+    tuning = replace(DEFAULT_TUNING, growing_rounds=1, boosting_rounds=1)
     problem = Problem(scales, 2, lambda graph: 1, None, None, Control(), tuning)
     start = constant_solution(problem, rows)
     fitting, trees = FittingRows(problem, rows), Trees(problem)
     fitting.gradings(LocalSearch(fitting, start.graph, 9, 1.0, rng).sized(start, 9, 9, False).graph)
     list(trees.train(rows, rng))
     trees.logits(rows.by_row)
-    Network(problem).train(rows, 1, rng)

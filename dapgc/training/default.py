@@ -1,16 +1,18 @@
 """A model by the default search, with an estimate from rows that neither fitted nor chose it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from dapgc.errors import DapgcError
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
 from dapgc.search.budgets import BudgetSearch
 from dapgc.search.checkpoint import Checkpoint
-from dapgc.search.control import Control
+from dapgc.search.control import Control, Stopped
 from dapgc.search.operating_point import at_operating_point, weighted_for
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
@@ -35,16 +37,20 @@ def train_default(
         len(source.schema.labels),
         operating_point(source.table, options),
     )
+    if wanted and validation and not 0 < np.mean(validation.table.classes == wanted.label) < 1:
+        label = source.schema.labels[wanted.label]
+        raise DapgcError(f"the validation table needs rows of {label!r} and rows of another label")
     rng = np.random.default_rng(options.seed)
     split, estimate = split_rows(source, validation, wanted is not None, rng)
     measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
     limits = options.max_bytes, options.max_instructions
     problem = Problem(scales, classes, measure, *limits, control, tuning.with_effort(options.effort))
     if wanted and features:
-        with control.unstoppable():
+        with suppress(Stopped):
             split = weighted_for(wanted, problem, split, rng)
     search = BudgetSearch(problem, split, (options.seed, restart), checkpoint)
-    candidates, chosen = search.run()
+    # A point that is set on the folds' graphs holds only for a graph that was fitted as they were.
+    candidates, chosen = search.run(finish=not wanted or len(split.folds) == 1)
     held_out = search.held_out
     front = held_out.front(candidates, chosen)
 

@@ -6,6 +6,9 @@ two steps sweep a copy of it: a column that is swept in has a negative diagonal,
 in the border. Rows are padded to whole vectors.
 """
 
+import numpy as np
+from numba import int64
+
 from dapgc.jit import jit
 from dapgc.search.kernel.simd import LANES, absolute, load, maximum, minimum, rint, splat, store
 from dapgc.search.scales import Reals
@@ -46,9 +49,9 @@ def select_and_round(
     chosen, toggles, entered = 0, 0, 0
     # From the current columns, add or drop whichever pays best, until none does.
     while True:
-        column, profit = -1, -1e300 if chosen > most else 1e-9
+        column, profit = int64(-1), -1e300 if chosen > most else 1e-9
         while entered < size and column < 0:
-            column = entered if vectors[CURRENT, entered] else -1
+            column = entered if vectors[CURRENT, entered] else column
             entered += 1
         for index in range(size if column < 0 else 0):
             diagonal, price = table[index, index], vectors[PRICE, index]
@@ -65,7 +68,7 @@ def select_and_round(
         _sweep(table, size, column, vectors)
     # Round the largest weight that is left, let the others make up for its error, and sweep it out.
     for turn in range(chosen + 1):
-        column, top = -1, 1e-300
+        column, top = int64(-1), 1e-300
         for index in range(size):
             if table[index, index] < 0 and abs(table[size, index]) >= top:
                 column, top = index, abs(table[size, index])
@@ -112,8 +115,11 @@ def descend(
             weight = vectors[_TRIAL, column] = vectors[_TRIAL, column] if lap else 0.0
             if lap:
                 move = 1.0 if hessian[size, column] >= own_scale * vectors[_IMAGE, column] else -1.0
+            elif turn:
+                # An indefinite matrix can leave a trial unrounded.
+                move = min(max(np.rint(trials[column, trial]), -max_weight), max_weight)
             else:
-                move = trials[column, trial] if turn else vectors[CURRENT, column]
+                move = vectors[CURRENT, column]
             fits &= abs(vectors[CURRENT, column]) <= max_weight
             change = (1 if weight + move else 0) - (1 if weight else 0)
             new_along = along + move * hessian[size, column]

@@ -221,7 +221,7 @@ def _improve_each(
                 scale = descend(hessian, size, max_weight, most, scale, vectors, trials)
                 if not scale > 0:
                     break
-                mass, low, high, taken = gram[size, size], 0.0, 0.0, 0
+                mass, low, high, taken = gram[size, size], 0.0, 0.0, np.int64(0)
                 # The gate's argument at the rows' centre takes its own Newton step.
                 cut = (sharpness * threshold - gram[size + 1, size] / mass / damping) / scale
                 for index in range(size):

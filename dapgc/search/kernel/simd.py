@@ -126,7 +126,7 @@ def _polynomial(builder: Any, x: Any, *coefficients: float) -> Any:
 
 @intrinsic
 def exp(_: Any, x: Any) -> Generated:
-    """Within 0.5% of e**x from -8 to 8, and smooth. An argument beyond ±20 is taken as ±20."""
+    """Within 0.5% of e**x from -7 to 7, and smooth. An argument beyond ±20 is taken as ±20."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         held = args[0]
@@ -214,7 +214,8 @@ def add_products(_: Any, gram: Any, design: Any, rows: Any, i: Any, j: Any) -> G
 
         columns = [builder.add(args[3], args[3].type(offset)) for offset in range(PRODUCT_COLUMNS)]
         places = [at(0, column, args[4]) for column in columns]
-        sums = [cgutils.alloca_once_value(builder, builder.load(place, align=4)) for place in places]
+        # Summed apart from what is there, which keeps the rounding error of a long sum small.
+        sums = [cgutils.alloca_once_value(builder, place.type.pointee(None)) for place in places]
         with cgutils.for_range(builder, args[2]) as row:
             others = builder.load(at(1, row.index, args[4]), align=4)
             for column, held in zip(columns, sums, strict=True):
@@ -222,7 +223,7 @@ def add_products(_: Any, gram: Any, design: Any, rows: Any, i: Any, j: Any) -> G
                 product = builder.fmul(vectors.splat(builder, own, LANES), others, flags=["contract"])
                 builder.store(builder.fadd(builder.load(held), product, flags=["contract"]), held)
         for place, held in zip(places, sums, strict=True):
-            builder.store(builder.load(held), place, align=4)
+            builder.store(builder.fadd(builder.load(held), builder.load(place, align=4)), place, align=4)
 
     return types.void(gram, design, types.intp, types.intp, types.intp), generate
 

@@ -55,5 +55,5 @@ def _halve(labels: NDArray[np.intp], means: NDArray, evenness: float) -> tuple[N
     positions = np.linalg.svd(centred, full_matrices=False)[0][:, 0]
     order = positions.argsort(kind="stable")
     sizes = np.arange(1, len(labels))
-    cut = 1 + int((np.diff(positions[order]) * (sizes * sizes[::-1]) ** evenness).argmax())
+    cut = 1 + int(((np.diff(positions[order]) + 1e-9) * (sizes * sizes[::-1]) ** evenness).argmax())
     return labels[order[:cut]], labels[order[cut:]]

@@ -59,7 +59,7 @@ def grow(
             rivals = improve(starts, losses, context, most[some], seeds[some])
             fits = [max(pair, key=lambda fit: fit.profit) for pair in zip(fits, rivals, strict=True)]
         return [
-            _Proposal(site[0], fit, losses.rows[losses.span(index)].copy(), losses.gains(index))
+            _Proposal(site[0], fit, losses.rows[losses.span(index)].copy(), losses.gains(index).copy())
             for index, (site, fit) in enumerate(zip(sites[some], fits, strict=True))
         ]
 

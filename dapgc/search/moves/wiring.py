@@ -79,7 +79,7 @@ class Wiring:
 
     def _try(self, nodes: list[SoftNode], targets: list[int], links: list[tuple[int, int]]) -> bool:
         sources = [(self.source(edge), vertex) for edge, vertex in links if edge]
-        if any(self.leads_to[vertex, source] for source, vertex in sources):
+        if any(self.leads_to[vertex, source] for source, _ in sources for _, vertex in sources):
             return False
         if self._limit is not None and not is_within(self._build(nodes, targets), self._limit):
             return False
