@@ -149,6 +149,10 @@ class Graph(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         return (end for end in (self.root, *self.successors) if isinstance(end, Leaf))
 
 
+def vertex_name(graph: Graph, index: int) -> str:
+    return f"{'node' if index < len(graph.nodes) else 'team'} {index}"
+
+
 def instructions_at(vertex: Node | Team) -> int:
     return sum(instruction_count(len(program)) for program in vertex.programs)
 

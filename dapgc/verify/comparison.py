@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.model.graph import vertex_name
 from dapgc.model.schema import Kind
 from dapgc.verify.cases import NO_VISIT, Cases, unpack_visit
-from dapgc.verify.decisions import bid_name, vertex_name
+from dapgc.verify.decisions import bid_name
 from dapgc.verify.verdict import Check, Failure
 
 # The class of a row on which the code crashed, raised or was never reached.

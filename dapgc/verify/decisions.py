@@ -126,10 +126,6 @@ def gaps_of(margins: NDArray[np.int32]) -> NDArray[np.int32]:
     return np.maximum(margins, ~margins)
 
 
-def vertex_name(graph: Graph, vertex: int) -> str:
-    return f"{'node' if vertex < len(graph.nodes) else 'team'} {vertex}"
-
-
 def bid_name(model: Model, vertex: int, place: int) -> str:
     bid = model.graph.teams[vertex - len(model.graph.nodes)].bids[place]
     return f"team {vertex}'s bid for {model.schema.labels[bid.leaf.label]!r}"

@@ -14,7 +14,7 @@ from dapgc.emit.stamp import Stamp, read_stamp
 from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.model import Model
-from dapgc.verify.decisions import vertex_name
+from dapgc.model.graph import vertex_name
 from dapgc.verify.inputs.generated import known_answers
 
 # A node's or a team's name where its code begins, as opposed to a jump to it.

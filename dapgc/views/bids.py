@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from dapgc.model import Model
-from dapgc.model.graph import Bid, Graph, Program
+from dapgc.model.graph import Bid, Program
 from dapgc.model.ops import Op
 from dapgc.views.folding import FormulaBuilder
 from dapgc.views.formula import margin_text
@@ -38,7 +38,3 @@ def net_weights(program: Program) -> dict[int, int]:
     for step in program:
         weights[step.feature] += step.weight if step.op is Op.ADD else -step.weight
     return dict(weights)
-
-
-def vertex_name(graph: Graph, index: int) -> str:
-    return f"{'node' if index < len(graph.nodes) else 'team'} {index}"

@@ -9,8 +9,8 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from dapgc.model import Model
-from dapgc.model.graph import Graph, Leaf, Team
-from dapgc.views.bids import HIGHEST_WINS, bid_formula, vertex_name
+from dapgc.model.graph import Graph, Leaf, Team, vertex_name
+from dapgc.views.bids import HIGHEST_WINS, bid_formula
 from dapgc.views.conditions import Condition
 from dapgc.views.folding import FormulaBuilder
 from dapgc.views.text import cell_name, shortened, wrapped

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from dapgc.model import Model
-from dapgc.model.graph import Bid, Leaf, Node, Program, Successor
+from dapgc.model.graph import Bid, Leaf, Node, Program, Successor, vertex_name
 from dapgc.model.ops import LINEAR_OPS, ONE, Op, apply
 from dapgc.model.schema import MAX_INTEGER, MISSING
-from dapgc.views.bids import HIGHEST_WINS, BidFormula, team_formulas, vertex_name
+from dapgc.views.bids import HIGHEST_WINS, BidFormula, team_formulas
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
 from dapgc.views.formula import float32_text
