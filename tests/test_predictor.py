@@ -120,3 +120,13 @@ def test_no_rows_and_strided_rows():
 def test_rows_of_the_wrong_width_are_refused():
     with pytest.raises(DapgcError, match="rows of 8 values"):
         Predictor(random_model(3)).classes(np.zeros((2, 7), np.float32))
+
+
+@pytest.mark.parametrize(
+    ("classes", "method"), [(2, "probabilities"), (1000, "probabilities"), (1000, "classes")]
+)
+def test_a_brief_predictor_compiles_sooner_for_the_probabilities_of_many_classes(classes, method):
+    model = random_model(3, nodes=2, classes=classes)
+    predictor = Predictor(model, brief=True)
+    getattr(predictor, method)(np.zeros((500, len(model.schema.slots)), np.float32))
+    assert ("_compiled" in vars(predictor)) == ((classes, method) == (1000, "probabilities"))

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 # A signed number or word, such as -1 or +ve, or signs alone: none can call or combine anything.
 _INERT = re.compile(r"[-+@](\d*[.,]?\d+[eE][-+]\d+|[\w .,%]*)|[-+=@/ ]+")
 _PROBABILITIES_AT_ONCE = 2**19
-# With more, interpreting the probabilities of a few thousand rows takes longer than loading numba.
-_MOST_CLASSES_INTERPRETED = 30
 
 
 def predict(model: Model, data: Data, *, options: ReadOptions | None = None) -> list[str]:
@@ -89,7 +87,7 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
     from dapgc.views.metrics import Evaluation, estimate
 
     classes = len(model.schema.labels)
-    predictor = Predictor(model, brief=classes <= _MOST_CLASSES_INTERPRETED)
+    predictor = Predictor(model, brief=True)
     digest, counter = RowsDigest(model), HistogramCounter(classes)
     known = {label: index for index, label in enumerate(model.schema.labels)}
     pairs: Counter[int] = Counter()
