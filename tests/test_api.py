@@ -93,13 +93,13 @@ def test_a_signal_raises_only_while_there_is_nothing_to_keep():
     assert signal.getsignal(signal.SIGINT) is earlier
 
 
-def test_plain_progress_announces_the_compile_and_estimates_the_time_left(monkeypatch, capsys):
+def test_plain_progress_announces_the_compile_and_gives_the_time_left(monkeypatch, capsys):
     steps = [
         (0, api.Progress("compiling", 0)),
         (1, api.Progress("compiling", 0)),
         (100, api.Progress("growing", 0)),
-        (130, api.Progress("growing", 0.25, 0.875, 1200)),
-        (130.1, api.Progress("growing", 0.26, 0.875, 1200)),
+        (130, api.Progress("growing", 0.25, 0.875, 1200, 90)),
+        (130.1, api.Progress("growing", 0.26, 0.875, 1200, 89)),
     ]
     with terminal.progress_display(quiet=False) as report:
         for now, progress in steps:
@@ -107,4 +107,4 @@ def test_plain_progress_announces_the_compile_and_estimates_the_time_left(monkey
             report(progress)
     announcement, *lines = capsys.readouterr().err.splitlines()
     assert "first run" in announcement
-    assert lines == ["  0% growing", " 25% growing, best 87.50% in 1,200 bytes, 1:30 left"]
+    assert lines == ["  0% growing", " 25% growing, best score 0.875 in 1,200 bytes, 1:30 left"]

@@ -43,8 +43,8 @@ def predicted(data):
 
 
 def signal_at_score(process, number, least=0):
-    scores = (re.search(r"best (\d+)", line) for line in process.stderr)
-    assert any(score and int(score[1]) >= least for score in scores)
+    scores = (re.search(r"best score ([\d.]+)", line) for line in process.stderr)
+    assert any(score and float(score[1]) >= least for score in scores)
     process.send_signal(number)
     return process.communicate(timeout=60)
 
@@ -58,7 +58,7 @@ def test_train_tells_what_it_read_and_what_it_found():
     result = run("train", PENGUINS, *QUICK)
     assert all(re.search(rf"^  {name} +\w", result.stderr, re.M) for name in ROWS[0] if name != "species")
     assert "344 rows" in result.stderr
-    assert "bytes" in result.stdout and "%" in result.stdout
+    assert "bytes" in result.stdout and re.search(r"0\.\d{3}  <- chosen", result.stdout)
     assert result.stderr.endswith("Next: dapgc emit model --lang c\n")
     assert "\x1b" not in result.output and "\r" not in result.output
     assert os.listdir() == ["model"]
@@ -163,7 +163,7 @@ def test_time_ends_a_search_that_would_go_on():
 @pytest.mark.parametrize("number, restarts", [(signal.SIGINT, 1), (signal.SIGTERM, 3)])
 def test_a_signal_saves_the_best_model_so_far(number, restarts):
     with start("train", noisy_table(), *ENDLESS, "--restarts", restarts) as process:
-        _, messages = signal_at_score(process, number, 65)
+        _, messages = signal_at_score(process, number, 0.65)
     assert process.returncode == 128 + number
     assert "Stopped early" in messages and "Traceback" not in messages
     assert json.loads(run("eval", "model", "noisy.csv", "--json").stdout)["accuracy"] > 0.6
@@ -229,7 +229,7 @@ def test_a_terminal_gets_a_live_line(no_color):
         process.communicate()
     os.close(ours)
     assert process.returncode == 0
-    assert re.search(rb"\x1b\[2K.*best \d", shown)
+    assert re.search(rb"\x1b\[2K.*best score \d", shown)
     assert bool(re.search(rb"\x1b\[(\d+;)*3\d[;m]", shown)) == (not no_color)
 
 

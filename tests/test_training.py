@@ -67,7 +67,7 @@ def test_limits_hold_at_every_point(options, max_bytes, max_instructions):
     model = train(*rings(2600), replace(options, max_bytes=max_bytes, max_instructions=max_instructions))
     assert max(sizes(model)) <= max_bytes
     assert max(point.graph.longest_path for point in model.front) <= (max_instructions or 1000)
-    assert options is PAPER or bool(model.graph.nodes) == (max_bytes > 1)
+    assert options is PAPER or bool(model.graph.vertices) == (max_bytes > 1)
 
 
 @pytest.mark.parametrize("options", [TrainOptions(max_bytes=120), PAPER])
@@ -85,7 +85,7 @@ def test_threads_and_a_resumed_stop_change_nothing(options, tmp_path):
             stop.set()
 
     stopped = train(X, y, options, progress=progress, stop=stop, checkpoint=checkpoint)
-    assert stopped.graph.nodes and stopped != whole
+    assert stopped.graph.vertices and stopped != whole
     assert stopped.point.score == pytest.approx(reports[-1].score, abs=0.1)
     with pytest.raises(DapgcError, match="other data or options"):
         train(X, y, replace(options, seed=5), checkpoint=checkpoint)
