@@ -23,6 +23,8 @@ class Experiment(NamedTuple):
     nodes: float
 
 
+# Percent of GAMETES' training rows. Noise columns alone reach about 60, and the predictive pair about 76.
+_FOUND_THE_PAIR = 65
 _PAPER = TrainOptions(method="paper", threads=1)
 EXPERIMENTS = {
     "gametes": Experiment(
@@ -43,6 +45,10 @@ def run(data: Path, full: bool) -> Iterator[Result]:
         note = f"sd {test_spread:.2f}, train {train:.2f}; the paper has {paper.mean} +- {paper.deviation}"
         yield Result(f"{name}: test, {seeds} seeds", test, "%", paper.mean - paper.deviation, note=note)
         yield Result(f"{name}: nodes", nodes, "", note=f"sd {node_spread:.1f}; the paper has {paper.nodes}")
+        if name == "gametes":
+            found = runs[runs[:, 1] > _FOUND_THE_PAIR, 0]
+            note = f"their test mean is {found.mean():.2f}" if len(found) else ""
+            yield Result(f"{name}: seeds that find the pair", len(found), "", note=note)
 
 
 def _run(data: Path, name: str, seed: int) -> tuple[float, float, int]:
