@@ -120,14 +120,14 @@ class Control:
         return [outcomes[index] for index in range(len(outcomes))]
 
     def spans(self, count: int, worth: float) -> list[tuple[int, int]]:
-        """`range(count)` in parts for the threads, where the work is `worth` so many. No result may depend on them."""
+        """`range(count)` in at most `worth` parts, by the free threads. No result may depend on them."""
         threads = self._free_threads
         parts = min(count, int(worth), threads * _SPANS_PER_THREAD) if threads > 1 else 1
         parts = max(parts if parts < threads else parts - parts % threads, 1)
         return list(pairwise(count * part // parts for part in range(parts + 1)))
 
     def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-        """This thread's array of that name, as it last left it. Fresh memory would cost a page fault a page."""
+        """This thread's array of that name, as it last left it. Fresh memory would cost page faults."""
         memory, size = self._own.memory.get(name), math.prod(shape)
         if memory is None or len(memory) < size:
             memory = self._own.memory[name] = aligned_zeros((size * 3 // 2,), dtype)

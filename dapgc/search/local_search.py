@@ -122,7 +122,7 @@ class LocalSearch:
             ):
                 graph = specialise(graph, context, twins, self._rng)
             tries = tuning.fewest_tries + int(len(graph.nodes) * (tuning.tries_per_node + room))
-            forced = max(budget - at.bytes, 0) * tuning.well_filled + tuning.turnover * budget
+            forced = max(budget - at.bytes, 0) * tuning.forced_share + tuning.turnover * budget
             graph = grow(graph, context, tries, forced, screen, self._rng)
         for _ in range(tuning.refits_per_round):
             graph = refit(graph, context, self._rng)

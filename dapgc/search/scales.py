@@ -21,7 +21,7 @@ class Scales:
     """By feature: its largest code, mean and variance, whether it is one-hot, and its column's rank.
 
     A column is the features that read the same slots, which are adjacent. A test for one value is
-    `redundant` in a column that has a window too. A feature `shares_a_scaling` if nearly all are scaled alike.
+    `redundant` in a column that has a window too. A feature `shares_a_scaling` with nearly all others.
     """
 
     tops: Reals

@@ -30,7 +30,7 @@ class HeldOut:
         return cls(problem, np.concatenate([fold.choose.classes for fold in folds]), weights)
 
     def losses(self, probabilities: Floats) -> Floats:
-        """Brier losses by row. A teacher stands in for part of each label, which takes out much of the luck."""
+        """Brier losses by row. A teacher stands in for part of each label, which takes out much luck."""
         if id(probabilities) not in self._known:
             losses = brier_losses(probabilities, self.classes)
             if self.taught is not None:

@@ -108,7 +108,7 @@ def tidy(classes: int, root: int, nodes: Sequence[SoftNode], teams: Sequence[Sof
 
 
 class Way(NamedTuple):
-    """An edge or a bid, with the rows that meet it and their margins. `winning` of them take it to `target`."""
+    """An edge or a bid, with the rows that meet it and their margins. The `winning` go on to `target`."""
 
     rows: Positions
     margins: NDArray[np.int32]

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+# Where the largest real weight is put, as a share of the largest integer. One for each lane of a vector.
+_STRETCHES = 0.15, 0.22, 0.3, 0.38, 0.46, 0.54, 0.62, 0.7, 0.78, 0.86, 0.94, 1.02, 1.12, 1.25, 1.45, 1.7
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -9,32 +12,55 @@ class Tuning:
     first_bytes_per_class: int = 8  # about one short node for each
     top_bytes_without_a_limit: int = 16_384  # half the flash of a small chip
     budget_growth: float = 2  # finer steps cost time, and coarser ones skip good sizes
-    first_growth: float = 1.4  # only the user's limit is hard, so nodes just past a budget stay
+    first_growth: float = 1.4  # less for a sweep's first step, which also adapts to new rows
     fewest_bytes_to_judge: int = 100  # smaller graphs say nothing about larger ones
+    optimism: float = 0.8  # each doubling gains about this share of what the last did
+    least_share_of_room: float = 0.15  # of the gap to the teacher, since a plateau often ends
+    least_gain_on_labels: float = 0.2  # in the logarithm of the loss; with less, a teacher is called for
     overfit_lead: float = 0.01  # labels alone serve until fitted rows lead held-out ones by this
     overfit_share: float = 0.15  # and by this share of the error, as noisy labels give wider gaps
     stuck_standard_errors: float = 2  # a graph so far behind those that were scored is not what they promise
 
+    # The choice, by the logarithm of the Brier loss
+    charge_per_doubling: float = 0.008  # twice the bytes must save this share of the loss
+    free_bytes: int = 64  # so that the first few doublings cost little
+    charged_bytes: float = 20_000  # the charge also has the square of the size over this, for a chip's sake
+    charge_share_under_a_limit: float = 0.1  # the user has granted those bytes
+    tied_standard_errors: float = 1.5  # a smaller difference in held-out loss is noise
+    negligible_rows: float = 2  # a perfect score on held-out rows counts as this many errors
+    teacher_share_of_score: float = 0.6  # more would hide where a graph beats its teacher
+    confidence_ridge: float = 10  # few held-out rows move the factor on the logits only a little from 1
+    operating_standard_errors: float = 0.5  # a margin, so that an aim holds more often than not
+    most_operating_weight: float = 100  # beyond this, the other classes would hardly be fitted
+
     # The rows and the ridge for one budget
     rows_per_byte: int = 20  # a small graph needs few rows
     fewest_rows: int = 2048  # fewer would save little time
+    refining_rows_share: float = 1.5  # only the chosen size is refined, so it can have more
+    fewest_refining_rows: int = 16_000  # a small table's graph gains most from these
     fewest_errors: int = 200  # a sample must show enough mistakes to learn from
+    most_team_cells: int = 8_000_000  # bids times rows, which bounds the memory
     ridge: float = 2.5e-6  # widens each node's margin
     ridge_growth: float = 1.5  # a power of the column count: each column is one more way to fit noise
     clean_error: float = 0.02  # below this the labels count as clean, and the ridge shrinks in step
     least_ridge_share: float = 0.01  # rows that separate still need some margin
+    teacher_ridge_share: float = 2  # softer gates leave fewer nodes stuck
 
     # Rounds of moves
     growing_rounds: int = 3  # the price needs a few to find each budget
-    refining_rows_share: float = 1.5
-    fewest_refining_rows: int = 16_000
     refining_rounds: int = 10  # only the chosen size gets these, so they can be many
-    last_prunings: int = 2  # each refits too, and the most accurate is kept
-    growing_convexity: float = 30.0  # near the logistic loss, so wrong rows still have a gradient
-    pruning_convexity: float = 10.0  # near the error rate, which is what is scored
+    linear_rounds: int = 4  # one node or team converges in a few Newton steps
+    last_prunings: int = 2  # each refits too, and the best is kept
+    growing_convexity: float = 30.0  # near the log loss, which ranks rows and leaves wrong ones a gradient
+    pruning_convexity: float = 10.0  # nearer the error rate
+    linear_convexity: float = 50.0  # nearly logistic regression
+    hardness: float = 1.5  # others' gates are sharper than a node's own, or nodes would learn to be averaged
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
     refit_batches: int = 2  # nodes that move together overshoot, but each batch routes all rows again
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
+    rows_to_rewire: int = 1000  # for each edge; a busy one is plainly right or wrong
+    fewest_taught_rows: int = 2  # a way that fewer real rows take is the teacher's guess
+    fewest_near_rows: float = 4  # unless so many take it by soft routing
     fewest_classes_for_a_tree: int = 3  # grown node by node, many classes would form one long chain
     class_tree_evenness: float = 2.0  # a power: even halves keep paths short, wide gaps keep nodes simple
     path_share: float = 0.75  # of an even share of the instruction limit, to leave room for later nodes
@@ -42,9 +68,10 @@ class Tuning:
     # The price of a byte
     first_price: float = 0.003  # of a constant model's loss, so that it scales with the table
     lowest_price: float = 0.001  # below this, bytes buy only noise
-    price_power: float = 3  # of size over budget, and of its trend, since size lags
+    price_power: float = 3  # of size over budget, while the graph is too small
     price_steps: tuple[float, float] = (0.35, 1.6)  # a round's extremes; a steep rise would prune good nodes
     pruning_steps: tuple[float, float] = (1.2, 2)  # the same while pruning, where it must always rise
+    dearest_bypass: float = 3  # times the price; a node worth more stays, and weights go instead
     saturated_share: float = 0.5  # filling less of a budget at the lowest price, the rows need no more
 
     # Estimated bytes
@@ -60,23 +87,42 @@ class Tuning:
     fewest_tries: int = 3  # new nodes fitted in a round, as the first choice of edge often fails
     tries_per_node: float = 0.15  # so that weak nodes are replaced even at a steady size
     most_growth: float = 0.4  # further tries per node while under budget; more would mend the same rows
-    well_filled: float = 0.6  # forced nodes crowd a tight budget, so they stop at this share of it
     share_of_cost: float = 0.35  # all that a new node must cover, since it gains once its neighbours adapt
+    forced_share: float = 0.6  # of the room in the budget, for nodes that do not cover even that
+    turnover: float = 0.08  # of the budget likewise, so that a full graph still changes
     traffic_penalty: float = 1.0  # favours edges that few rows take, which keeps paths short
     site_noise: float = 0.3  # so that an edge that failed is not tried for ever
-    rows_to_pick_sites: int = 400
-    rows_to_rewire: int = 1000
+    rows_to_pick_sites: int = 400  # for each edge; ranking them needs no more
     balances: tuple[float, ...] = (1.0, 0.5, 0.0)  # by step; uneven sides give a constant
     most_features_for_stumps: int = 200  # past this, a histogram for each costs more than it finds
+    stump_rows: int = 1000  # on each side; a Newton step then places the threshold
     stump_softnesses: tuple[float, ...] = (0.00125, 0.006, 0.03)  # of the range: a sharp edge, or a slope
-    gap_softness: float = 1 / 16
-    stump_rows: int = 1000
+    gap_softness: float = 1 / 16  # of the gap between the codes on either side, if that is more
+
+    # Giving a node a twin
+    twins_per_node: float = 0.1  # tries in a round
+    twins_per_room: float = 0.3  # and more while under budget
+    twin_rows: int = 3000  # enough for a score test
+    twin_share_of_cost: float = 0.5  # as for a new node
+    switch_sharpness: float = 40  # over its feature's range; the twins must see different rows
+
+    # Teams
+    fewest_bids: int = 3  # two are a node
+    discriminant_rows: int = 4000  # enough for a start
+    discriminant_ridge: float = 0.03  # of a typical variance; rare features would get huge weights
+    least_bidder_share: float = 0.02  # of an even share of the rows; rarer classes would not pay for a bid
+    unclipped_share: float = 0.99  # of the weights; the largest would coarsen all the others
+    team_sharpening: float = 1.4  # a step in the search for the best sharpness
+    least_bid_share: float = 1e-4  # rows that a bid is less likely to win are not worth their time
+    team_sites: int = 4  # busy edges that are weighed for a new team
+    new_team_refits: int = 2  # before it is judged
+    team_margin: float = 0.25  # of its cost, since it is harder to improve than what it replaces
 
     # The pair screen
     screen_rows: int = 2048  # its matrix product grows with these
     screen_features: int = 4096  # and with the square of these
     most_features_to_screen_again: int = 512  # wider tables pay for it only once
-    pair_sharpness: float = 10
+    pair_sharpness: float = 10  # over a feature's range; soft, so that Newton steps can move the threshold
 
     # A Newton step
     new_features: int = 16  # offered beside the program's own; the solve is cubic in them
@@ -87,135 +133,72 @@ class Tuning:
     least_swing: float = 0.01  # rows whose success the node changes by less are not worth their time
     least_flow: float = 0.1  # nor are those less likely than this to take an edge
     retry_damping: float = 3.0  # a step that fails gets one shorter try
-    # Where the largest real weight is put, as a share of the largest integer. Each rounds differently.
-    stretches: tuple[float, ...] = (
-        0.15,
-        0.22,
-        0.3,
-        0.38,
-        0.46,
-        0.54,
-        0.62,
-        0.7,
-        0.78,
-        0.86,
-        0.94,
-        1.02,
-        1.12,
-        1.25,
-        1.45,
-        1.7,
-    )
-
-    # Choosing
-    charge_per_doubling: float = 0.008
-    charged_bytes: float = 20_000
-    charge_share_under_a_limit: float = 0.1
-    free_bytes: int = 64
-    negligible_rows: float = 2
-    confidence_ridge: float = 10
-    teacher_share_of_score: float = 0.6
-    least_gain_on_labels: float = 0.2
-    linear_convexity: float = 50.0
-    least_share_of_room: float = 0.15
-    operating_standard_errors: float = 0.5
-    most_operating_weight: float = 100
-    fewest_taught_rows: int = 2
-    fewest_near_rows: float = 4
-    most_team_cells: int = 8_000_000
-    optimism: float = 0.8
-    tied_standard_errors: float = 1.5
-    hardness: float = 1.5
-    drift: float = 0.9
-    dearest_bypass: float = 3
-    turnover: float = 0.08
-    team_margin: float = 0.25
-    team_sites: int = 4
-    fewest_bids: int = 3
-    new_team_refits: int = 2
-    twins_per_room: float = 0.3
+    stretches: tuple[float, ...] = _STRETCHES  # each rounds differently
 
     # Gradings
-    graded_logits: float = 10
-    rivals_per_edge: int = 8
-    least_rival_weight: float = 0.3
-    prior_bidder_lead: float = 3
-    grading_ridge: float = 0.3
-    slope_spread: float = 8
-    grading_sweeps: int = 8
-    fewest_grading_rows: int = 2048
-    grading_rows_per_program: int = 200
-    most_grading_rows: int = 16384
+    graded_logits: float = 10  # a wider margin says nothing more
+    rivals_per_edge: int = 8  # classes that it grades beside its own; each takes flash
+    least_rival_weight: float = 0.3  # in rows; a class that is missed less often needs no term
+    prior_bidder_lead: float = 3  # in logits, of a team's winner over the classes that do not bid
+    grading_ridge: float = 0.3  # keeps an edge that few rows take from certainty
+    slope_spread: float = 8  # a slope may be so many times a base
+    grading_sweeps: int = 8  # more gain little
+    fewest_grading_rows: int = 2048  # fewer would save little time
+    grading_rows_per_program: int = 200  # a rare edge must still see some
+    most_grading_rows: int = 16_384  # bounds the time
 
     # Distillation
     least_loss_for_a_teacher: float = 0.003  # below this there is nothing to teach
-    teacher_slack: float = 0.02
-    teacher_ridge_share: float = 2
-    stacking_ridge: float = 1.0
-    least_member_share: float = 0.05
+    teacher_slack: float = 0.02  # the graphs to beat were picked on the same rows, which flatters them
+    stacking_ridge: float = 1.0  # few held-out rows leave the members equal
+    least_member_share: float = 0.05  # a lighter member is not worth its time
     transfer_rows_per_real_row: int = 150  # more would only repeat the same neighbourhoods
     most_transfer_rows: int = 160_000  # bounds the time
     most_transfer_cells: int = 100_000_000  # bounds the memory
     real_share: float = 0.5  # at most; the rest are synthetic, to fill the space between real rows
-    label_share: float = 0.3
-    doubt_share: float = 0.75
-    neighbours: int = 16  # the nearest of so few is close, but not a copy
+    label_share: float = 0.3  # of a real row's probabilities, for what the teacher has missed
+    doubt_share: float = 0.75  # of the second class's probability; all ranks best, and none decides best
+    neighbours: int = 16  # the nearest of so few is alike, but often of another class
     furthest_share: float = 0.5  # of the way to it; beyond lies the neighbour's own half
     jitter: float = 0.35  # standard deviations, to leave the line between the two
-    rows_for_full_jitter: int = 500
-    jitter_decay: float = 0.35
-    swaps_per_jitter: float = 0.5
+    drift: float = 0.9  # of the difference of two rows of its class, which varies as real rows do
+    swaps_per_jitter: float = 0.5  # the like for categories, as a share of them
+    rows_for_full_jitter: int = 500  # more rows lie closer together
+    jitter_decay: float = 0.35  # by this power
 
     # The teacher's ridge regressions
-    most_rows_for_a_kernel: int = 5000
-    kernel_centres: int = 700
-    kernel_ridge: float = 0.08
-    kernel_relevance: float = 0.25
-    linear_ridge: float = 0.3
+    most_rows_for_a_kernel: int = 5000  # with more, a network is better
+    kernel_centres: int = 700  # the solve is cubic in them
+    kernel_ridge: float = 0.08  # nearly an interpolation, which this kernel bears
+    kernel_relevance: float = 0.25  # a power of the variance that a feature explains
+    linear_ridge: float = 0.3  # only to steady features that go together
 
     # The teacher's network
-    hidden_widths: tuple[tuple[int, ...], ...] = (
-        (256, 128),
-        (128, 96),
-    )  # far larger than any graph, yet quick on one core
-    most_features_for_a_wide_network: int = 100
+    hidden_widths: tuple[tuple[int, ...], ...] = ((256, 128), (128, 96))  # far larger than any graph
+    most_features_for_a_wide_network: int = 100  # past this, the first layer would take all the time
     batch_rows: int = 128  # fewer would spend their time in Python
-    first_cycle_batches: int = 160
-    most_cycles: int = 4
-    least_cycle_gain: float = 0.003
-    peak_rate: float = 0.02  # high, as the run is short
+    first_cycle_batches: int = 160  # enough for a noisy table
+    most_cycles: int = 4  # bounds the time
+    least_cycle_gain: float = 0.003  # in Brier loss; a graph could not follow less
+    peak_rate: float = 0.02  # high, as a cycle is short
     rate_ramp: float = 10  # the rate rises this much faster than it falls, while Adam's averages fill
     adam_betas: tuple[float, float] = (0.9, 0.99)  # a short memory, for a short run
-    weight_decay: float = 2.0  # a teacher must be smoother than the labels
+    weight_decay: float = 2.0  # over a cycle; a teacher must be smoother than the labels
     input_noise: float = 0.1  # and must hold between real rows
 
     # The teacher's boosted trees
-    most_columns_for_trees: int = 128
-    boosting_rounds: int = 150
-    rows_per_tree_leaf: int = 40
-    tree_depths: tuple[int, int] = (3, 6)
-    tree_ridge: float = 1.0
-    tree_column_share: float = 0.6
-    tree_row_share: float = 0.6
-    boosting_rate_per_root_row: float = 0.001
-    most_boosting_rate: float = 0.1
-    most_tree_rows: int = 50_000
-    category_prior: float = 1.0
-    tree_bins: tuple[int, int] = (32, 96)
-    rows_for_fine_bins: int = 3000
-
-    twins_per_node: float = 0.1
-    split_rows: int = 3000
-    split_sharpness: float = 40
-    split_share: float = 0.5
-    linear_rounds: int = 4
-    # Teams
-    discriminant_rows: int = 4000
-    discriminant_ridge: float = 0.03
-    least_bidder_share: float = 0.02
-    unclipped_share: float = 0.99
-    team_sharpening: float = 1.4
-    least_bid_share: float = 1e-4
+    most_columns_for_trees: int = 128  # each tree sees only 16
+    boosting_rounds: int = 150  # labelling synthetic rows takes time for each
+    rows_per_tree_leaf: int = 40  # shallow trees overfit small tables less
+    tree_depths: tuple[int, int] = (3, 6)  # fewer levels see no interaction, and more take too long
+    tree_ridge: float = 1.0  # tempers leaves with few rows
+    tree_column_share: float = 0.6  # trees that differ make a smoother sum
+    tree_row_share: float = 0.6  # likewise
+    boosting_rate_per_root_row: float = 0.001  # small tables need small steps
+    most_boosting_rate: float = 0.1  # larger steps overshoot
+    most_tree_rows: int = 50_000  # bounds the time
+    tree_bins: tuple[int, int] = (32, 96)  # coarse ones overfit less
+    rows_for_fine_bins: int = 3000  # with so many, narrow ranges can be told apart
 
     def with_effort(self, effort: int) -> "Tuning":
         """For about `effort` times the time: more rounds, on more rows, from a teacher that trains longer."""
@@ -228,7 +211,8 @@ class Tuning:
             fewest_rows=round(self.fewest_rows * rows),
             fewest_refining_rows=round(self.fewest_refining_rows * rows),
             transfer_rows_per_real_row=round(self.transfer_rows_per_real_row * rows),
-            most_transfer_rows=min(round(self.most_transfer_rows * rows), 4 * self.most_transfer_rows),
+            most_transfer_rows=round(self.most_transfer_rows * min(rows, 4)),
+            most_transfer_cells=round(self.most_transfer_cells * min(rows, 3)),
             most_cycles=self.most_cycles + effort.bit_length() // 2,
             least_cycle_gain=self.least_cycle_gain / effort,
         )

@@ -45,7 +45,7 @@ def select_and_round(
     vectors: Reals,
     trials: Reals,
 ) -> None:
-    """Give each column of `trials` at most `most` whole weights: by its stretch, or by `scale` unless it is 0."""
+    """At most `most` whole weights in each column of `trials`: by its stretch, or by `scale` if not 0."""
     chosen, toggles, entered = 0, 0, 0
     # From the current columns, add or drop whichever pays best, until none does.
     while True:

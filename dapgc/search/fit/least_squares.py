@@ -62,7 +62,7 @@ def choose_features(
     by_place: Floats,
     features: Indices,
 ) -> int:
-    """Those that have a weight, and the `new` that follow the loss gradient most closely. Returns how many."""
+    """Those that have a weight, and the `new` that follow the gradient most closely. Returns how many."""
     width, size = by_feature.shape[1], 0
     mass, drift, draw = float32(0), float32(0), uint32(seed)
     for first in range(0, width, LANES):
@@ -109,8 +109,8 @@ def multiply_out(
 ) -> None:
     """The lower triangle of the Gram matrix of the features, a constant and the response.
 
-    Features are taken from those of a sampled row, which are left in the matrix's next row: float32 would lose
-    a small spread about a large mean.
+    Features are measured from a sampled row's, which are left in the matrix's next row: float32 would lose a
+    small spread about a large mean.
     """
     for row in range(size + 2):
         for first in range(0, size + 2, LANES):

@@ -83,15 +83,28 @@ def improve(
         ],
         float,
     )
-    settings = _Settings(costs.max_weight, *(getattr(tuning, name) for name in _Settings._fields[1:]))
+    settings = _Settings(
+        float(costs.max_weight), *(float(getattr(tuning, name)) for name in _Settings._fields[1:])
+    )
     results, longest = np.empty((3, losses.starts[-1]), np.float32), rows.codes.shape[1] + LANES
-    _improve_each(
-        rows.codes, rows.by_row, losses.starts, losses.rows, losses.terms, programs, fits, results,
-        np.array(balances, float), bids, costs.by_feature, costs.prices, _Settings(*map(float, settings)), np.array(tuning.stretches),
-        scratch("sums", (SUM_ROWS,), np.int16), scratch("derivatives", (3, 3, longest), np.float32),
-        scratch("indices", (2, longest + width), np.uint32), scratch("by place", (PLACES, width + size), np.float32),
-        scratch("products", (2, max(size, DESIGN_ROWS), size), np.float32), scratch("tables", (4, size, size), np.float64),
-    )  # fmt: skip
+    data = rows.codes, rows.by_row, losses.starts, losses.rows, losses.terms
+    rules = (
+        np.array(balances, float),
+        bids,
+        costs.by_feature,
+        costs.prices,
+        settings,
+        np.array(tuning.stretches),
+    )
+    room = (
+        scratch("sums", (SUM_ROWS,), np.int16),
+        scratch("derivatives", (3, 3, longest), np.float32),
+        scratch("indices", (2, longest + width), np.uint32),
+        scratch("by place", (PLACES, width + size), np.float32),
+        scratch("products", (2, max(size, DESIGN_ROWS), size), np.float32),
+        scratch("tables", (4, size, size), np.float64),
+    )
+    _improve_each(*data, programs, fits, results, *rules, *room)
     ends = losses.starts.tolist()
     return [
         NodeFit(
@@ -300,7 +313,7 @@ def _quadratic(
     hessian: Reals,
     table: Reals,
 ) -> None:
-    """The loss as a quadratic in the real weights, once the constant is solved for, in `hessian` and `table`."""
+    """The loss as a quadratic in the real weights, with the constant solved for, in both tables."""
     for row in range(size):
         centre = np.float64(gram[size, row]) / gram[size, size]
         for column in range(row + 1):

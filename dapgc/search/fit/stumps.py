@@ -47,7 +47,7 @@ def _split(
     histogram: Floats,
     splits: Integers,
 ) -> None:
-    """A split is its direction, its feature, and the codes on either side. Each side has about `most` rows."""
+    """A split is a direction, a feature and the codes on either side, from about `most` rows of each kind."""
     for site in range(splits.shape[0]):
         for feature in range(histogram.shape[0]):
             for first in range(0, MAX_CODE + 1, LANES):

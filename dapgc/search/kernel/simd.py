@@ -233,8 +233,11 @@ def pack(_: Any, values: Any, tested: Any) -> Generated:
     """The `values` where `tested` is above 0, moved to the first lanes. The other lanes are 0."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kept, zeros = builder.fcmp_ordered(">", args[1], args[1].type(None)), args[0].type(None)
-        return _call(builder, "llvm.experimental.vector.compress", zeros.type, args[0], kept, zeros)
+        # As integers, since LLVM aborts on reals wherever the processor has no instruction for this.
+        words = builder.bitcast(args[0], ir.VectorType(ir.IntType(32), LANES))
+        kept, zeros = builder.fcmp_ordered(">", args[1], args[1].type(None)), words.type(None)
+        packed = _call(builder, "llvm.experimental.vector.compress", words.type, words, kept, zeros)
+        return builder.bitcast(packed, args[0].type)
 
     return values(values, tested), generate
 

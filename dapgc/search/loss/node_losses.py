@@ -52,7 +52,7 @@ class NodeLosses:
     """For each of several nodes, the `rows[starts[n]:starts[n + 1]]` whose loss depends on it.
 
     They ascend, and fill whole vectors. Sending a share `g` of one above saves `weight * log(1 + rise * g)`
-    of loss, and the like for its doubt. Sending all of it saves its gain. Its offset is taken from the logit of `g`.
+    of loss, and the like for its doubt. All of it saves its gain. Its offset comes off the logit of `g`.
     """
 
     starts: Integers
@@ -92,7 +92,8 @@ class NodeLosses:
     ) -> "NodeLosses":
         """A site is a node's two edges and its two successors.
 
-        For a new node the above edge is -1, since the rows of its below edge all go below so far. The result lasts until the same thread asks for another.
+        For a new node the above edge is -1, since the rows of its below edge all go below so far. The
+        result lasts until the same thread asks for another.
         """
         table = np.array(sites, np.int64).reshape(-1, 4)
         size = (

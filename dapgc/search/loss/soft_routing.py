@@ -36,7 +36,7 @@ class Routing:
     """A vertex's value is a row's success from there on, and an edge's flow is the row's share that takes it.
 
     `values[tile, vertex]` and `flows[tile, edge]` say which of `blocks` holds those of a tile's rows. Block 0
-    is all zeros. `traffic` is each edge's share of the rows. The blocks last until the same thread routes again.
+    is all zeros, and they last until this thread routes again. `traffic` is each edge's share of the rows.
     """
 
     blocks: Blocks

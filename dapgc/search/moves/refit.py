@@ -3,8 +3,8 @@
 import numpy as np
 from msgspec.structs import replace
 
-from dapgc.search.fit.team_fitting import TeamRows, refit_team
 from dapgc.search.fit.newton import NodeFit, improve
+from dapgc.search.fit.team_fitting import TeamRows, refit_team
 from dapgc.search.moves.wiring import Wiring, is_within, path_lengths
 from dapgc.search.problem import MoveContext
 from dapgc.search.soft_graph import SoftGraph, SoftTeam, tidy

@@ -35,7 +35,7 @@ def specialise(graph: SoftGraph, context: MoveContext, tries: int, rng: np.rando
 
 def _best_switch(fit: NodeFit, rows: Indices, context: MoveContext) -> SoftNode | None:
     """By a score test for each feature: how far the node's gradient on one side of its mean is from 0."""
-    tuning, step = context.tuning, 1 + len(rows) // context.tuning.split_rows
+    tuning, step = context.tuning, 1 + len(rows) // context.tuning.twin_rows
     slopes, curvatures = fit.derivatives[SLOPE, ::step], fit.derivatives[CURVATURE, ::step]
     if not (mass := float(curvatures.sum())):
         return None
@@ -56,9 +56,9 @@ def _best_switch(fit: NodeFit, rows: Indices, context: MoveContext) -> SoftNode 
     feature = int(savings.argmax())
     top = float(context.scales.tops[feature])
     threshold = top / 2 if context.scales.one_hot[feature] else float(means[feature])
-    switch = SoftNode(np.array([[ADD, feature, 1]], np.int32), threshold, tuning.split_sharpness / top, 0, 0)
+    switch = SoftNode(np.array([[ADD, feature, 1]], np.int32), threshold, tuning.switch_sharpness / top, 0, 0)
     return (
         switch
-        if savings[feature] > tuning.split_share * (fit.saving - fit.profit + context.costs.of(switch))
+        if savings[feature] > tuning.twin_share_of_cost * (fit.saving - fit.profit + context.costs.of(switch))
         else None
     )

@@ -60,7 +60,7 @@ class Wiring:
         return self._try(self.nodes, targets, list(vertices.items()))
 
     def insert(self, edge: int, first: SoftNode, *others: SoftNode) -> bool:
-        """Put a node on an edge. It leads to vertices, or to `others`, which are known by -1, -2 and so on."""
+        """Put a node on an edge. It may lead to `others`, which are known by -1, -2 and so on."""
         own, new = self._leaves + len(self.nodes), (first, *others)
         ends = [end for node in new for end in (node.below, node.above)]
         targets = [*self.targets, *(end if end >= 0 else own - end for end in ends)]

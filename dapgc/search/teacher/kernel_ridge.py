@@ -28,7 +28,7 @@ class LinearRidge:
         return self._inputs(by_row) @ self._weights.astype(np.float32)
 
     def _prepare(self, rows: Rows, rng: np.random.Generator, relevance: float) -> tuple[Floats, Floats]:
-        """Inputs that lie 1 apart on average, and centred targets. Features that tell more stretch further."""
+        """Inputs that lie 1 apart on average, and centred targets. Telling features stretch further."""
         scales, values = self._scales, rows.by_row[: len(rows)].astype(np.float32)
         targets = np.eye(self._classes, dtype=np.float32)[rows.classes]
         self._centre = values.mean(axis=0)

@@ -14,7 +14,7 @@ _ROWS_TO_LEARN_LEVELS = 4096
 class Synthesiser:
     """The features of a column must stay consistent.
 
-    A column of windows moves by its level, which is the sum of their codes. A column with any test for a value
+    A column of windows moves by its level, which is the sum of their codes. A column with a test for a value
     is taken whole from one row or another.
     """
 

@@ -89,9 +89,9 @@ class Trees:
     def _set_factors(self, by_row: Codes, classes: NDArray[np.int32]) -> None:
         """Categories are ordered by how often they go with the commonest class, above any sum of windows."""
         scales, commonest = self._scales, classes == np.bincount(classes).argmax()
-        rates = (
-            by_row[commonest].sum(axis=0) + self._tuning.category_prior * MAX_CODE * commonest.mean()
-        ) / (by_row.sum(axis=0) + self._tuning.category_prior * MAX_CODE)
+        rates = (by_row[commonest].sum(axis=0) + MAX_CODE * commonest.mean()) / (
+            by_row.sum(axis=0) + MAX_CODE
+        )
         factors = np.where(scales.one_hot, 16 * (1 + rates), 1).astype(np.float32)
         # A redundant test would scramble its number's order.
         self._factors = factors * ~scales.redundant
