@@ -79,7 +79,7 @@ class Tuning:
     first_use_bytes: tuple[float, float] = (1.0, 7.0)  # to define an equality test, and a window
     packed_step_bytes: float = 0.1  # a packed run is half a byte a feature, so its steps cost only time
     fewest_packed_features: int = 16  # a young graph will come to read more than it does
-    packing_noise: float = 0.65  # programs near break-even try both kinds of storage
+    packing_noise: float = 1.9  # a factor; programs near break-even try both kinds of storage
     max_weights: tuple[int, int] = (7, 3)  # light ones leave more of a step's byte for the gap to its feature
     most_features_for_heavy_weights: int = 200  # past this, gaps are long
 

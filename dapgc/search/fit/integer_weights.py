@@ -49,7 +49,7 @@ def select_and_round(
     chosen, toggles, entered = 0, 0, 0
     # From the current columns, add or drop whichever pays best, until none does.
     while True:
-        column, profit = int64(-1), -1e300 if chosen > most else 1e-9
+        column, profit = int(int64(-1)), -1e300 if chosen > most else 1e-9
         while entered < size and column < 0:
             column = entered if vectors[CURRENT, entered] else column
             entered += 1
@@ -68,7 +68,7 @@ def select_and_round(
         _sweep(table, size, column, vectors)
     # Round the largest weight that is left, let the others make up for its error, and sweep it out.
     for turn in range(chosen + 1):
-        column, top = int64(-1), 1e-300
+        column, top = int(int64(-1)), 1e-300
         for index in range(size):
             if table[index, index] < 0 and abs(table[size, index]) >= top:
                 column, top = index, abs(table[size, index])

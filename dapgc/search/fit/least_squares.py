@@ -4,6 +4,7 @@ import numpy as np
 from numba import float32, int64, uint32, uint64
 
 from dapgc.jit import jit
+from dapgc.search.fit.integer_weights import CURRENT
 from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.kernel.rows import Floats
 from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, add_products, load, splat, store, total
@@ -24,11 +25,11 @@ def sample_rows(
     start: int,
     stop: int,
     derivatives: Floats,
+    sample: Indices,
+    sampled: Floats,
     most: float,
     light: float,
     seed: int,
-    sample: Indices,
-    sampled: Floats,
 ) -> int:
     """About `most` rows at most. Those of little curvature are thinned, and weighted to match."""
     masses, squares = splat(float32(1e-20)), splat(float32(0))
@@ -56,11 +57,11 @@ def choose_features(
     sampled: Floats,
     count: int,
     by_feature: Reals,
+    by_place: Floats,
+    features: Indices,
     new: int,
     noise: float,
     seed: int,
-    by_place: Floats,
-    features: Indices,
 ) -> int:
     """Those that have a weight, and the `new` that follow the gradient most closely. Returns how many."""
     width, size = by_feature.shape[1], 0
@@ -136,3 +137,41 @@ def multiply_out(
                 add_products(gram, design, filled, row, first)
     for first in range(0, size, LANES):
         store(gram, (size + 2, first), load(by_place, (_ORIGIN, first)))
+
+
+@jit(no_cpython_wrapper=True)
+def to_quadratic(
+    gram: Floats,
+    size: int,
+    features: Indices,
+    by_feature: Reals,
+    sharpness: float,
+    damping: float,
+    vectors: Reals,
+    hessian: Reals,
+    table: Reals,
+) -> None:
+    """The loss as a quadratic in the real weights, with the constant solved for, in both tables."""
+    for row in range(size):
+        centre = np.float64(gram[size, row]) / gram[size, size]
+        for column in range(row + 1):
+            hessian[row, column] = hessian[column, row] = (
+                gram[row, column] - centre * gram[size, column]
+            ) * damping
+        hessian[size, row] = gram[size + 1, row] - centre * gram[size + 1, size]
+    for row in range(size):
+        for first in range(0, size if vectors[CURRENT, row] else 0, LANES):
+            store(
+                hessian,
+                (size, first),
+                load(hessian, (size, first))
+                + load(hessian, (row, first)) * (vectors[CURRENT, row] * sharpness),
+            )
+        # The extra covers float32 rounding, which could make the matrix indefinite.
+        hessian[row, row] += by_feature[RIDGE, features[row]] + 1e-5 * gram[row, row] + 1e-12
+    for row in range(size + 1):
+        hessian[row, size] = hessian[size, row] if row < size else 0.0
+        for column in range(size + 1, size // LANES * LANES + LANES):
+            hessian[row, column] = 0.0
+        for first in range(0, size + 1, LANES):
+            store(table, (row, first), load(hessian, (row, first)))

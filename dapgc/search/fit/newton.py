@@ -18,12 +18,13 @@ from dapgc.search.fit.least_squares import (
     choose_features,
     multiply_out,
     sample_rows,
+    to_quadratic,
 )
-from dapgc.search.kernel.accumulate import ADD, FEATURE, MINUS, OP, WEIGHT, Codes
+from dapgc.search.kernel.accumulate import ADD, FEATURE, MINUS, OP, WEIGHT, Codes, Steps
 from dapgc.search.kernel.lanes import SUM_ROWS
 from dapgc.search.kernel.rows import Floats
 from dapgc.search.kernel.simd import LANES, load, maximum, minimum, splat, store, total
-from dapgc.search.loss.costs import RIDGE, SHARE, TOP, Prices, program_cost
+from dapgc.search.loss.costs import SHARE, TOP, Prices, program_cost
 from dapgc.search.loss.node_losses import GAIN, Indices, NodeLosses, differentiate
 from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.problem import MoveContext
@@ -144,156 +145,80 @@ def _improve_each(
 ) -> None:
     """The last of `programs` is the trial. `derivatives` has the node's, the trial's and the sample's."""
     sample, features, design, gram, sampled = indices[0], indices[1], products[0], products[1], derivatives[2]
-    hessian, table, vectors, trials, trial = (
-        tables[0],
-        tables[1],
-        tables[2],
-        tables[3],
-        programs[fits.shape[0]],
-    )
+    hessian, table, vectors, trials = tables[0], tables[1], tables[2], tables[3]
+    trial, width = programs[fits.shape[0]], by_row.shape[1]
     for site in range(fits.shape[0]):
         start, stop, steps, fit = starts[site], starts[site + 1], programs[site], fits[site]
-        seed, most, own = np.int64(fit[_SEED]), np.int64(fit[_MOST]), 0
-        helps, hurts = splat(float32(1e-9)), splat(float32(1e-9))
+        seed, most, own, factor = np.int64(fit[_SEED]), np.int64(fit[_MOST]), 0, 0.0
+        loss = codes, rows, terms, start, stop, settings.least_curvature, sums
+        helps = hurts = splat(float32(1e-9))
         for at in range(start, stop, LANES):
-            gains = load(terms, (GAIN, at))
-            helps, hurts = helps + maximum(gains, 0), hurts - minimum(gains, 0)
-        imbalance, factor = float(total(helps) / total(maximum(hurts, 0))), 0.0
+            helps, hurts = (
+                helps + maximum(load(terms, (GAIN, at)), 0),
+                hurts - minimum(load(terms, (GAIN, at)), 0),
+            )
+        imbalance = float(total(helps) / total(hurts))
         for turn in range(balances.shape[0] or 1):
             length, threshold, sharpness = np.int64(fit[_LENGTH]), fit[_THRESHOLD], fit[_SHARPNESS]
             wanted = imbalance ** balances[turn] if balances.shape[0] and imbalance < 1 else 1.0
             if wanted != factor:
                 factor = wanted
                 fit[_SAVED] = differentiate(
-                    codes,
-                    steps,
-                    length,
-                    threshold,
-                    sharpness,
-                    rows,
-                    terms,
-                    start,
-                    stop,
-                    factor,
-                    settings.least_curvature,
-                    sums,
-                    derivatives[own],
+                    steps, length, threshold, sharpness, factor, derivatives[own], *loss
                 )
                 fit[_PROFIT] = fit[_SAVED] - program_cost(steps, length, sharpness, by_feature, prices)
+            if not balances.shape[0]:
+                break
+
             seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
-            count = (
-                sample_rows(
-                    rows,
-                    start,
-                    stop,
-                    derivatives[own],
-                    settings.newton_rows,
-                    settings.light_curvature,
-                    seed,
-                    sample,
-                    sampled,
-                )
-                if balances.shape[0]
-                else 0
-            )
+            thinning = settings.newton_rows, settings.light_curvature, seed
+            count = sample_rows(rows, start, stop, derivatives[own], sample, sampled, *thinning)
             if not count:
                 break
-            for first in range(0, by_row.shape[1], LANES):
+            for first in range(0, width, LANES):
                 store(by_place, (WEIGHTS, first), splat(float32(0)))
             for index in range(length):
-                by_place[WEIGHTS, steps[index, FEATURE]] = steps[index, WEIGHT] * (
-                    1 if steps[index, OP] == ADD else -1
-                )
+                sign = 1 if steps[index, OP] == ADD else -1
+                by_place[WEIGHTS, steps[index, FEATURE]] = sign * steps[index, WEIGHT]
             new = np.int64(settings.new_features)
-            new = new if length + new + new // 2 < by_row.shape[1] else by_row.shape[1]
-            size = choose_features(
-                by_row,
-                sample,
-                sampled,
-                count,
-                by_feature,
-                new,
-                settings.feature_noise,
-                seed,
-                by_place,
-                features,
-            )
+            offer = new if length + new + new // 2 < width else width, settings.feature_noise, seed
+            size = choose_features(by_row, sample, sampled, count, by_feature, by_place, features, *offer)
             multiply_out(by_row, sample, sampled, count, features, size, by_place, design, gram)
             # The longer the program, the likelier that it is priced as packed.
-            packed = length > prices.packed_bytes * (1 + settings.packing_noise * (seed * 2.0**-31 - 0.77))
+            packed = length > prices.packed_bytes * settings.packing_noise ** (seed * 2.0**-31 - 1)
+            step_bytes = prices.packed_step_bytes if packed else 1.0
             for index in range(size):
                 vectors[CURRENT, index] = by_place[WEIGHTS, features[index]]
-                vectors[PRICE, index] = prices.byte * (
-                    by_feature[SHARE, features[index]] + (prices.packed_step_bytes if packed else 1.0)
-                )
+                vectors[PRICE, index] = prices.byte * (by_feature[SHARE, features[index]] + step_bytes)
+
             damping, max_weight = 1.0, settings.max_weight
             while damping <= settings.retry_damping:
-                _quadratic(gram, size, features, by_feature, sharpness, damping, vectors, hessian, table)
+                to_quadratic(gram, size, features, by_feature, sharpness, damping, vectors, hessian, table)
                 scale = sharpness if bids else 0.0
                 select_and_round(table, size, max_weight, most, scale, stretches, vectors, trials)
                 scale = descend(hessian, size, max_weight, most, scale, vectors, trials)
                 if not scale > 0:
                     break
-                mass, low, high, taken = gram[size, size], 0.0, 0.0, np.int64(0)
                 # The gate's argument at the rows' centre takes its own Newton step.
-                cut = (sharpness * threshold - gram[size + 1, size] / mass / damping) / scale
+                cut = (sharpness * threshold - gram[size + 1, size] / gram[size, size] / damping) / scale
                 for index in range(size):
-                    weight, top = vectors[BEST, index], by_feature[TOP, features[index]]
-                    cut += (weight - vectors[CURRENT, index] * sharpness / scale) * (
-                        gram[size, index] / mass + gram[size + 2, index]
-                    )
-                    low, high = (low, high + weight * top) if weight > 0 else (low - weight * top, high)
-                    if weight:
-                        trial[taken, OP], trial[taken, FEATURE] = (
-                            ADD if weight > 0 else MINUS,
-                            features[index],
-                        )
-                        trial[taken, WEIGHT], taken = abs(weight), taken + 1
-                low, high = (
-                    (low, high) if not bids else (low + cut + 1, high) if cut > 0 else (low, high - cut + 1)
-                )
-                if low > MAX_ACCUMULATOR or high > MAX_ACCUMULATOR:
-                    # Lighter weights may fit. A bid cannot change its scale, so it takes a shorter step.
-                    lighter = max_weight > 1 and not bids
-                    max_weight, damping = (
-                        (max_weight // 2, damping)
-                        if lighter
-                        else (max_weight, damping * settings.retry_damping)
-                    )
+                    centre = gram[size, index] / gram[size, size] + gram[size + 2, index]
+                    cut += (vectors[BEST, index] - vectors[CURRENT, index] * sharpness / scale) * centre
+                taken = _to_steps(vectors[BEST], features, size, -cut if bids else 0.0, by_feature, trial)
+                if taken < 0 and max_weight > 1 and not bids:
+                    # Lighter weights may not overflow. A bid cannot change its scale, so it is damped.
+                    max_weight //= 2
                     continue
-                saving = differentiate(
-                    codes,
-                    trial,
-                    taken,
-                    cut,
-                    scale,
-                    rows,
-                    terms,
-                    start,
-                    stop,
-                    factor,
-                    settings.least_curvature,
-                    sums,
-                    derivatives[1 - own],
-                )
+                damping *= settings.retry_damping
+                if taken < 0:
+                    continue
+                saving = differentiate(trial, taken, cut, scale, factor, derivatives[1 - own], *loss)
                 profit = saving - program_cost(trial, taken, scale, by_feature, prices)
                 if profit > fit[_PROFIT] or length > most or not (length or bids):
-                    fit[_LENGTH], fit[_THRESHOLD], fit[_SHARPNESS], fit[_SAVED], fit[_PROFIT] = (
-                        taken,
-                        cut,
-                        scale,
-                        saving,
-                        profit,
-                    )
-                    for index in range(taken):
-                        steps[index, OP], steps[index, FEATURE], steps[index, WEIGHT] = (
-                            trial[index, OP],
-                            trial[index, FEATURE],
-                            trial[index, WEIGHT],
-                        )
-                    own = 1 - own
+                    fit[_LENGTH], fit[_THRESHOLD], fit[_SHARPNESS] = taken, cut, scale
+                    fit[_SAVED], fit[_PROFIT], own = saving, profit, 1 - own
+                    _to_steps(vectors[BEST], features, size, 0.0, by_feature, steps)
                     break
-                damping *= settings.retry_damping
             if not (fit[_LENGTH] or bids):
                 break
         for at in range(start, stop, LANES):
@@ -302,38 +227,16 @@ def _improve_each(
 
 
 @jit(no_cpython_wrapper=True)
-def _quadratic(
-    gram: Floats,
-    size: int,
-    features: Indices,
-    by_feature: Reals,
-    sharpness: float,
-    damping: float,
-    vectors: Reals,
-    hessian: Reals,
-    table: Reals,
-) -> None:
-    """The loss as a quadratic in the real weights, with the constant solved for, in both tables."""
-    for row in range(size):
-        centre = np.float64(gram[size, row]) / gram[size, size]
-        for column in range(row + 1):
-            hessian[row, column] = hessian[column, row] = (
-                gram[row, column] - centre * gram[size, column]
-            ) * damping
-        hessian[size, row] = gram[size + 1, row] - centre * gram[size + 1, size]
-    for row in range(size):
-        for first in range(0, size if vectors[CURRENT, row] else 0, LANES):
-            store(
-                hessian,
-                (size, first),
-                load(hessian, (size, first))
-                + load(hessian, (row, first)) * (vectors[CURRENT, row] * sharpness),
-            )
-        # The extra covers float32 rounding, which could make the matrix indefinite.
-        hessian[row, row] += by_feature[RIDGE, features[row]] + 1e-5 * gram[row, row] + 1e-12
-    for row in range(size + 1):
-        hessian[row, size] = hessian[size, row] if row < size else 0.0
-        for column in range(size + 1, size // LANES * LANES + LANES):
-            hessian[row, column] = 0.0
-        for first in range(0, size + 1, LANES):
-            store(table, (row, first), load(hessian, (row, first)))
+def _to_steps(
+    weights: Reals, features: Indices, size: int, offset: float, by_feature: Reals, steps: Steps
+) -> int:
+    """Returns how many there are, or -1 if their sum could overflow, with `offset` or without."""
+    low, high, length = (offset - 1 if offset < 0 else 0.0), (offset + 1 if offset > 0 else 0.0), 0
+    for index in range(size):
+        reach = weights[index] * by_feature[TOP, features[index]]
+        if reach:
+            low, high = (low, high + reach) if reach > 0 else (low + reach, high)
+            steps[length, OP], steps[length, FEATURE] = ADD if reach > 0 else MINUS, features[index]
+            steps[length, WEIGHT] = abs(weights[index])
+            length += 1
+    return length if -low <= MAX_ACCUMULATOR and high <= MAX_ACCUMULATOR else -1

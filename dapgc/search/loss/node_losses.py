@@ -184,19 +184,19 @@ def _to_terms(convexity: float, count: int, terms: Floats) -> None:
 
 @jit(no_cpython_wrapper=True)
 def differentiate(
-    codes: Codes,
     steps: Steps,
     length: int,
     threshold: float,
     sharpness: float,
+    factor: float,
+    derivatives: Floats,
+    codes: Codes,
     rows: Indices,
     terms: Floats,
     start: int,
     stop: int,
-    factor: float,
     least_curvature: float,
     sums: NDArray[np.int16],
-    derivatives: Floats,
 ) -> float:
     """The loss saved against sending every row below. `factor` weighs the rows that are better off there.
 

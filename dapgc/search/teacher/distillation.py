@@ -11,7 +11,7 @@ from dapgc.search.problem import Problem
 from dapgc.search.teacher.choice import Teacher
 from dapgc.search.teacher.synthetic_rows import Synthesiser
 
-_ROWS_PER_BATCH = 1024
+_ROWS_PER_BATCH, _POOLS_PER_BATCH = 1024, 8
 
 
 class _Labelled(NamedTuple):
@@ -63,18 +63,11 @@ class TransferSet:
         return self._batches[:wanted]
 
     def _batch(self, index: int) -> _Labelled:
-        tuning, real, rng = self._problem.tuning, self._real, np.random.default_rng([*self._seed, index + 1])
+        tuning, real = self._problem.tuning, self._real
         share = int(_ROWS_PER_BATCH * tuning.real_share)
         own = self._order[index * share :][:share]
-        sources = self._order[
-            rng.integers(len(real), size=_ROWS_PER_BATCH - len(own) // 8 * 8 + 8 * tuning.neighbours)
-        ]
-        starts, pool = np.split(real.by_row[sources], [-8 * tuning.neighbours])
-        labels = real.classes[sources[: len(starts)]]
-        kin = real.by_row[
-            self._by_class[self._firsts[labels] + rng.integers(self._counts[labels], size=(2, len(starts)))]
-        ]
-        by_row = np.concatenate([real.by_row[own], self._synthesiser.near(starts, pool, kin, rng)])
+        made = self._synthetic(_ROWS_PER_BATCH - len(own), np.random.default_rng([*self._seed, index + 1]))
+        by_row = np.concatenate([real.by_row[own], made])
         shares, every = self._teacher.probabilities(by_row), np.arange(len(by_row))
         shares[:, : len(own)] *= 1 - tuning.label_share
         shares[real.classes[own], every[: len(own)]] += tuning.label_share
@@ -85,3 +78,11 @@ class TransferSet:
         # Rows on the teacher's boundary still count a little.
         weights = first - second * (1 - tuning.doubt_share) + np.float32(1e-3)
         return _Labelled(by_row, classes, weights, second * np.float32(tuning.doubt_share), kept)
+
+    def _synthetic(self, count: int, rng: np.random.Generator) -> Codes:
+        real, neighbours = self._real, self._problem.tuning.neighbours
+        starts = self._order[rng.integers(len(real), size=count + -count % _POOLS_PER_BATCH)]
+        pool = self._order[rng.integers(len(real), size=_POOLS_PER_BATCH * neighbours)]
+        labels = real.classes[starts]
+        kin = self._by_class[self._firsts[labels] + rng.integers(self._counts[labels], size=(2, len(starts)))]
+        return self._synthesiser.near(real.by_row[starts], real.by_row[pool], real.by_row[kin], rng)

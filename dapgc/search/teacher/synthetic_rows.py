@@ -1,6 +1,7 @@
 """Rows that lie between and around real ones."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.kernel.rows import Floats, Rows
@@ -27,13 +28,15 @@ class Synthesiser:
         levels = self._levels(sample)
         ordered = np.flatnonzero(~self._whole[scales.columns])
         self._pieces = ordered[np.bincount(scales.columns)[scales.columns[ordered]] > 1]
-        self._codes_by_level = np.zeros((len(self._pieces), int(self._tops.max()) + 1), np.uint8)
+        self._codes_by_level = np.zeros(
+            (len(self._pieces), int(self._tops[~self._whole].max(initial=0)) + 1), np.uint8
+        )
         for codes, feature in zip(self._codes_by_level, self._pieces, strict=True):
             known, rows = np.unique(levels[:, scales.columns[feature]], return_index=True)
             codes[:] = np.interp(np.arange(len(codes)), known, sample[rows, feature]) + 0.5
         # The fewer the rows, the further apart they lie.
-        self._jitter = tuning.jitter * min(1, tuning.rows_for_full_jitter / len(real)) ** tuning.jitter_decay
-        self._spreads = levels.std(axis=0) * np.float32(self._jitter)
+        self._sparseness = min(1, tuning.rows_for_full_jitter / len(real)) ** tuning.jitter_decay
+        self._spreads = levels.std(axis=0) * np.float32(2 * tuning.jitter)
 
     def _levels(self, by_row: Codes) -> Floats:
         if len(self._firsts) == by_row.shape[1]:
@@ -41,43 +44,46 @@ class Synthesiser:
         return np.add.reduceat(by_row, self._firsts, axis=1, dtype=np.float32)
 
     def near(self, own: Codes, pool: Codes, kin: Codes, rng: np.random.Generator) -> Codes:
-        """Move each row part of the way to the nearest in `pool`, and jitter it. All are by (row, feature)."""
-        scales, tuning, neighbours = self._scales, self._tuning, pool.astype(np.float32)
-        weighted = neighbours / scales.tops.astype(np.float32) ** 2
-        groups = len(pool) // tuning.neighbours
-        closeness = (
-            own.astype(np.float32).reshape(groups, -1, own.shape[1])
-            @ weighted.reshape(groups, -1, own.shape[1]).mT
-        )
-        closeness -= (neighbours * weighted).sum(axis=1).reshape(groups, 1, -1) / 2
-        nearest = (closeness.argmax(axis=2) + np.arange(0, len(pool), tuning.neighbours)[:, None]).ravel()
+        """Move each row part of the way to the nearest in its share of `pool`, and jitter it.
+
+        Rows are by (row, feature). `kin` has two rows of its class for each, whose difference is added too.
+        """
+        tuning, nearest = self._tuning, self._nearest(own, pool)
         shares, sizes = rng.random((2, len(own), 1), np.float32)
         shares *= np.float32(tuning.furthest_share)
+        sizes *= np.float32(self._sparseness)
         made = own
         if not self._whole.all():
             levels = self._levels(own)
             levels += (self._levels(pool)[nearest] - levels) * shares
-            levels += (self._levels(kin[0]) - self._levels(kin[1])) * (
-                sizes * np.float32(tuning.drift * self._jitter / tuning.jitter)
-            )
             # Drawing normal numbers would cost more than all the rest, so rows share a few patterns.
-            jitter = rng.standard_normal((_JITTER_ROWS, len(self._tops)), np.float32) * self._spreads
-            levels += jitter[rng.integers(_JITTER_ROWS, size=len(own))] * (2 * sizes) + np.float32(0.5)
-            np.minimum(np.maximum(levels, 0, out=levels), self._tops, out=levels)
-            made = (
-                levels.astype(np.uint8)
-                if len(self._tops) == own.shape[1]
-                else levels.astype(np.uint16).astype(np.uint8)[:, scales.columns]
-            )
-            of_pieces = levels[:, scales.columns[self._pieces]].astype(np.intp)
-            made[:, self._pieces] = self._codes_by_level[np.arange(len(self._pieces)), of_pieces]
+            patterns = rng.standard_normal((_JITTER_ROWS, len(self._tops)), np.float32) * self._spreads
+            noise = (self._levels(kin[0]) - self._levels(kin[1])) * np.float32(tuning.drift)
+            noise += patterns[rng.integers(_JITTER_ROWS, size=len(own))]
+            made = self._codes(levels + noise * sizes)
         if self._whole.any():
-            draws = rng.random((len(own), len(self._tops)), np.float32)
-            strangers = pool[rng.integers(len(pool), size=len(own))]
-            sources = (
-                (draws < shares)
-                + 2 * (draws > 1 - sizes * np.float32(self._jitter * tuning.swaps_per_jitter)).view(np.uint8)
-            )[:, scales.columns]
-            taken = np.where(sources == 0, own, np.where(sources == 1, pool[nearest], strangers))
-            made = np.where(self._whole[scales.columns], taken, made)
+            draws, columns = rng.random((len(own), len(self._tops)), np.float32), self._scales.columns
+            taken = np.where((draws < shares)[:, columns], pool[nearest], own)
+            strays = draws > 1 - sizes * np.float32(tuning.jitter * tuning.swaps_per_jitter)
+            taken = np.where(strays[:, columns], pool[rng.integers(len(pool), size=len(own))], taken)
+            made = np.where(self._whole[columns], taken, made)
         return made
+
+    def _nearest(self, own: Codes, pool: Codes) -> NDArray[np.intp]:
+        shape = len(pool) // self._tuning.neighbours, -1, own.shape[1]
+        weighted = (pool / self._scales.tops.astype(np.float32) ** 2).reshape(shape)
+        closeness = own.astype(np.float32).reshape(shape) @ weighted.mT
+        closeness -= (pool.reshape(shape) * weighted).sum(axis=2)[:, None] / 2
+        return (closeness.argmax(axis=2) + np.arange(0, len(pool), self._tuning.neighbours)[:, None]).ravel()
+
+    def _codes(self, levels: Floats) -> Codes:
+        levels += np.float32(0.5)
+        np.minimum(np.maximum(levels, 0, out=levels), self._tops, out=levels)
+        if len(self._tops) == len(self._scales.tops):
+            return levels.astype(np.uint8)
+        by_feature = levels.astype(np.int32)[:, self._scales.columns]
+        codes = by_feature.astype(np.uint8)
+        codes[:, self._pieces] = self._codes_by_level[
+            np.arange(len(self._pieces)), by_feature[:, self._pieces]
+        ]
+        return codes
