@@ -54,7 +54,7 @@ class Tuning:
     growing_convexity: float = 30.0  # near the log loss, which ranks rows and leaves wrong ones a gradient
     pruning_convexity: float = 10.0  # nearer the error rate
     linear_convexity: float = 50.0  # nearly logistic regression
-    hardness: float = 1.5  # others' gates are sharper than a node's own, or nodes would learn to be averaged
+    hardness: float = 1.3  # others' gates are sharper than a node's own, or nodes would learn to be averaged
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
     refit_batches: int = 2  # nodes that move together overshoot, but each batch routes all rows again
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
@@ -86,10 +86,10 @@ class Tuning:
     # Growing
     fewest_tries: int = 3  # new nodes fitted in a round, as the first choice of edge often fails
     tries_per_node: float = 0.15  # so that weak nodes are replaced even at a steady size
-    most_growth: float = 0.4  # further tries per node while under budget; more would mend the same rows
+    most_growth: float = 0.8  # further tries per node while under budget; more would mend the same rows
     share_of_cost: float = 0.35  # all that a new node must cover, since it gains once its neighbours adapt
     forced_share: float = 0.6  # of the room in the budget, for nodes that do not cover even that
-    turnover: float = 0.08  # of the budget likewise, so that a full graph still changes
+    turnover: float = 0.04  # of the budget likewise, so that a full graph still changes
     traffic_penalty: float = 1.0  # favours edges that few rows take, which keeps paths short
     site_noise: float = 0.3  # so that an edge that failed is not tried for ever
     rows_to_pick_sites: int = 400  # for each edge; ranking them needs no more
