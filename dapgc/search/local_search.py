@@ -104,7 +104,7 @@ class LocalSearch:
         for done, convexity in enumerate(convexities.tolist(), 1):
             at = self._round(at, limit, convexity, done % 2 == 1, False)
             # A team resists growth, so one is tried only once the graph has its size.
-            if done % 2 == 0 and done < rounds and at.graph.nodes and at.graph.classes >= tuning.fewest_bids:
+            if done % 4 == 2 and done < rounds and at.graph.nodes and at.graph.classes >= tuning.fewest_bids:
                 at = replace(at, graph=grow_team(at.graph, self._context(at, convexity), self._rng))
             at = at if done % 2 else self._solution(at.graph, at.price)
             on_round(done)

@@ -54,13 +54,17 @@ class HeldOut:
         return min(max(1 - self.mean(self.losses(probabilities)), 0), 1)
 
     def level(self, probabilities: Floats) -> float:
-        """The logarithm of the mean loss, which so few rows cannot show to be 0."""
-        return math.log(
-            1 - self.score(probabilities) + self.problem.tuning.negligible_rows / self._effective_rows
-        )
+        """The logarithm of the mean loss."""
+        return math.log(1 - self.score(probabilities) + self.problem.tuning.negligible_loss)
+
+    def charge(self, size: float) -> float:
+        """The problem's, and more where few rows can show a gain by chance."""
+        tuning = self.problem.tuning
+        luck = 0 if self.problem.max_bytes else tuning.rows_per_doubling / self._effective_rows
+        return self.problem.size_charge(size) + luck * math.log2(size + tuning.free_bytes)
 
     def penalised(self, candidate: Candidate) -> float:
-        return self.level(candidate.probabilities) + self.problem.size_charge(candidate.bytes)
+        return self.level(candidate.probabilities) + self.charge(candidate.bytes)
 
     def choose(self, candidates: Sequence[Candidate]) -> int:
         """The one of least penalised loss, or under a limit the largest distilled one that ties with it."""

@@ -40,4 +40,4 @@ def could_pay(budget: float, swept: Sequence[Candidate], best: Candidate, held_o
     if best.bytes > size and gain > 0:
         # A sweep that is still smaller than the best need only keep gaining.
         return True
-    return level - gain + problem.size_charge(size) < held_out.penalised(best)
+    return level - gain + held_out.charge(size) < held_out.penalised(best)

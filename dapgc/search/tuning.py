@@ -27,8 +27,9 @@ class Tuning:
     charged_bytes: float = 20_000  # the charge also has the square of the size over this, for a chip's sake
     charge_share_under_a_limit: float = 0.1  # the user has granted those bytes
     tied_standard_errors: float = 1.5  # a smaller difference in held-out loss is noise
-    negligible_rows: float = 2  # a perfect score on held-out rows counts as this many errors
-    teacher_share_of_score: float = 0.6  # more would hide where a graph beats its teacher
+    negligible_loss: float = 0.004  # added to every loss, so that bytes are not spent on the last few rows
+    rows_per_doubling: float = 5  # so many held-out rows' share of the loss can be luck
+    teacher_share_of_score: float = 0.75  # more would hide where a graph beats its teacher
     confidence_ridge: float = 10  # few held-out rows move the factor on the logits only a little from 1
     operating_standard_errors: float = 0.5  # a margin, so that an aim holds more often than not
     most_operating_weight: float = 100  # beyond this, the other classes would hardly be fitted
@@ -48,7 +49,7 @@ class Tuning:
 
     # Rounds of moves
     growing_rounds: int = 3  # the price needs a few to find each budget
-    refining_rounds: int = 10  # only the chosen size gets these, so they can be many
+    refining_rounds: int = 9  # only the chosen size gets these, so they can be many
     linear_rounds: int = 4  # one node or team converges in a few Newton steps
     last_prunings: int = 2  # each refits too, and the best is kept
     growing_convexity: float = 30.0  # near the log loss, which ranks rows and leaves wrong ones a gradient
@@ -58,7 +59,7 @@ class Tuning:
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
     refit_batches: int = 2  # nodes that move together overshoot, but each batch routes all rows again
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
-    rows_to_rewire: int = 1000  # for each edge; a busy one is plainly right or wrong
+    rows_to_rewire: int = 400  # for each edge; a busy one is plainly right or wrong
     fewest_taught_rows: int = 2  # a way that fewer real rows take is the teacher's guess
     fewest_near_rows: float = 4  # unless so many take it by soft routing
     fewest_classes_for_a_tree: int = 3  # grown node by node, many classes would form one long chain
@@ -86,13 +87,13 @@ class Tuning:
     # Growing
     fewest_tries: int = 3  # new nodes fitted in a round, as the first choice of edge often fails
     tries_per_node: float = 0.15  # so that weak nodes are replaced even at a steady size
-    most_growth: float = 0.8  # further tries per node while under budget; more would mend the same rows
+    most_growth: float = 0.45  # further tries per node while under budget; more would mend the same rows
     share_of_cost: float = 0.35  # all that a new node must cover, since it gains once its neighbours adapt
     forced_share: float = 0.6  # of the room in the budget, for nodes that do not cover even that
     turnover: float = 0.04  # of the budget likewise, so that a full graph still changes
-    traffic_penalty: float = 1.0  # favours edges that few rows take, which keeps paths short
+    traffic_penalty: float = 2.5  # favours edges that few rows take, which keeps paths short
     site_noise: float = 0.3  # so that an edge that failed is not tried for ever
-    rows_to_pick_sites: int = 400  # for each edge; ranking them needs no more
+    rows_to_pick_sites: int = 150  # for each edge; ranking them needs no more
     balances: tuple[float, ...] = (1.0, 0.5, 0.0)  # by step; uneven sides give a constant
     most_features_for_stumps: int = 200  # past this, a histogram for each costs more than it finds
     stump_rows: int = 1000  # on each side; a Newton step then places the threshold
@@ -131,7 +132,7 @@ class Tuning:
     light_curvature: float = 0.2  # of a typical row's; lighter rows matter little and are thinned
     least_curvature: float = 0.15  # of the slope: where the loss is concave, the step still needs some
     least_swing: float = 0.01  # rows whose success the node changes by less are not worth their time
-    least_flow: float = 0.1  # nor are those less likely than this to take an edge
+    least_flow: float = 0.15  # nor are those less likely than this to take an edge
     retry_damping: float = 3.0  # a step that fails gets one shorter try
     stretches: tuple[float, ...] = _STRETCHES  # each rounds differently
 
@@ -144,7 +145,7 @@ class Tuning:
     slope_spread: float = 8  # a slope may be so many times a base
     grading_sweeps: int = 8  # more gain little
     fewest_grading_rows: int = 2048  # fewer would save little time
-    grading_rows_per_program: int = 200  # a rare edge must still see some
+    grading_rows_per_program: int = 80  # a rare edge must still see some
     most_grading_rows: int = 16_384  # bounds the time
 
     # Distillation

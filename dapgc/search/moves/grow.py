@@ -50,11 +50,14 @@ def grow(
     most = [context.most_steps(spent[edge, vertex]) for edge, _, _, vertex in sites]
     seeds = rng.integers(2**32, size=len(sites)).tolist()
 
+    # A teacher's boundaries are smooth, and twins bring the plain thresholds that it has.
+    with_stumps = len(context.rows.codes) <= tuning.most_features_for_stumps and not context.rows.doubts.any()
+
     def job(some: slice) -> list[_Proposal]:
         losses = context.losses(routing, sites[some])
         empty = [SoftNode(NO_STEPS, 0.0, 0.0, below, above) for _, _, below, above in sites[some]]
         fits = improve(empty, losses, context, most[some], seeds[some], tuning.balances)
-        if len(context.rows.codes) <= tuning.most_features_for_stumps:
+        if with_stumps:
             starts = [fit.node for fit in stumps(empty, losses, context)]
             rivals = improve(starts, losses, context, most[some], seeds[some])
             fits = [max(pair, key=lambda fit: fit.profit) for pair in zip(fits, rivals, strict=True)]
