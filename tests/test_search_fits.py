@@ -153,7 +153,7 @@ def test_the_shipped_probabilities_are_the_fitted_ones(classes, nodes, teams):
     truth = np.array(
         [slow_values(graph, rows_of(by_row, np.full(2000, label)))[graph.root] for label in range(classes)]
     )
-    gradings = fit_gradings(graph, rows, truth.astype(np.float32), DEFAULT_TUNING)
+    gradings = fit_gradings(graph, rows, truth.astype(np.float32), 8, DEFAULT_TUNING)
     real, predicted = gradings.logits(hard_routing(graph, rows), classes), predict(graph, rows)
     # The margins must tell more than the best probabilities for each predicted class alone.
     flat = np.array([truth[:, predicted == label].mean(axis=1) for label in predicted]).T

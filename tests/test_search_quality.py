@@ -28,14 +28,15 @@ from dapgc.training.encoded import EncodedTable
 
 WITHOUT = {
     "nothing": {},
-    "teacher": {"most_score_for_a_teacher": 0},
+    "teacher": {"least_loss_for_a_teacher": 1},
     "refit": {"refit_batches": 0},
     # Only bypassing a node to meet a budget is left.
-    "rewire": {"rewirings_per_round": 0, "least_rewiring_bytes": math.inf},
-    "grow": {"fewest_tries": 0, "tries_per_node": 0, "most_growth": 0},
+    "rewire": {"least_rewiring_bytes": math.inf},
+    "grow": {"fewest_tries": 0, "tries_per_node": 0, "most_growth": 0, "twins_per_node": 0},
+    "teams": {"fewest_bids": math.inf},
     "class tree": {"fewest_classes_for_a_tree": math.inf},
     "stumps": {"most_features_for_stumps": 0},
-    "pair screen": {"pair_lengths": ()},
+    "pair screen": {"screen_rows": 0},
     "final refit": {"refining_rounds": 0, "last_prunings": 0},
 }
 

@@ -41,7 +41,8 @@ class BudgetSearch:
         self._labelled = self._fitting = [FittingRows(problem, each) for each in rows]
         # With one fold, only the finishing step fits the final rows.
         self._lanes = len(split.folds) + (len(split.folds) > 1)
-        self._top = problem.max_bytes or problem.tuning.top_bytes_without_a_limit
+        by_class = self._tuning.top_bytes_per_class * problem.classes
+        self._top = problem.max_bytes or max(self._tuning.top_bytes_without_a_limit, by_class)
         self._replay, self._pace = checkpoint.resume(_History()).steps, Pace(problem.control.report)
         self._steps: list[Solutions] = []
         self._candidates: list[Candidate] = []
@@ -176,7 +177,7 @@ class BudgetSearch:
             return (self._unless_stuck(search.refine(at, limit, report), [at]),)
 
         (refined,) = self._step(refine)
-        gradings = fitting[self._lanes - 1].gradings(refined.graph)
+        gradings = fitting[self._lanes - 1].gradings(refined.graph, thorough=True)
         self._candidates[chosen] = replace(candidate, shipped=refined, gradings=gradings)
 
     def _step(self, solve: Callable[[], Solutions]) -> Solutions:

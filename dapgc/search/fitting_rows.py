@@ -29,19 +29,15 @@ class FittingRows:
         some = real.thin(max(count, round(tuning.fewest_errors / max(error, 1 / len(real)))), rng)
         return RowsByClass.of(some.by_row, some.classes, some.weights, np.zeros_like(some.weights))
 
-    def gradings(self, graph: SoftGraph) -> RealGradings | None:
+    def gradings(self, graph: SoftGraph, thorough: bool = False) -> RealGradings | None:
         """A constant has none."""
         if graph.is_constant:
             return None
         tuning = self.problem.tuning
+        wanted = max(tuning.fewest_grading_rows, tuning.grading_rows_per_program * len(graph.programs))
         # Powers of two, so that graphs of about one size share their rows.
-        count = (
-            1
-            << (
-                max(tuning.fewest_grading_rows, tuning.grading_rows_per_program * len(graph.programs)) - 1
-            ).bit_length()
-        )
-        count = min(count, tuning.most_grading_rows) if self.transfer else 2 * tuning.most_grading_rows
+        count = min(1 << (wanted - 1).bit_length(), tuning.most_grading_rows)
+        count = count if self.transfer and not thorough else tuning.most_grading_rows
         if count not in self._graded:
             if self.transfer:
                 self._graded[count] = self.transfer.with_probabilities(count)
@@ -51,4 +47,4 @@ class FittingRows:
                     some,
                     (np.arange(graph.classes)[:, None] == some.classes).astype(np.float32),
                 )
-        return fit_gradings(graph, *self._graded[count], tuning)
+        return fit_gradings(graph, *self._graded[count], tuning.grading_sweeps[thorough], tuning)

@@ -51,7 +51,7 @@ class LocalSearch:
         )
         self._ridge = tuning.ridge * fitting.problem.scales.column_count**tuning.ridge_growth
         share = min(max(error / tuning.clean_error, tuning.least_ridge_share), 1)
-        self._ridge *= tuning.teacher_ridge_share if fitting.transfer else share
+        self._ridge *= 1 if fitting.transfer else share
 
     def linear(self, at: Solution, limit: int) -> Solution:
         """From a constant to a linear model, with the weights that are worth their bytes to the choice."""

@@ -35,10 +35,7 @@ class Problem:
     def size_charge(self, size: float) -> float:
         """What so many bytes add to the logarithm of a graph's loss. Under a limit they are nearly free."""
         tuning = self.tuning
-        charge = (
-            tuning.charge_per_doubling * math.log2(size + tuning.free_bytes)
-            + (size / tuning.charged_bytes) ** 2
-        )
+        charge = tuning.charge_per_doubling * math.log2(size + tuning.free_bytes)
         return charge * (tuning.charge_share_under_a_limit if self.max_bytes else 1)
 
 

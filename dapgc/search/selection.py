@@ -66,22 +66,31 @@ class HeldOut:
     def penalised(self, candidate: Candidate) -> float:
         return self.level(candidate.probabilities) + self.charge(candidate.bytes)
 
+    def room(self, candidate: Candidate) -> float:
+        """How far its level is from the teacher's."""
+        return (
+            math.inf if self.taught is None else self.level(candidate.probabilities) - self.level(self.taught)
+        )
+
     def choose(self, candidates: Sequence[Candidate]) -> int:
-        """The one of least penalised loss, or under a limit the largest distilled one that ties with it."""
-        best = int(np.argmin(list(map(self.penalised, candidates))))
+        """The one of least penalised loss, or a larger distilled one that ties with it and is likely to pay.
 
-        def ties(other: Candidate) -> bool:
-            behind = self.losses(other.probabilities) - self.losses(candidates[best].probabilities)
+        A teacher's rows keep a larger graph from overfitting, so a tie is more likely luck than a plateau.
+        """
+        tuning, least = self.problem.tuning, min(candidates, key=self.penalised)
+
+        def is_better_bet(other: Candidate) -> bool:
+            doublings = math.log2((other.bytes + 1) / (least.bytes + 1))
+            if not other.distilled or doublings <= 0:
+                return False
+            behind = self.losses(other.probabilities) - self.losses(least.probabilities)
             error = math.sqrt(self.mean(np.square(behind)) / self._effective_rows)
-            return self.mean(behind) <= error * self.problem.tuning.tied_standard_errors
+            likely = self.room(least) * tuning.share_of_room * (1 - tuning.share_of_room) ** (doublings - 1)
+            pays = likely > self.charge(other.bytes) - self.charge(other.bytes / 2)
+            return pays and self.mean(behind) <= error * tuning.tied_standard_errors
 
-        # A teacher's rows keep a larger graph from overfitting, so it is the better bet.
-        tied = [
-            index
-            for index, each in enumerate(candidates)
-            if self.problem.max_bytes and each.distilled and ties(each)
-        ]
-        return max([best, *tied], key=lambda index: candidates[index].bytes)
+        bets = [index for index, each in enumerate(candidates) if each is least or is_better_bet(each)]
+        return max(bets, key=lambda index: candidates[index].bytes)
 
     def front(self, candidates: Sequence[Candidate], chosen: int) -> list[int]:
         """By size: the chosen one, and those that beat every smaller one."""

@@ -1,6 +1,5 @@
 """When a sweep over byte budgets has gone far enough."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -23,21 +22,24 @@ def gains(swept: Sequence[Candidate], held_out: HeldOut) -> list[float]:
 
 
 def could_pay(budget: float, swept: Sequence[Candidate], best: Candidate, held_out: HeldOut) -> bool:
-    """Whether this budget could beat the best, if it gained about as much as either of the last two.
+    """Whether this budget could beat the best, by gaining about as much as either of the last two did.
 
-    It cannot pass the teacher, but it may always close some of the gap to it.
+    It cannot pass the teacher, but it is likely to close some of the gap to it.
     """
-    problem, tuning, last = held_out.problem, held_out.problem.tuning, swept[-1]
-    level = min(held_out.level(each.probabilities) for each in swept[-2:])
-    room = math.inf if held_out.taught is None else level - held_out.level(held_out.taught)
-    is_young = len(swept) == 1 or budget <= tuning.fewest_bytes_to_judge
-    if is_young or (problem.max_bytes and held_out.taught is not None):
-        gain = room
-    else:
-        least = 0 if held_out.taught is None else room * tuning.least_share_of_room
-        gain = min(max(tuning.optimism * max(gains(swept, held_out)), least), room)
-    size = min(budget, last.bytes * tuning.budget_growth)
-    if best.bytes > size and gain > 0:
-        # A sweep that is still smaller than the best need only keep gaining.
+    tuning, leader = held_out.problem.tuning, min(swept[-2:], key=held_out.penalised)
+    gain = room = held_out.room(leader)
+    is_granted = held_out.problem.max_bytes and held_out.taught is not None
+    if len(swept) > 1 and budget > tuning.fewest_bytes_to_judge and not is_granted:
+        gain = tuning.optimism * max(gains(swept, held_out))
+        # Unless the last two budgets have both clearly failed to.
+        if held_out.taught is not None and (gain > 0 or any(best is each for each in swept[-2:])):
+            gain = min(max(gain, room * tuning.share_of_room), room)
+    size = min(budget, swept[-1].bytes * tuning.budget_growth)
+    if (
+        best.bytes >= swept[-1].bytes / tuning.budget_growth
+        and all(best is not each for each in swept)
+        and gain > 0
+    ):
+        # Until it is well past a rival's size, a sweep need only keep gaining.
         return True
-    return level - gain + held_out.charge(size) < held_out.penalised(best)
+    return held_out.level(leader.probabilities) - gain + held_out.charge(size) < held_out.penalised(best)

@@ -10,25 +10,25 @@ _STRETCHES = 0.15, 0.22, 0.3, 0.38, 0.46, 0.54, 0.62, 0.7, 0.78, 0.86, 0.94, 1.0
 class Tuning:
     # The sweep over byte budgets
     first_bytes_per_class: int = 8  # about one short node for each
-    top_bytes_without_a_limit: int = 16_384  # half the flash of a small chip
+    top_bytes_without_a_limit: int = 4096  # a small chip can spare these, and more take long to find
+    top_bytes_per_class: int = 24  # or these, if that is more
     budget_growth: float = 2  # finer steps cost time, and coarser ones skip good sizes
     first_growth: float = 1.4  # less for a sweep's first step, which also adapts to new rows
     fewest_bytes_to_judge: int = 100  # smaller graphs say nothing about larger ones
     optimism: float = 0.8  # each doubling gains about this share of what the last did
-    least_share_of_room: float = 0.15  # of the gap to the teacher, since a plateau often ends
+    share_of_room: float = 0.3  # a doubling closes about this much of the gap to the teacher
     least_gain_on_labels: float = 0.2  # in the logarithm of the loss; with less, a teacher is called for
     overfit_lead: float = 0.01  # labels alone serve until fitted rows lead held-out ones by this
     overfit_share: float = 0.15  # and by this share of the error, as noisy labels give wider gaps
     stuck_standard_errors: float = 2  # a graph so far behind those that were scored is not what they promise
 
     # The choice, by the logarithm of the Brier loss
-    charge_per_doubling: float = 0.008  # twice the bytes must save this share of the loss
+    charge_per_doubling: float = 0.013  # twice the bytes must save this share of the loss
     free_bytes: int = 64  # so that the first few doublings cost little
-    charged_bytes: float = 20_000  # the charge also has the square of the size over this, for a chip's sake
     charge_share_under_a_limit: float = 0.1  # the user has granted those bytes
     tied_standard_errors: float = 1.5  # a smaller difference in held-out loss is noise
     negligible_loss: float = 0.004  # added to every loss, so that bytes are not spent on the last few rows
-    rows_per_doubling: float = 5  # so many held-out rows' share of the loss can be luck
+    rows_per_doubling: float = 4  # so many held-out rows' share of the loss can be luck
     teacher_share_of_score: float = 0.75  # more would hide where a graph beats its teacher
     confidence_ridge: float = 10  # few held-out rows move the factor on the logits only a little from 1
     operating_standard_errors: float = 0.5  # a margin, so that an aim holds more often than not
@@ -45,7 +45,6 @@ class Tuning:
     ridge_growth: float = 1.5  # a power of the column count: each column is one more way to fit noise
     clean_error: float = 0.02  # below this the labels count as clean, and the ridge shrinks in step
     least_ridge_share: float = 0.01  # rows that separate still need some margin
-    teacher_ridge_share: float = 2  # softer gates leave fewer nodes stuck
 
     # Rounds of moves
     growing_rounds: int = 3  # the price needs a few to find each budget
@@ -55,11 +54,11 @@ class Tuning:
     growing_convexity: float = 30.0  # near the log loss, which ranks rows and leaves wrong ones a gradient
     pruning_convexity: float = 10.0  # nearer the error rate
     linear_convexity: float = 50.0  # nearly logistic regression
-    hardness: float = 1.3  # others' gates are sharper than a node's own, or nodes would learn to be averaged
+    hardness: float = 2.5  # others' gates are sharper than a node's own, or nodes would learn to be averaged
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
     refit_batches: int = 2  # nodes that move together overshoot, but each batch routes all rows again
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
-    rows_to_rewire: int = 400  # for each edge; a busy one is plainly right or wrong
+    rows_to_rewire: int = 800  # for each edge; a busy one is plainly right or wrong
     fewest_taught_rows: int = 2  # a way that fewer real rows take is the teacher's guess
     fewest_near_rows: float = 4  # unless so many take it by soft routing
     fewest_classes_for_a_tree: int = 3  # grown node by node, many classes would form one long chain
@@ -96,6 +95,7 @@ class Tuning:
     rows_to_pick_sites: int = 150  # for each edge; ranking them needs no more
     balances: tuple[float, ...] = (1.0, 0.5, 0.0)  # by step; uneven sides give a constant
     most_features_for_stumps: int = 200  # past this, a histogram for each costs more than it finds
+    most_taught_classes_for_stumps: int = 4  # among more, a teacher's boundaries are seldom plain
     stump_rows: int = 1000  # on each side; a Newton step then places the threshold
     stump_softnesses: tuple[float, ...] = (0.00125, 0.006, 0.03)  # of the range: a sharp edge, or a slope
     gap_softness: float = 1 / 16  # of the gap between the codes on either side, if that is more
@@ -143,7 +143,7 @@ class Tuning:
     prior_bidder_lead: float = 3  # in logits, of a team's winner over the classes that do not bid
     grading_ridge: float = 0.3  # keeps an edge that few rows take from certainty
     slope_spread: float = 8  # a slope may be so many times a base
-    grading_sweeps: int = 8  # more gain little
+    grading_sweeps: tuple[int, int] = (6, 20)  # to compare graphs, and for the finished one
     fewest_grading_rows: int = 2048  # fewer would save little time
     grading_rows_per_program: int = 80  # a rare edge must still see some
     most_grading_rows: int = 16_384  # bounds the time
@@ -189,14 +189,14 @@ class Tuning:
 
     # The teacher's boosted trees
     most_columns_for_trees: int = 128  # each tree sees only 16
-    boosting_rounds: int = 150  # labelling synthetic rows takes time for each
+    boosting_rounds: int = 120  # labelling synthetic rows takes time for each
     rows_per_tree_leaf: int = 40  # shallow trees overfit small tables less
-    tree_depths: tuple[int, int] = (3, 6)  # fewer levels see no interaction, and more take too long
+    tree_depths: tuple[int, int] = (3, 5)  # fewer levels see no interaction, and more take too long
     tree_ridge: float = 1.0  # tempers leaves with few rows
     tree_column_share: float = 0.6  # trees that differ make a smoother sum
-    tree_row_share: float = 0.6  # likewise
-    boosting_rate_per_root_row: float = 0.001  # small tables need small steps
-    most_boosting_rate: float = 0.1  # larger steps overshoot
+    tree_row_share: float = 0.8  # likewise
+    boosting_rate_per_root_row: float = 0.0012  # small tables need small steps
+    most_boosting_rate: float = 0.06  # larger steps overshoot
     most_tree_rows: int = 50_000  # bounds the time
     tree_bins: tuple[int, int] = (32, 96)  # coarse ones overfit less
     rows_for_fine_bins: int = 3000  # with so many, narrow ranges can be told apart

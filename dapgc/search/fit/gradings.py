@@ -65,7 +65,7 @@ def _steps(ways: Sequence[Way], shifts: Integers) -> tuple[Integers, NDArray[np.
     )
 
 
-def fit_gradings(graph: SoftGraph, rows: Rows, targets: Floats, tuning: Tuning) -> RealGradings:
+def fit_gradings(graph: SoftGraph, rows: Rows, targets: Floats, sweeps: int, tuning: Tuning) -> RealGradings:
     """`targets` has the probabilities to match, by class and row."""
     every = hard_routing(graph, rows)
     ways, edges, classes = every[1:], 2 * len(graph.nodes), graph.classes
@@ -120,7 +120,7 @@ def fit_gradings(graph: SoftGraph, rows: Rows, targets: Floats, tuning: Tuning) 
         np.ascontiguousarray(terms),
         priors,
         *ridges,
-        tuning.grading_sweeps,
+        sweeps,
         targets,
         rows.weights,
         odds,

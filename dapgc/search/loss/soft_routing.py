@@ -56,12 +56,17 @@ class Routing:
 
 
 def route(graph: SoftGraph, rows: RowsByClass, control: Control, astray: bool, hardness: float) -> Routing:
-    """With `astray`, rows are also followed where they can no longer reach their class."""
+    """With `astray`, rows are also followed where they can no longer reach their class.
+
+    Gates are `hardness` times as sharp as their nodes say, but for those between two classes.
+    """
     programs = graph.programs
     steps = np.concatenate([NO_STEPS, *(each.steps for each in programs)])
     starts = np.array([0, *(len(each.steps) for each in programs)]).cumsum()
     gates = np.array([(each.threshold, each.sharpness) for each in programs], np.float32).reshape(-1, 2)
-    gates[len(gates) - len(graph.nodes) :, 1] *= hardness
+    gates[len(gates) - len(graph.nodes) :, 1] *= [
+        1 if max(n.below, n.above) < graph.classes else hardness for n in graph.nodes
+    ]
     bidders = np.array([bid.above for team in graph.teams for bid in team], np.int64)
     bids_before = np.array([0, *map(len, graph.teams)]).cumsum()
     targets, tiles, vertices = np.array(graph.edge_targets), rows.tiles, graph.vertices

@@ -50,8 +50,9 @@ def grow(
     most = [context.most_steps(spent[edge, vertex]) for edge, _, _, vertex in sites]
     seeds = rng.integers(2**32, size=len(sites)).tolist()
 
-    # A teacher's boundaries are smooth, and twins bring the plain thresholds that it has.
-    with_stumps = len(context.rows.codes) <= tuning.most_features_for_stumps and not context.rows.doubts.any()
+    with_stumps = len(context.rows.codes) <= tuning.most_features_for_stumps and (
+        context.classes <= tuning.most_taught_classes_for_stumps or not context.rows.doubts.any()
+    )
 
     def job(some: slice) -> list[_Proposal]:
         losses = context.losses(routing, sites[some])

@@ -60,7 +60,7 @@ class Trees:
         scores[:], by_rows = self._prior, np.empty((len(rows), 2), np.float32)
         rate = (
             min(tuning.most_boosting_rate, tuning.boosting_rate_per_root_row * len(rows) ** 0.5)
-            * (self._classes / 2) ** 0.5
+            * (self._classes / 2) ** 0.75
         )
         settings = round(tuning.tree_row_share * len(rows)), rate, tuning.tree_ridge
         places, own = np.empty(len(rows), np.uint32), np.eye(LANES + 1, LANES, dtype=np.float32)
