@@ -105,7 +105,7 @@ def test_newton_steps_find_a_plane_whatever_the_scratch_memory_holds(width):
         return memory
 
     for context.control.scratch in scratch, spoiled:
-        (fit,) = improve([EMPTY], losses, context, [250], [1], [0] * 8)
+        (fit,) = improve([EMPTY], losses, context, [250], [1], 8)
         found.append((fit.node.steps.tolist(), fit.node.threshold, fit.node.sharpness, fit.profit))
     assert found[0] == found[1]
     assert np.average((logits(fit.node, context.rows) >= 0)[:1000] == context.rows.classes[:1000]) > 0.97

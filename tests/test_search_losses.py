@@ -68,7 +68,7 @@ def test_node_losses_and_their_derivatives_foretell_the_loss(shape):
     routing = route(graph, rows, problem.control, False, 1)
     losses = NodeLosses.of(routing, sites, rows, CONVEXITY, swing, problem.control)
     now = slow_losses(graph, rows, CONVEXITY)
-    for at, fit in enumerate(improve(nodes, losses, context, [9] * len(nodes), [0] * len(nodes), ())):
+    for at, fit in enumerate(improve(nodes, losses, context, [9] * len(nodes), [0] * len(nodes), 0)):
         node, step = nodes[at], 0.01
         below, above, more, less = (
             slow_losses(with_node(graph, at, threshold=node.threshold - by / node.sharpness), rows, CONVEXITY)

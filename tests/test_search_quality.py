@@ -37,7 +37,7 @@ WITHOUT = {
     "class tree": {"fewest_classes_for_a_tree": math.inf},
     "stumps": {"most_features_for_stumps": 0},
     "pair screen": {"screen_rows": 0},
-    "final refit": {"refining_rounds": 0, "last_prunings": 0},
+    "final refit": {"refining_rounds": 0},
 }
 
 
@@ -50,6 +50,22 @@ def shuffled(load, rng):
 def rings(rng):
     X = rng.normal(size=(13_000, 3))
     return X, np.digitize(np.hypot(X[:, 0], X[:, 1]), [0.9, 1.5])
+
+
+def checkerboard(rng):
+    X = rng.random((13_000, 2)) @ np.array([[2.4, 1.8], [-1.8, 2.4]])
+    return X, np.floor(X @ np.array([[0.8, -0.6], [0.6, 0.8]])).sum(axis=1).astype(int) % 2
+
+
+def two_regimes(rng):
+    """In each, the class is the highest of 12 weighted sums."""
+    X, weights = rng.normal(size=(14_000, 10)), rng.normal(size=(2, 9, 12))
+    return X, np.where(X[:, 0] > 0, *(X[:, 1:] @ weights).argmax(axis=2))
+
+
+def many_clusters_a_class(rng):
+    centres, which = rng.normal(size=(120, 6)) * 4, rng.integers(120, size=14_000)
+    return centres[which] + rng.normal(size=(14_000, 6)), which % 40
 
 
 def stripes_in_one_of_many_columns(rng):
@@ -94,6 +110,9 @@ CASES = {
     "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.839, seeds=4),
     "60 sums": Case(highest_sum(60, 3, 13_000), 3000, 200, 0.935, seeds=6),
     "wide blobs": Case(blobs(20, 40, 8), 5000, 600, 0.882),
+    "checkerboard": Case(checkerboard, 3000, 200, 0.9),
+    "regimes": Case(two_regimes, 6000, 400, 0.8),
+    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.8),
     "many blobs": Case(blobs(100, 8, 0.5), 2600, 700, 0.99),
 }
 NEEDED_BY = {

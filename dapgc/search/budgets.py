@@ -109,7 +109,7 @@ class BudgetSearch:
     def _seconds_left(self, budgets: int) -> float | None:
         """With no limit, the next budget is as likely as any to be the last."""
         tuning = self._tuning
-        rounds = (tuning.refining_rounds + tuning.last_prunings) / (tuning.growing_rounds + 1)
+        rounds = (tuning.refining_rounds + 1) / (tuning.growing_rounds + 1)
         finishing = rounds * tuning.refining_rows_share / self._lanes
         return self._pace.growing_laps(budgets if self._problem.max_bytes else 1, finishing)
 

@@ -98,7 +98,7 @@ class LocalSearch:
 
     def refine(self, at: Solution, limit: int, on_round: Callable[[int], None]) -> Solution:
         """Replace weak nodes with better ones at a steady size. Returns the best that fits."""
-        tuning, rounds, fitting = self._tuning, self._tuning.refining_rounds, [at]
+        tuning, rounds, start = self._tuning, self._tuning.refining_rounds, at
         on_round(0)
         convexities = np.geomspace(tuning.growing_convexity, tuning.pruning_convexity, rounds)
         for done, convexity in enumerate(convexities.tolist(), 1):
@@ -108,10 +108,9 @@ class LocalSearch:
                 at = replace(at, graph=grow_team(at.graph, self._context(at, convexity), self._rng))
             at = at if done % 2 else self._solution(at.graph, at.price)
             on_round(done)
-        for _ in range(tuning.last_prunings):
-            at = self._prune_to(at, limit)
-            fitting.append(at)
-        return min(fitting, key=lambda each: self._loss(each, tuning.pruning_convexity))
+        return min(
+            start, self._prune_to(at, limit), key=lambda each: self._loss(each, tuning.pruning_convexity)
+        )
 
     def _round(self, at: Solution, budget: float, convexity: float, twin: bool, screen: bool) -> Solution:
         tuning, graph, context = self._tuning, at.graph, self._context(at, convexity)
@@ -122,7 +121,7 @@ class LocalSearch:
             ):
                 graph = specialise(graph, context, twins, self._rng)
             tries = tuning.fewest_tries + int(len(graph.nodes) * (tuning.tries_per_node + room))
-            forced = max(budget - at.bytes, 0) * tuning.forced_share + tuning.turnover * budget
+            forced = max(budget - at.bytes, 0) * tuning.forced_share
             graph = grow(graph, context, tries, forced, screen, self._rng)
         for _ in range(tuning.refits_per_round):
             graph = refit(graph, context, self._rng)

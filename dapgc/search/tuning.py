@@ -50,7 +50,6 @@ class Tuning:
     growing_rounds: int = 3  # the price needs a few to find each budget
     refining_rounds: int = 9  # only the chosen size gets these, so they can be many
     linear_rounds: int = 4  # one node or team converges in a few Newton steps
-    last_prunings: int = 2  # each refits too, and the best is kept
     growing_convexity: float = 30.0  # near the log loss, which ranks rows and leaves wrong ones a gradient
     pruning_convexity: float = 10.0  # nearer the error rate
     linear_convexity: float = 50.0  # nearly logistic regression
@@ -60,7 +59,6 @@ class Tuning:
     least_rewiring_bytes: float = 0.3  # a redirected edge must save this many bytes' worth, or it is noise
     rows_to_rewire: int = 800  # for each edge; a busy one is plainly right or wrong
     fewest_taught_rows: int = 2  # a way that fewer real rows take is the teacher's guess
-    fewest_near_rows: float = 4  # unless so many take it by soft routing
     fewest_classes_for_a_tree: int = 3  # grown node by node, many classes would form one long chain
     class_tree_evenness: float = 2.0  # a power: even halves keep paths short, wide gaps keep nodes simple
     path_share: float = 0.75  # of an even share of the instruction limit, to leave room for later nodes
@@ -79,7 +77,6 @@ class Tuning:
     first_use_bytes: tuple[float, float] = (1.0, 7.0)  # to define an equality test, and a window
     packed_step_bytes: float = 0.1  # a packed run is half a byte a feature, so its steps cost only time
     fewest_packed_features: int = 16  # a young graph will come to read more than it does
-    packing_noise: float = 1.9  # a factor; programs near break-even try both kinds of storage
     max_weights: tuple[int, int] = (7, 3)  # light ones leave more of a step's byte for the gap to its feature
     most_features_for_heavy_weights: int = 200  # past this, gaps are long
 
@@ -89,11 +86,10 @@ class Tuning:
     most_growth: float = 0.45  # further tries per node while under budget; more would mend the same rows
     share_of_cost: float = 0.35  # all that a new node must cover, since it gains once its neighbours adapt
     forced_share: float = 0.6  # of the room in the budget, for nodes that do not cover even that
-    turnover: float = 0.04  # of the budget likewise, so that a full graph still changes
     traffic_penalty: float = 2.5  # favours edges that few rows take, which keeps paths short
     site_noise: float = 0.3  # so that an edge that failed is not tried for ever
     rows_to_pick_sites: int = 150  # for each edge; ranking them needs no more
-    balances: tuple[float, ...] = (1.0, 0.5, 0.0)  # by step; uneven sides give a constant
+    first_steps: int = 3  # of Newton's method, before a new node is judged
     most_features_for_stumps: int = 200  # past this, a histogram for each costs more than it finds
     most_taught_classes_for_stumps: int = 4  # among more, a teacher's boundaries are seldom plain
     stump_rows: int = 1000  # on each side; a Newton step then places the threshold
@@ -127,7 +123,6 @@ class Tuning:
 
     # A Newton step
     new_features: int = 16  # offered beside the program's own; the solve is cubic in them
-    feature_noise: float = 0.75  # so that later steps are offered others
     newton_rows: int = 2500  # enough for a Hessian of that size
     light_curvature: float = 0.2  # of a typical row's; lighter rows matter little and are thinned
     least_curvature: float = 0.15  # of the slope: where the loss is concave, the step still needs some
@@ -157,15 +152,15 @@ class Tuning:
     most_transfer_rows: int = 160_000  # bounds the time
     most_transfer_cells: int = 100_000_000  # bounds the memory
     real_share: float = 0.5  # at most; the rest are synthetic, to fill the space between real rows
-    label_share: float = 0.3  # of a real row's probabilities, for what the teacher has missed
     doubt_share: float = 0.75  # of the second class's probability; all ranks best, and none decides best
     neighbours: int = 16  # the nearest of so few is alike, but often of another class
     furthest_share: float = 0.5  # of the way to it; beyond lies the neighbour's own half
-    jitter: float = 0.35  # standard deviations, to leave the line between the two
-    drift: float = 0.9  # of the difference of two rows of its class, which varies as real rows do
+    jitter: float = 0.42  # standard deviations, to leave the line between the two
+    drift: float = 1.0  # of the difference of two rows of its class, which varies as real rows do
     swaps_per_jitter: float = 0.5  # the like for categories, as a share of them
     rows_for_full_jitter: int = 500  # more rows lie closer together
     jitter_decay: float = 0.35  # by this power
+    columns_for_half_jitter: float = 5  # so do rows of few columns
 
     # The teacher's ridge regressions
     most_rows_for_a_kernel: int = 5000  # with more, a network is better

@@ -60,12 +60,10 @@ def choose_features(
     by_place: Floats,
     features: Indices,
     new: int,
-    noise: float,
-    seed: int,
 ) -> int:
     """Those that have a weight, and the `new` that follow the gradient most closely. Returns how many."""
     width, size = by_feature.shape[1], 0
-    mass, drift, draw = float32(0), float32(0), uint32(seed)
+    mass, drift = float32(0), float32(0)
     for first in range(0, width, LANES):
         store(by_place, (_SCORES, first), splat(float32(0)))
     for index in range(count if new < width else 0):
@@ -79,11 +77,9 @@ def choose_features(
                 load(by_place, (_SCORES, first)) + load(by_row, (sample[index], first)) * residual,
             )
     for feature in range(width):
-        draw, gradient = uint32(draw * 1664525 + 1013904223), by_place[_SCORES, feature]
+        gradient = by_place[_SCORES, feature]
         score = gradient * gradient / (by_feature[VARIANCE, feature] * mass + by_feature[RIDGE, feature])
-        by_place[_SCORES, feature] = (
-            -1 if by_place[WEIGHTS, feature] or new >= width else score * (1 - noise * draw * 2.0**-32)
-        )
+        by_place[_SCORES, feature] = -1 if by_place[WEIGHTS, feature] or new >= width else score
     for _ in range(new if new < width else 0):
         best, top = 0, float32(-1)
         for feature in range(width):

@@ -23,9 +23,9 @@ from dapgc.search.fit.least_squares import (
 from dapgc.search.kernel.accumulate import ADD, FEATURE, MINUS, OP, WEIGHT, Codes, Steps
 from dapgc.search.kernel.lanes import SUM_ROWS
 from dapgc.search.kernel.rows import Floats
-from dapgc.search.kernel.simd import LANES, load, maximum, minimum, splat, store, total
+from dapgc.search.kernel.simd import LANES, load, splat, store
 from dapgc.search.loss.costs import SHARE, TOP, Prices, program_cost
-from dapgc.search.loss.node_losses import GAIN, Indices, NodeLosses, differentiate
+from dapgc.search.loss.node_losses import Indices, NodeLosses, differentiate
 from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.problem import MoveContext
 from dapgc.search.scales import Reals
@@ -49,12 +49,10 @@ class _Settings(NamedTuple):
 
     max_weight: float
     new_features: float
-    feature_noise: float
     newton_rows: float
     light_curvature: float
     least_curvature: float
     retry_damping: float
-    packing_noise: float
 
 
 def improve(
@@ -63,13 +61,12 @@ def improve(
     context: MoveContext,
     most_steps: Sequence[int],
     seeds: Sequence[int],
-    balances: Sequence[float] = (0,),
+    turns: int = 1,
     bids: bool = False,
 ) -> list[NodeFit]:
-    """A Newton step for each of `balances`, which is kept only if it profits on all the rows of the loss.
+    """A Newton step in each of `turns`, which is kept only if it profits on all the rows of the loss.
 
-    At a balance of 1, the rows that going above hurts weigh no more in all than those that it helps. An empty
-    node takes any step. `bids` keep their sharpness, and may be empty.
+    An empty node takes any step. `bids` keep their sharpness, and may be empty.
     """
     rows, costs, tuning, scratch = context.rows, context.costs, context.tuning, context.control.scratch
     width = len(rows.codes)
@@ -90,7 +87,7 @@ def improve(
     results, longest = np.empty((3, losses.starts[-1]), np.float32), rows.codes.shape[1] + LANES
     data = rows.codes, rows.by_row, losses.starts, losses.rows, losses.terms
     rules = (
-        np.array(balances, float),
+        turns,
         bids,
         costs.by_feature,
         costs.prices,
@@ -130,7 +127,7 @@ def _improve_each(
     programs: NDArray[np.int32],
     fits: Reals,
     results: Floats,
-    balances: Reals,
+    turns: int,
     bids: bool,
     by_feature: Reals,
     prices: Prices,
@@ -149,27 +146,13 @@ def _improve_each(
     trial, width = programs[fits.shape[0]], by_row.shape[1]
     for site in range(fits.shape[0]):
         start, stop, steps, fit = starts[site], starts[site + 1], programs[site], fits[site]
-        seed, most, own, factor = np.int64(fit[_SEED]), np.int64(fit[_MOST]), 0, 0.0
+        seed, most, own = np.int64(fit[_SEED]), np.int64(fit[_MOST]), 0
         loss = codes, rows, terms, start, stop, settings.least_curvature, sums
-        helps = hurts = splat(float32(1e-9))
-        for at in range(start, stop, LANES):
-            helps, hurts = (
-                helps + maximum(load(terms, (GAIN, at)), 0),
-                hurts - minimum(load(terms, (GAIN, at)), 0),
-            )
-        imbalance = float(total(helps) / total(hurts))
-        for turn in range(balances.shape[0] or 1):
+        length, threshold, sharpness = np.int64(fit[_LENGTH]), fit[_THRESHOLD], fit[_SHARPNESS]
+        fit[_SAVED] = differentiate(steps, length, threshold, sharpness, derivatives[own], *loss)
+        fit[_PROFIT] = fit[_SAVED] - program_cost(steps, length, sharpness, by_feature, prices)
+        for _ in range(turns):
             length, threshold, sharpness = np.int64(fit[_LENGTH]), fit[_THRESHOLD], fit[_SHARPNESS]
-            wanted = imbalance ** balances[turn] if balances.shape[0] and imbalance < 1 else 1.0
-            if wanted != factor:
-                factor = wanted
-                fit[_SAVED] = differentiate(
-                    steps, length, threshold, sharpness, factor, derivatives[own], *loss
-                )
-                fit[_PROFIT] = fit[_SAVED] - program_cost(steps, length, sharpness, by_feature, prices)
-            if not balances.shape[0]:
-                break
-
             seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
             thinning = settings.newton_rows, settings.light_curvature, seed
             count = sample_rows(rows, start, stop, derivatives[own], sample, sampled, *thinning)
@@ -181,12 +164,10 @@ def _improve_each(
                 sign = 1 if steps[index, OP] == ADD else -1
                 by_place[WEIGHTS, steps[index, FEATURE]] = sign * steps[index, WEIGHT]
             new = np.int64(settings.new_features)
-            offer = new if length + new + new // 2 < width else width, settings.feature_noise, seed
-            size = choose_features(by_row, sample, sampled, count, by_feature, by_place, features, *offer)
+            new = new if length + new + new // 2 < width else width
+            size = choose_features(by_row, sample, sampled, count, by_feature, by_place, features, new)
             multiply_out(by_row, sample, sampled, count, features, size, by_place, design, gram)
-            # The longer the program, the likelier that it is priced as packed.
-            packed = length > prices.packed_bytes * settings.packing_noise ** (seed * 2.0**-31 - 1)
-            step_bytes = prices.packed_step_bytes if packed else 1.0
+            step_bytes = prices.packed_step_bytes if length > prices.packed_bytes else 1.0
             for index in range(size):
                 vectors[CURRENT, index] = by_place[WEIGHTS, features[index]]
                 vectors[PRICE, index] = prices.byte * (by_feature[SHARE, features[index]] + step_bytes)
@@ -212,7 +193,7 @@ def _improve_each(
                 damping *= settings.retry_damping
                 if taken < 0:
                     continue
-                saving = differentiate(trial, taken, cut, scale, factor, derivatives[1 - own], *loss)
+                saving = differentiate(trial, taken, cut, scale, derivatives[1 - own], *loss)
                 profit = saving - program_cost(trial, taken, scale, by_feature, prices)
                 if profit > fit[_PROFIT] or length > most or not (length or bids):
                     fit[_LENGTH], fit[_THRESHOLD], fit[_SHARPNESS] = taken, cut, scale

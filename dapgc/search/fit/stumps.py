@@ -31,7 +31,7 @@ def stumps(empty: Sequence[SoftNode], losses: NodeLosses, context: MoveContext) 
             steps = np.array([[ADD if sign > 0 else MINUS, feature, 1]], np.int32)
             sharpness = 1 / max((following - code) * tuning.gap_softness, softness * float(tops[feature]))
             nodes.append(SoftNode(steps, sign * (code + following) / 2, sharpness, node.below, node.above))
-        return improve(nodes, losses, context, [1] * len(nodes), [0] * len(nodes), ())
+        return improve(nodes, losses, context, [1] * len(nodes), [0] * len(nodes), turns=0)
 
     trials = zip(*map(at, tuning.stump_softnesses), strict=True)
     return [max(fits, key=lambda fit: fit.profit) for fits in trials]

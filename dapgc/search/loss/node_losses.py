@@ -188,7 +188,6 @@ def differentiate(
     length: int,
     threshold: float,
     sharpness: float,
-    factor: float,
     derivatives: Floats,
     codes: Codes,
     rows: Indices,
@@ -198,7 +197,7 @@ def differentiate(
     least_curvature: float,
     sums: NDArray[np.int16],
 ) -> float:
-    """The loss saved against sending every row below. `factor` weighs the rows that are better off there.
+    """The loss saved against sending every row below.
 
     `derivatives` takes that saving by row, and its first two derivatives by the gate's argument.
     """
@@ -220,7 +219,7 @@ def differentiate(
         saving = slope = curvature = steepness = zero
         for term in (WEIGHT, DOUBT):
             rise = load(terms, (term + 1, start + at))
-            weight = load(terms, (term, start + at)) * minimum(maximum(rise * 1e9, factor), 1)
+            weight = load(terms, (term, start + at))
             own = rise * gate * (1 - gate) / (1 + rise * gate)
             saving, slope = saving + weight * log(1 + rise * gate), slope + weight * own
             curvature, steepness = (

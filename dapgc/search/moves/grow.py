@@ -57,7 +57,7 @@ def grow(
     def job(some: slice) -> list[_Proposal]:
         losses = context.losses(routing, sites[some])
         empty = [SoftNode(NO_STEPS, 0.0, 0.0, below, above) for _, _, below, above in sites[some]]
-        fits = improve(empty, losses, context, most[some], seeds[some], tuning.balances)
+        fits = improve(empty, losses, context, most[some], seeds[some], tuning.first_steps)
         if with_stumps:
             starts = [fit.node for fit in stumps(empty, losses, context)]
             rivals = improve(starts, losses, context, most[some], seeds[some])
@@ -67,7 +67,7 @@ def grow(
             for index, (site, fit) in enumerate(zip(sites[some], fits, strict=True))
         ]
 
-    proposals = context.by_node(job, len(sites), len(tuning.balances))
+    proposals = context.by_node(job, len(sites), tuning.first_steps)
     if screen and _insert_pair(wiring, proposals[0], context, rng):
         return wiring.graph()
     _insert_best(wiring, proposals, context, forced)

@@ -69,8 +69,6 @@ class TransferSet:
         made = self._synthetic(_ROWS_PER_BATCH - len(own), np.random.default_rng([*self._seed, index + 1]))
         by_row = np.concatenate([real.by_row[own], made])
         shares, every = self._teacher.probabilities(by_row), np.arange(len(by_row))
-        shares[:, : len(own)] *= 1 - tuning.label_share
-        shares[real.classes[own], every[: len(own)]] += tuning.label_share
         kept = shares.copy() if index * _ROWS_PER_BATCH < tuning.most_grading_rows else shares[:, :0].copy()
         classes = shares.argmax(axis=0).astype(np.int32)
         first, shares[classes, every] = shares[classes, every], 0

@@ -1,5 +1,6 @@
 """Boosted trees with a score for every class in each leaf, as a member of a teacher."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +15,9 @@ from dapgc.search.kernel.simd import LANES, exp, largest, load, maximum, splat, 
 from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.problem import Problem
 
-_CELLS_PER_SLICE = 3_000_000
+_TREES_PER_SLICE = 15
+# The logit of a lane that has no class.
+_ABSENT = -50
 _ROWS_TO_BIN_BY = 4000
 
 
@@ -36,50 +39,35 @@ class Trees:
         by_row, classes, weights = rows.by_row[order], rows.classes[order], rows.weights[order]
         self._set_factors(by_row, classes)
         bins, cuts = self._binned(self._columns(by_row))
-        depth = int(np.clip(np.log2(len(rows) / tuning.rows_per_tree_leaf), *tuning.tree_depths))
-        count, width = (
-            tuning.boosting_rounds,
-            min(LANES, int(np.ceil(tuning.tree_column_share * bins.shape[1]))),
-        )
-        # Each tree has a class to split for, a first row, and some columns.
-        plans = rng.permuted(np.tile(np.arange(bins.shape[1]), (count, 1)), axis=1)[:, :width]
-        aims = rows.classes[rows.draw(count, rng)]
-        plans = np.column_stack([plans, aims, rng.integers(len(rows), size=count)])
-        totals = np.bincount(classes, weights, self._classes) + 0.5
-        self._prior = np.append(np.log(totals / totals.max()), [-50] * (LANES - self._classes)).astype(
-            np.float32
-        )
-        splits, self._leaves = (
-            np.zeros((count, 2**depth, 2), np.int64),
-            aligned_zeros((count, 2**depth, LANES), np.float32),
-        )
-        scores, sums = (
-            aligned_zeros((len(rows), LANES), np.float32),
-            aligned_zeros((2**depth, cuts.shape[1] + 1, 2, LANES), np.float32),
-        )
-        scores[:], by_rows = self._prior, np.empty((len(rows), 2), np.float32)
-        rate = (
-            min(tuning.most_boosting_rate, tuning.boosting_rate_per_root_row * len(rows) ** 0.5)
-            * (self._classes / 2) ** 0.75
-        )
+        count, columns = tuning.boosting_rounds, bins.shape[1]
+        size = 2 ** int(np.clip(np.log2(len(rows) / tuning.rows_per_tree_leaf), *tuning.tree_depths))
+        width = min(LANES, math.ceil(tuning.tree_column_share * columns))
+        rate = min(tuning.most_boosting_rate, tuning.boosting_rate_per_root_row * len(rows) ** 0.5)
+        # A tree splits for one class, so with many each must do more.
+        rate *= (self._classes / 2) ** 0.75
         settings = round(tuning.tree_row_share * len(rows)), rate, tuning.tree_ridge
-        places, own = np.empty(len(rows), np.uint32), np.eye(LANES + 1, LANES, dtype=np.float32)
-        step = 1 + _CELLS_PER_SLICE // (len(rows) * depth * width)
-        for some in (slice(start, start + step) for start in range(0, count, step)):
-            _boost(
-                bins,
-                classes,
-                weights,
-                plans[some],
-                *settings,
-                own,
-                scores,
-                by_rows,
-                places,
-                sums,
-                splits[some],
-                self._leaves[some],
-            )
+
+        totals = np.bincount(classes, weights, self._classes) + 0.5
+        self._prior = np.full(LANES, _ABSENT, np.float32)
+        self._prior[: self._classes] = np.log(totals / totals.max())
+        self._leaves = aligned_zeros((count, size, LANES), np.float32)
+        splits = np.zeros((count, size, 2), np.int64)
+        room = (
+            np.eye(LANES + 1, LANES, dtype=np.float32),
+            np.tile(self._prior, (len(rows), 1)),
+            np.empty((len(rows), 2), np.float32),
+            np.empty(len(rows), np.uint32),
+            aligned_zeros((size, cuts.shape[1] + 1, 2, LANES), np.float32),
+        )
+        aims, offers, uses = rows.classes[rows.draw(count, rng)], np.ones(columns), np.ones(columns)
+        for some in (slice(start, start + _TREES_PER_SLICE) for start in range(0, count, _TREES_PER_SLICE)):
+            # A tree's plan is some columns, a class to split for and a first row. Useful columns recur.
+            keys = rng.exponential(size=(len(aims[some]), columns)) * offers / uses
+            picks = keys.argsort(axis=1)[:, :width]
+            plans = np.column_stack([picks, aims[some], rng.integers(len(rows), size=len(picks))])
+            _boost(bins, classes, weights, plans, *settings, *room, splits[some], self._leaves[some])
+            offers += np.bincount(picks.ravel(), minlength=columns)
+            uses += np.bincount(splits[some, 1:4, 0].ravel(), minlength=columns)
             yield
         self._split_columns, self._cuts = (
             splits[..., 0].astype(np.uint32),
