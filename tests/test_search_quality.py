@@ -34,6 +34,7 @@ WITHOUT = {
     "rewire": {"least_rewiring_bytes": math.inf},
     "grow": {"fewest_tries": 0, "tries_per_node": 0, "most_growth": 0, "twins_per_node": 0},
     "teams": {"fewest_bids": math.inf},
+    "new teams": {"team_margin": math.inf},
     "class tree": {"fewest_classes_for_a_tree": math.inf},
     "stumps": {"most_features_for_stumps": 0},
     "pair screen": {"screen_rows": 0},
@@ -102,28 +103,30 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "tumours": Case(lambda rng: shuffled(load_breast_cancer, rng), 300, None, 0.955),
-    "digits": Case(lambda rng: shuffled(load_digits, rng), 400, 600, 0.925),
+    "tumours": Case(lambda rng: shuffled(load_breast_cancer, rng), 300, None, 0.97),
+    "digits": Case(lambda rng: shuffled(load_digits, rng), 400, 600, 0.95),
     "rings": Case(rings, 3000, 200, 0.973),
     "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.88),
     "xor": Case(xor_of_two_among_many, 2600, 40, 0.88, seeds=2),
-    "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.839, seeds=4),
+    "checkerboard": Case(checkerboard, 3000, 200, 0.925, seeds=4),
+    "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.895),
     "60 sums": Case(highest_sum(60, 3, 13_000), 3000, 200, 0.935, seeds=6),
-    "wide blobs": Case(blobs(20, 40, 8), 5000, 600, 0.882),
-    "checkerboard": Case(checkerboard, 3000, 200, 0.9),
-    "regimes": Case(two_regimes, 6000, 400, 0.8),
-    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.8),
+    "regimes": Case(two_regimes, 6000, 400, 0.79, seeds=4),
+    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.835),
+    "wide blobs": Case(blobs(20, 40, 8), 5000, 600, 0.97),
     "many blobs": Case(blobs(100, 8, 0.5), 2600, 700, 0.99),
 }
 NEEDED_BY = {
     "teacher": "digits",
-    "refit": "wide blobs",
+    "refit": "clusters",
+    "grow": "checkerboard",
+    "class tree": "60 sums",
     "rewire": "60 sums",
-    "grow": "rings",
-    "class tree": "many blobs",
+    "teams": "wide blobs",
+    "new teams": "regimes",
     "stumps": "stripes",
     "pair screen": "xor",
-    "final refit": "12 sums",
+    "final refit": "regimes",
 }
 
 

@@ -104,7 +104,7 @@ class LocalSearch:
         for done, convexity in enumerate(convexities.tolist(), 1):
             at = self._round(at, limit, convexity, done % 2 == 1, False)
             # A team resists growth, so one is tried only once the graph has its size.
-            if done % 4 == 2 and done < rounds and at.graph.nodes and at.graph.classes >= tuning.fewest_bids:
+            if done % 2 == 1 and done < rounds and at.graph.nodes and at.graph.classes >= tuning.fewest_bids:
                 at = replace(at, graph=grow_team(at.graph, self._context(at, convexity), self._rng))
             at = at if done % 2 else self._solution(at.graph, at.price)
             on_round(done)
@@ -116,9 +116,9 @@ class LocalSearch:
         tuning, graph, context = self._tuning, at.graph, self._context(at, convexity)
         if len(graph.programs) < MAX_NODES // 3:
             room = min(max(budget / max(at.bytes, 1) - 1, 0), tuning.most_growth)
-            if twins := twin * math.ceil(
-                len(graph.nodes) * (tuning.twins_per_node + room * tuning.twins_per_room)
-            ):
+            twins = math.ceil(len(graph.nodes) * (tuning.twins_per_node + room * tuning.twins_per_room))
+            # A twin is a luxury while some classes have no node at all.
+            if twin and twins and budget > tuning.first_bytes_per_class * graph.classes:
                 graph = specialise(graph, context, twins, self._rng)
             tries = tuning.fewest_tries + int(len(graph.nodes) * (tuning.tries_per_node + room))
             forced = max(budget - at.bytes, 0) * tuning.forced_share

@@ -54,3 +54,7 @@ class Scales:
     @property
     def column_count(self) -> int:
         return int(self.columns.max()) + 1
+
+    def emptiness(self, columns_for_half: float) -> float:
+        """From 0 to 1, how much room rows leave between them for the number of their columns."""
+        return self.column_count / (self.column_count + columns_for_half)

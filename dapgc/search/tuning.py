@@ -60,6 +60,7 @@ class Tuning:
     rows_to_rewire: int = 800  # for each edge; a busy one is plainly right or wrong
     fewest_taught_rows: int = 2  # a way that fewer real rows take is the teacher's guess
     fewest_classes_for_a_tree: int = 3  # grown node by node, many classes would form one long chain
+    class_tree_steps: int = 8  # of Newton's method; these nodes are fitted only once from nothing
     class_tree_evenness: float = 2.0  # a power: even halves keep paths short, wide gaps keep nodes simple
     path_share: float = 0.75  # of an even share of the instruction limit, to leave room for later nodes
 
@@ -89,7 +90,7 @@ class Tuning:
     traffic_penalty: float = 2.5  # favours edges that few rows take, which keeps paths short
     site_noise: float = 0.3  # so that an edge that failed is not tried for ever
     rows_to_pick_sites: int = 150  # for each edge; ranking them needs no more
-    first_steps: int = 3  # of Newton's method, before a new node is judged
+    first_steps: int = 4  # of Newton's method, before a new node is judged
     most_features_for_stumps: int = 200  # past this, a histogram for each costs more than it finds
     most_taught_classes_for_stumps: int = 4  # among more, a teacher's boundaries are seldom plain
     stump_rows: int = 1000  # on each side; a Newton step then places the threshold
@@ -111,7 +112,7 @@ class Tuning:
     unclipped_share: float = 0.99  # of the weights; the largest would coarsen all the others
     team_sharpening: float = 1.4  # a step in the search for the best sharpness
     least_bid_share: float = 1e-4  # rows that a bid is less likely to win are not worth their time
-    team_sites: int = 4  # busy edges that are weighed for a new team
+    team_sites: int = 6  # busy edges that are weighed for a new team
     new_team_refits: int = 2  # before it is judged
     team_margin: float = 0.25  # of its cost, since it is harder to improve than what it replaces
 
@@ -163,7 +164,7 @@ class Tuning:
     columns_for_half_jitter: float = 5  # so do rows of few columns
 
     # The teacher's ridge regressions
-    most_rows_for_a_kernel: int = 5000  # with more, a network is better
+    most_rows_for_a_kernel: int = 5000  # with more, a network alone is as good
     kernel_centres: int = 700  # the solve is cubic in them
     kernel_ridge: float = 0.08  # nearly an interpolation, which this kernel bears
     kernel_relevance: float = 0.25  # a power of the variance that a feature explains
@@ -175,12 +176,13 @@ class Tuning:
     batch_rows: int = 128  # fewer would spend their time in Python
     first_cycle_batches: int = 160  # enough for a noisy table
     most_cycles: int = 4  # bounds the time
+    cycles_spared_by_a_kernel: int = 3  # beside one, the network need only sharpen its boundaries
     least_cycle_gain: float = 0.003  # in Brier loss; a graph could not follow less
     peak_rate: float = 0.02  # high, as a cycle is short
     rate_ramp: float = 10  # the rate rises this much faster than it falls, while Adam's averages fill
     adam_betas: tuple[float, float] = (0.9, 0.99)  # a short memory, for a short run
     weight_decay: float = 2.0  # over a cycle; a teacher must be smoother than the labels
-    input_noise: float = 0.1  # and must hold between real rows
+    input_noise: float = 0.12  # and must hold between real rows
 
     # The teacher's boosted trees
     most_columns_for_trees: int = 128  # each tree sees only 16

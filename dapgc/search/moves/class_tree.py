@@ -37,9 +37,10 @@ def class_tree(start: SoftGraph, context: MoveContext, rng: np.random.Generator)
         is_high = sides[rows.classes[members]]
         losses = NodeLosses.of_one(members, 1 - is_high, is_high, 0.0, rows, context.convexity)
         empty, seed = SoftNode(NO_STEPS, 0.0, 0.0, below, above), int(rng.integers(2**32))
-        node = improve([empty], losses, context, [context.most_steps(0)], [seed], context.tuning.first_steps)[
-            0
-        ].node
+        (fit,) = improve(
+            [empty], losses, context, [context.most_steps(0)], [seed], context.tuning.class_tree_steps
+        )
+        node = fit.node
         if not len(node.steps):
             return below if totals[low].sum() >= totals[high].sum() else above
         nodes.append(node)

@@ -1,6 +1,7 @@
 """Training a teacher's members, and weighing them by held-out rows."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,11 @@ def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> 
         for member in own
     )
     everyone: list[list[Member]] = [list(own) for own in members]
-    if not is_small:
-        for own, network in zip(everyone, _networks(problem, split, row_sets, rng), strict=True):
+    # For each of a small table's folds, a network would cost more than it adds.
+    if not is_small or len(split.folds) == 1:
+        cycles = tuning.most_cycles - is_small * tuning.cycles_spared_by_a_kernel
+        networks = _networks(problem, split, row_sets if len(split.folds) > 1 else row_sets[:1], cycles, rng)
+        for own, network in zip(everyone, cycle(networks)):
             own.append(network)
 
     def answers(own: list[Member], rows: Rows) -> Floats:
@@ -94,13 +98,13 @@ def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> 
 
 
 def _networks(
-    problem: Problem, split: Split, row_sets: list[Rows], rng: np.random.Generator
+    problem: Problem, split: Split, row_sets: list[Rows], most_cycles: int, rng: np.random.Generator
 ) -> list[Network]:
     """Each cycle is twice as long as the last. They go on while they help the first fold's held-out rows."""
     tuning, judge = problem.tuning, split.folds[0].choose
     networks, loss = [Network(problem) for _ in row_sets], 1.0
     cycles: list[int] = []
-    while len(cycles) < tuning.most_cycles:
+    while len(cycles) < most_cycles:
         cycles.append(tuning.first_cycle_batches << len(cycles))
         networks[0].train(row_sets[0], cycles[-1], rng)
         losses = brier_losses(softmax(networks[0].logits(judge.by_row[: len(judge)]).T), judge.classes)

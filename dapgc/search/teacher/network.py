@@ -22,6 +22,7 @@ class Network:
 
     def __init__(self, problem: Problem) -> None:
         scales, self._tuning, self._control = problem.scales, problem.tuning, problem.control
+        self._noise = self._tuning.input_noise * scales.emptiness(self._tuning.columns_for_half_jitter)
         self._centre = scales.means.astype(np.float32)
         typical = np.mean(scales.variances / scales.tops**2) + 1e-6
         self._scale = (1 / (scales.tops * np.sqrt(typical))).astype(np.float32)
@@ -57,7 +58,7 @@ class Network:
         for layer in () if self._parameters.any() else self._layers(self._parameters):
             layer[:-1] = rng.normal(0, (len(layer) - 1) ** -0.5, layer[:-1].shape)
         noise = rng.standard_normal((_NOISE_BATCHES * size, len(self._centre)), np.float32)
-        noise = noise * np.float32(tuning.input_noise) - self._centre * self._scale
+        noise = noise * np.float32(self._noise) - self._centre * self._scale
         drawn = rows.draw(_COPIES * batches * size, rng).reshape(_COPIES, batches, size)
         shifts = rng.integers(len(noise) - size, size=(_COPIES, batches))
         # By copy: its parameters, their gradient, and Adam's two averages.

@@ -36,7 +36,7 @@ class Synthesiser:
             codes[:] = np.interp(np.arange(len(codes)), known, sample[rows, feature]) + 0.5
         # The fewer the rows and the more the columns, the further apart they lie.
         self._sparseness = min(1, tuning.rows_for_full_jitter / len(real)) ** tuning.jitter_decay
-        self._sparseness *= scales.column_count / (scales.column_count + tuning.columns_for_half_jitter)
+        self._sparseness *= scales.emptiness(tuning.columns_for_half_jitter)
         self._spreads = levels.std(axis=0) * np.float32(2 * tuning.jitter)
 
     def _levels(self, by_row: Codes) -> Floats:
