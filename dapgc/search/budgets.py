@@ -41,8 +41,8 @@ class BudgetSearch:
         self._labelled = self._fitting = [FittingRows(problem, each) for each in rows]
         # With one fold, only the finishing step fits the final rows.
         self._lanes = len(split.folds) + (len(split.folds) > 1)
-        by_class = self._tuning.top_bytes_per_class * problem.classes
-        self._top = problem.max_bytes or max(self._tuning.top_bytes_without_a_limit, by_class)
+        by_rows = int(np.clip(len(split.final), *self._tuning.top_bytes_range))
+        self._top = problem.max_bytes or max(by_rows, self._tuning.top_bytes_per_class * problem.classes)
         self._replay, self._pace = checkpoint.resume(_History()).steps, Pace(problem.control.report)
         self._steps: list[Solutions] = []
         self._candidates: list[Candidate] = []
@@ -89,8 +89,10 @@ class BudgetSearch:
         for done, budget in enumerate(budgets):
             if not could_pay(budget, swept, self._best(), self.held_out):
                 break
-            if hurried and done and gains(swept, self.held_out)[-1] < tuning.least_gain_on_labels:
-                return True
+            if hurried and done:
+                is_slow = budget > tuning.top_bytes_range[1]
+                if is_slow or gains(swept, self.held_out)[-1] < tuning.least_gain_on_labels:
+                    return True
             self._report("searching", None if hurried else self._seconds_left(len(budgets) - done))
             screen = not self._steps or (is_narrow and self._fitting is self._labelled)
             sized = partial(LocalSearch.sized, budget=budget, limit=self._top, screen=screen)
@@ -125,12 +127,13 @@ class BudgetSearch:
         return self._admit(self._step(solve))
 
     def _unless_stuck(self, own: Solution, others: Sequence[Solution]) -> Solution:
-        """It was the `others` that were scored, so one of them replaces a graph that fits clearly worse."""
-        if not others:
+        """It was the `others` that were scored, so one of them replaces a constant or a clearly worse fit."""
+        if not (others := [at for at in others if at.bytes]):
             return own
         fitted, *rivals = (accuracy(at.graph, self._split.final) for at in (own, *others))
         lead = self._tuning.stuck_standard_errors * self.held_out.standard_error(fitted)
-        return others[int(np.argmax(rivals))] if np.median(rivals) > fitted + lead else own
+        is_stuck = np.median(rivals) > fitted + lead or not own.bytes
+        return others[int(np.argmax(rivals))] if is_stuck else own
 
     def _train_teachers(self) -> bool:
         """Whether they are better than the graphs so far. If so, later steps fit their rows."""

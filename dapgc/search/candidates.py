@@ -21,7 +21,7 @@ Solutions = tuple[Solution, ...]
 _LEAST_CONFIDENCE = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """A graph to ship, with what it or its counterparts in the folds gave the held-out rows.
 

@@ -60,7 +60,7 @@ class HeldOut:
     def charge(self, size: float) -> float:
         """The problem's, and more where few rows can show a gain by chance."""
         tuning = self.problem.tuning
-        luck = 0 if self.problem.max_bytes else tuning.rows_per_doubling / self._effective_rows
+        luck = tuning.rows_per_doubling / self._effective_rows
         return self.problem.size_charge(size) + luck * math.log2(size + tuning.free_bytes)
 
     def penalised(self, candidate: Candidate) -> float:

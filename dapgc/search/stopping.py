@@ -32,14 +32,12 @@ def could_pay(budget: float, swept: Sequence[Candidate], best: Candidate, held_o
     if len(swept) > 1 and budget > tuning.fewest_bytes_to_judge and not is_granted:
         gain = tuning.optimism * max(gains(swept, held_out))
         # Unless the last two budgets have both clearly failed to.
-        if held_out.taught is not None and (gain > 0 or any(best is each for each in swept[-2:])):
+        if held_out.taught is not None and (gain > 0 or best in swept[-2:]):
             gain = min(max(gain, room * tuning.share_of_room), room)
+    if budget > best.bytes and best not in swept and held_out.room(best) < tuning.least_room:
+        return False
     size = min(budget, swept[-1].bytes * tuning.budget_growth)
-    if (
-        best.bytes >= swept[-1].bytes / tuning.budget_growth
-        and all(best is not each for each in swept)
-        and gain > 0
-    ):
+    if best.bytes >= swept[-1].bytes / tuning.budget_growth and best not in swept and gain > 0:
         # Until it is well past a rival's size, a sweep need only keep gaining.
         return True
     return held_out.level(leader.probabilities) - gain + held_out.charge(size) < held_out.penalised(best)

@@ -10,13 +10,15 @@ _STRETCHES = 0.15, 0.22, 0.3, 0.38, 0.46, 0.54, 0.62, 0.7, 0.78, 0.86, 0.94, 1.0
 class Tuning:
     # The sweep over byte budgets
     first_bytes_per_class: int = 8  # about one short node for each
-    top_bytes_without_a_limit: int = 4096  # a small chip can spare these, and more take long to find
-    top_bytes_per_class: int = 24  # or these, if that is more
+    # With no limit, a byte for each row within this range. More would mostly take long to find.
+    top_bytes_range: tuple[int, int] = (400, 4096)
+    top_bytes_per_class: int = 16  # or these, if that is more
     budget_growth: float = 2  # finer steps cost time, and coarser ones skip good sizes
     first_growth: float = 1.4  # less for a sweep's first step, which also adapts to new rows
     fewest_bytes_to_judge: int = 100  # smaller graphs say nothing about larger ones
     optimism: float = 0.8  # each doubling gains about this share of what the last did
-    share_of_room: float = 0.3  # a doubling closes about this much of the gap to the teacher
+    share_of_room: float = 0.27  # a doubling closes about this much of the gap to the teacher
+    least_room: float = 0.1  # a model so near the teacher is not worth a rival of its size
     least_gain_on_labels: float = 0.2  # in the logarithm of the loss; with less, a teacher is called for
     overfit_lead: float = 0.01  # labels alone serve until fitted rows lead held-out ones by this
     overfit_share: float = 0.15  # and by this share of the error, as noisy labels give wider gaps
@@ -197,6 +199,17 @@ class Tuning:
     most_tree_rows: int = 50_000  # bounds the time
     tree_bins: tuple[int, int] = (32, 96)  # coarse ones overfit less
     rows_for_fine_bins: int = 3000  # with so many, narrow ranges can be told apart
+
+    def under_a_limit(self) -> "Tuning":
+        """A limit asks for the most accurate model, so the loss ends near the error rate, after more work."""
+        return replace(
+            self,
+            pruning_convexity=self.pruning_convexity / 5,
+            doubt_share=self.doubt_share / 2,
+            growing_rounds=self.growing_rounds * 4 // 3,
+            refining_rounds=self.refining_rounds * 2,
+            refining_rows_share=self.refining_rows_share * 5 / 3,
+        )
 
     def with_effort(self, effort: int) -> "Tuning":
         """For about `effort` times the time: more rounds, on more rows, from a teacher that trains longer."""

@@ -43,8 +43,8 @@ def train_default(
     rng = np.random.default_rng(options.seed)
     split, estimate = split_rows(source, validation, wanted is not None, rng)
     measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
-    limits = options.max_bytes, options.max_instructions
-    problem = Problem(scales, classes, measure, *limits, control, tuning.with_effort(options.effort))
+    tuning = (tuning.under_a_limit() if options.max_bytes else tuning).with_effort(options.effort)
+    problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control, tuning)
     if wanted and features:
         with suppress(Stopped):
             split = weighted_for(wanted, problem, split, rng)
