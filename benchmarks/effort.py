@@ -7,7 +7,7 @@ from statistics import fmean
 from benchmarks.accuracy import AIMS
 from benchmarks.common import THREADS, Result, score_and_size, side_by_side, timed_and_kept
 
-EFFORTS = {"letter": 8, "mnist": 2, "pendigits": 8}
+EFFORTS = {"letter": 6, "mnist": 2, "pendigits": 8}
 _MOST_SECONDS = 300
 
 

@@ -106,13 +106,13 @@ CASES = {
     "tumours": Case(lambda rng: shuffled(load_breast_cancer, rng), 300, None, 0.97),
     "digits": Case(lambda rng: shuffled(load_digits, rng), 400, 600, 0.95),
     "rings": Case(rings, 3000, 200, 0.973),
-    "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.88),
+    "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.93, seeds=3),
     "xor": Case(xor_of_two_among_many, 2600, 40, 0.88, seeds=2),
     "checkerboard": Case(checkerboard, 3000, 200, 0.925, seeds=4),
     "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.895),
     "60 sums": Case(highest_sum(60, 3, 13_000), 3000, 200, 0.935, seeds=6),
-    "regimes": Case(two_regimes, 6000, 400, 0.79, seeds=4),
-    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.835),
+    "regimes": Case(two_regimes, 6000, 400, 0.79, seeds=3),
+    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.85, seeds=3),
     "wide blobs": Case(blobs(20, 40, 8), 5000, 600, 0.97),
     "many blobs": Case(blobs(100, 8, 0.5), 2600, 700, 0.99),
 }
@@ -120,7 +120,6 @@ NEEDED_BY = {
     "teacher": "digits",
     "refit": "clusters",
     "grow": "checkerboard",
-    "rewire": "60 sums",
     "class tree": "60 sums",
     "teams": "wide blobs",
     "new teams": "regimes",
@@ -155,3 +154,8 @@ def test_the_search_reaches_its_floor(name):
 @pytest.mark.parametrize(("part", "name"), NEEDED_BY.items())
 def test_a_floor_is_missed_without_each_part(part, name):
     assert accuracy(name, part) < CASES[name].floor <= accuracy(name, "nothing")
+
+
+def test_redirecting_edges_helps():
+    """By about a point, which is too little to put a floor between."""
+    assert accuracy("clusters", "rewire") < accuracy("clusters", "nothing")

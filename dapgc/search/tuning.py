@@ -158,12 +158,12 @@ class Tuning:
     doubt_share: float = 0.75  # of the second class's probability; all ranks best, and none decides best
     neighbours: int = 16  # the nearest of so few is alike, but often of another class
     furthest_share: float = 0.5  # of the way to it; beyond lies the neighbour's own half
-    jitter: float = 0.42  # standard deviations, to leave the line between the two
-    drift: float = 1.0  # of the difference of two rows of its class, which varies as real rows do
+    jitter: float = 0.5  # standard deviations, to leave the line between the two
+    drift: float = 1.2  # of the difference of two rows of its class, which varies as real rows do
     swaps_per_jitter: float = 0.5  # the like for categories, as a share of them
     rows_for_full_jitter: int = 500  # more rows lie closer together
     jitter_decay: float = 0.35  # by this power
-    columns_for_half_jitter: float = 5  # so do rows of few columns
+    columns_for_half_jitter: float = 12  # so do rows of few columns
 
     # The teacher's ridge regressions
     most_rows_for_a_kernel: int = 5000  # with more, a network alone is as good
@@ -184,7 +184,7 @@ class Tuning:
     rate_ramp: float = 10  # the rate rises this much faster than it falls, while Adam's averages fill
     adam_betas: tuple[float, float] = (0.9, 0.99)  # a short memory, for a short run
     weight_decay: float = 2.0  # over a cycle; a teacher must be smoother than the labels
-    input_noise: float = 0.12  # and must hold between real rows
+    input_noise: float = 0.15  # and must hold between real rows
 
     # The teacher's boosted trees
     most_columns_for_trees: int = 128  # each tree sees only 16
@@ -208,6 +208,7 @@ class Tuning:
             doubt_share=self.doubt_share / 2,
             growing_rounds=self.growing_rounds * 4 // 3,
             refining_rounds=self.refining_rounds * 2,
+            cycles_spared_by_a_kernel=1,
             refining_rows_share=self.refining_rows_share * 5 / 3,
         )
 
