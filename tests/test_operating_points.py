@@ -55,6 +55,18 @@ def test_fresh_rows_meet_the_aim_within_its_uncertainty(name, aim, classes, coun
     assert np.array_equal(fitted.predict_proba(X).argmax(axis=1), fitted.predict(X))
 
 
+@pytest.mark.parametrize("seed", [0, 3, 4])
+@pytest.mark.parametrize(("classes", "kept"), [(3, 1), (2, 0.15)], ids=["common", "rare"])
+def test_a_strict_limit_on_false_alarms_still_leaves_an_alarm(classes, kept, seed):
+    X, y = overlapping(6000, classes, seed)
+    rows = (y != 1) | (np.arange(len(y)) < kept * len(y))
+    fitted = DAPGClassifier(max_false_alarms={1: 0.005}, n_jobs=1).fit(X[rows], y[rows])
+    X, y = overlapping(20_000, classes, 2)
+    recall, false_alarms = rates(fitted.predict(X) == 1, y)
+    # The true odds find about 12% at this limit.
+    assert recall > 0.04 and false_alarms < 0.013
+
+
 @pytest.mark.parametrize("columns", [np.ones((300, 1)), np.random.default_rng(0).normal(size=(300, 3))])
 @pytest.mark.parametrize(("name", "aim", "label"), [("min_recall", 0.9, 1), ("max_false_alarms", 0.1, 0)])
 def test_the_aim_is_met_where_nothing_can_be_learned(columns, name, aim, label):

@@ -52,7 +52,8 @@ def test_rows_that_go_astray_are_followed_along_every_edge(shape):
     routing, flows = route(graph, rows, Control(), True, 2), [np.ones(len(rows))]
     for vertex, node in enumerate(graph.nodes, graph.leaves):
         reach = sum(flow for flow, end in zip(flows, graph.edge_targets, strict=False) if end == vertex)
-        above = reach / (1 + np.exp(-2 * logits(node, rows)))
+        hardness = 1 if max(node.below, node.above) < graph.classes else 2
+        above = reach / (1 + np.exp(-hardness * logits(node, rows)))
         flows += [reach - above, above]
     assert np.array([routing.flow([e]) for e in range(len(flows))]) == pytest.approx(np.array(flows), abs=0.1)
     assert routing.traffic == pytest.approx(np.mean(flows, axis=1), abs=0.003)

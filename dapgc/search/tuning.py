@@ -34,6 +34,7 @@ class Tuning:
     teacher_share_of_score: float = 0.75  # more would hide where a graph beats its teacher
     confidence_ridge: float = 10  # few held-out rows move the factor on the logits only a little from 1
     operating_standard_errors: float = 0.5  # a margin, so that an aim holds more often than not
+    least_operating_share: float = 0.5  # of an average class's weight, so that the class gets a rule
     most_operating_weight: float = 100  # beyond this, the other classes would hardly be fitted
 
     # The rows and the ridge for one budget
