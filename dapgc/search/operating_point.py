@@ -1,7 +1,7 @@
 """Moving the decision for one class to a wanted recall or rate of false alarms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -24,47 +24,50 @@ from dapgc.search.teacher.choice import train_teachers
 _SHIFTS = np.append(np.sinh(np.linspace(-1, 1, 61) * 5) * 0.25, [-np.inf, np.inf])
 
 
+def _rates(
+    wanted: OperatingPoint, alarms: NDArray[np.bool_], rows: Rows | HeldOut
+) -> tuple[NDArray, NDArray]:
+    """For each set of alarms, the share of errors of the kind that the aim limits, and of the other kind."""
+    own = rows.classes == wanted.label
+    misses, false_alarms = (
+        wrong[..., side] @ rows.weights[side] / (rows.weights[side].sum() or 1)
+        for wrong, side in ((~alarms, own), (alarms, ~own))
+    )
+    return (false_alarms, misses) if wanted.min_recall is None else (misses, false_alarms)
+
+
+def _allowed(wanted: OperatingPoint) -> float:
+    return wanted.max_false_alarms or 0 if wanted.min_recall is None else 1 - wanted.min_recall
+
+
 def _by_merit(wanted: OperatingPoint, alarms: NDArray[np.bool_], held_out: HeldOut) -> NDArray[np.intp]:
     """Several sets of alarms on the held-out rows, best first. Those that miss the aim come last."""
-    own = held_out.classes == wanted.label
-    recalls, false_alarms = (
-        alarms[:, side] @ held_out.weights[side] / (held_out.weights[side].sum() or 1) for side in (own, ~own)
-    )
-    if wanted.min_recall is not None:
-        failures, others, allowed, rows = 1 - recalls, false_alarms, 1 - wanted.min_recall, own.sum()
-    else:
-        failures, others, allowed, rows = (
-            false_alarms,
-            1 - recalls,
-            wanted.max_false_alarms or 0,
-            (~own).sum(),
-        )
-    margin = held_out.problem.tuning.operating_standard_errors * math.sqrt(
-        allowed * (1 - allowed) / max(rows, 1)
-    )
-    return np.lexsort((failures, others, np.maximum(failures - max(allowed - margin, 0) - 1e-9, 0)))
+    (failures, others), allowed = _rates(wanted, alarms, held_out), _allowed(wanted)
+    rows = int(((held_out.classes == wanted.label) == (wanted.min_recall is not None)).sum())
+    error = math.sqrt(allowed * (1 - allowed) / max(rows, 1))
+    aim = max(allowed - held_out.problem.tuning.operating_standard_errors * error, 0)
+    return np.lexsort((failures, others, np.maximum(failures - aim - 1e-9, 0)))
 
 
 def _meets(wanted: OperatingPoint, graph: SoftGraph, rows: Rows) -> bool:
-    alarms, own = predict(graph, rows) == wanted.label, rows.classes == wanted.label
-    if wanted.min_recall is not None:
-        return bool(rows.weights[own & ~alarms].sum() <= (1 - wanted.min_recall) * rows.weights[own].sum())
-    return bool(
-        rows.weights[~own & alarms].sum() <= (wanted.max_false_alarms or 0) * rows.weights[~own].sum()
-    )
+    return bool(_rates(wanted, predict(graph, rows) == wanted.label, rows)[0] <= _allowed(wanted) + 1e-6)
 
 
-def weighted_for(wanted: OperatingPoint, problem: Problem, split: Split, rng: np.random.Generator) -> Split:
-    """The split, with the class weighted so that a teacher's most likely class about meets the aim."""
+def weighted_for(
+    wanted: OperatingPoint, problem: Problem, split: Split, rng: np.random.Generator
+) -> tuple[Problem, Split]:
+    """With the class weighted so that a teacher's most likely class about meets the aim."""
     shares = train_teachers(problem, split, rng).held_out
     leads = np.log(shares[wanted.label] / np.delete(shares, wanted.label, axis=0).max(axis=0))
     # Of weights that tie, the nearest to 1 comes first.
     logs = np.array(sorted(np.linspace(-1, 1, 101) * math.log(problem.tuning.most_operating_weight), key=abs))
-    factor = math.exp(logs[_by_merit(wanted, leads + logs[:, None] > 0, HeldOut.of(problem, split.folds))[0]])
+    ideal = math.exp(logs[_by_merit(wanted, leads + logs[:, None] > 0, HeldOut.of(problem, split.folds))[0]])
     own = float(np.average(split.final.classes == wanted.label, weights=split.final.weights))
     # The search drops a class that weighs too little, and no moved threshold can bring it back.
     least = problem.tuning.least_operating_share / problem.classes
-    factor = max(factor, 1, least * (1 - own) / ((1 - least) * own) if own else 1)
+    factor = max(ideal, 1, least * (1 - own) / ((1 - least) * own) if own else 1)
+    # Thresholds that must move far depend on how well the graph ranks rows.
+    problem = replace(problem, tuning=problem.tuning.for_an_alarm()) if factor == ideal else problem
     mean = 1 + (factor - 1) * own
 
     def weighted(rows: Rows) -> Rows:
@@ -74,7 +77,7 @@ def weighted_for(wanted: OperatingPoint, problem: Problem, split: Split, rng: np
             * (np.where(rows.classes == wanted.label, factor, 1) / mean).astype(np.float32),
         )
 
-    return Split(
+    return problem, Split(
         [Fold(weighted(fold.fit), weighted(fold.choose)) for fold in split.folds], weighted(split.final), None
     )
 
@@ -90,28 +93,26 @@ def at_operating_point(
     judged = [candidate.graph] if len(folds) == 1 else [at.graph for at in candidate.solutions[:-1]]
     shifts = sorted(_SHIFTS.tolist(), key=abs)
     by_fold = [
-        [predict(moved, fold.choose) for moved in _shifted(graph, wanted.label, fold.fit, shifts, problem)]
+        [
+            predict(moved, fold.choose)
+            for moved in map(_shifter(graph, wanted.label, fold.fit, problem), shifts)
+        ]
         for graph, fold in zip(judged, folds, strict=True)
     ]
     predicted = np.concatenate(by_fold, axis=1)
-    graphs = _shifted(candidate.graph, wanted.label, split.final, shifts, problem)
+    shifted = _shifter(candidate.graph, wanted.label, split.final, problem)
     # The folds' graphs stand in for the shipped one only if it meets the aim on its own rows.
-    order = (
-        index
-        for index in _by_merit(wanted, predicted == wanted.label, held_out)
-        if len(folds) == 1 or _meets(wanted, graphs[index], split.final)
-    )
+    graphs = ((at, shifted(shifts[at])) for at in _by_merit(wanted, predicted == wanted.label, held_out))
+    fit = ((at, graph) for at, graph in graphs if len(folds) == 1 or _meets(wanted, graph, split.final))
     # A moved threshold can need another bit. A constant always fits.
-    sizes = ((index, problem.measure(freeze(graphs[index]))) for index in order)
-    index, size = next((index, size) for index, size in sizes if size <= (problem.max_bytes or size))
-    return replace(
-        candidate, shipped=Solution(graphs[index], size, candidate.shipped.price), predicted=predicted[index]
+    sized = (
+        (at, Solution(graph, problem.measure(freeze(graph)), candidate.shipped.price)) for at, graph in fit
     )
+    at, shipped = next((at, each) for at, each in sized if each.bytes <= (problem.max_bytes or math.inf))
+    return replace(candidate, shipped=shipped, predicted=predicted[at])
 
 
-def _shifted(
-    graph: SoftGraph, label: int, rows: Rows, shifts: Sequence[float], problem: Problem
-) -> list[SoftGraph]:
+def _shifter(graph: SoftGraph, label: int, rows: Rows, problem: Problem) -> Callable[[float], SoftGraph]:
     """Each node leans to the side on which more of these rows get the label, and so does its bid.
 
     An infinite shift gives the label always or never, so some shift meets any aim.
@@ -135,13 +136,13 @@ def _shifted(
         threshold = min(max(moved(bid, shift).threshold, high - MAX_ACCUMULATOR), low + MAX_ACCUMULATOR)
         return structs.replace(bid, threshold=float(threshold)) if bid.above == label else bid
 
-    return [
-        structs.replace(
+    def shifted(shift: float) -> SoftGraph:
+        if math.isinf(shift):
+            return always if shift > 0 else never
+        return structs.replace(
             graph,
             nodes=tuple(moved(node, shift * lean) for node, lean in zip(graph.nodes, leans, strict=True)),
             teams=tuple(tuple(moved_bid(bid, shift) for bid in team) for team in graph.teams),
         )
-        if math.isfinite(shift)
-        else (always if shift > 0 else never)
-        for shift in shifts
-    ]
+
+    return shifted

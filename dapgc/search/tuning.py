@@ -1,5 +1,6 @@
 """Every tunable constant of the default search. Sizes of tiles and jobs stand where they are used."""
 
+import math
 from dataclasses import dataclass, replace
 
 # Where the largest real weight is put, as a share of the largest integer. One for each lane of a vector.
@@ -55,6 +56,7 @@ class Tuning:
     linear_rounds: int = 4  # one node or team converges in a few Newton steps
     growing_convexity: float = 30.0  # near the log loss, which ranks rows and leaves wrong ones a gradient
     pruning_convexity: float = 10.0  # nearer the error rate
+    deciding_convexity: float = 2.0  # in its place, under a limit or for an alarm
     linear_convexity: float = 50.0  # nearly logistic regression
     hardness: float = 2.5  # others' gates are sharper than a node's own, or nodes would learn to be averaged
     refits_per_round: int = 2  # a second Newton step lets neighbours adapt to the first
@@ -157,6 +159,7 @@ class Tuning:
     most_transfer_cells: int = 100_000_000  # bounds the memory
     real_share: float = 0.5  # at most; the rest are synthetic, to fill the space between real rows
     doubt_share: float = 0.75  # of the second class's probability; all ranks best, and none decides best
+    deciding_doubt_share: float = 0.375  # in its place, under a limit or for an alarm
     neighbours: int = 16  # the nearest of so few is alike, but often of another class
     furthest_share: float = 0.5  # of the way to it; beyond lies the neighbour's own half
     jitter: float = 0.5  # standard deviations, to leave the line between the two
@@ -171,17 +174,18 @@ class Tuning:
     kernel_centres: int = 700  # the solve is cubic in them
     kernel_ridge: float = 0.08  # nearly an interpolation, which this kernel bears
     kernel_relevance: float = 0.25  # a power of the variance that a feature explains
+    most_features_for_a_linear_ridge: int = 700  # its solve is cubic in them
     linear_ridge: float = 0.3  # only to steady features that go together
 
     # The teacher's network
     hidden_widths: tuple[tuple[int, ...], ...] = ((256, 128), (128, 96))  # far larger than any graph
     most_features_for_a_wide_network: int = 100  # past this, the first layer would take all the time
-    batch_rows: int = 128  # fewer would spend their time in Python
-    first_cycle_batches: int = 160  # enough for a noisy table
+    batch_rows: int = 256  # fewer would spend their time in Python, and hold up other threads
+    first_cycle_batches: int = 80  # enough for a noisy table
     most_cycles: int = 4  # bounds the time
     cycles_spared_by_a_kernel: int = 3  # beside one, the network need only sharpen its boundaries
     least_cycle_gain: float = 0.003  # in Brier loss; a graph could not follow less
-    peak_rate: float = 0.02  # high, as a cycle is short
+    peak_rate: float = 0.028  # high, as a cycle is short
     rate_ramp: float = 10  # the rate rises this much faster than it falls, while Adam's averages fill
     adam_betas: tuple[float, float] = (0.9, 0.99)  # a short memory, for a short run
     weight_decay: float = 2.0  # over a cycle; a teacher must be smoother than the labels
@@ -201,16 +205,28 @@ class Tuning:
     tree_bins: tuple[int, int] = (32, 96)  # coarse ones overfit less
     rows_for_fine_bins: int = 3000  # with so many, narrow ranges can be told apart
 
-    def under_a_limit(self) -> "Tuning":
-        """A limit asks for the most accurate model, so the loss ends near the error rate, after more work."""
+    def _for_deciding(self) -> "Tuning":
+        """Where the class matters more than the ranking, the loss ends near the error rate."""
+        return replace(self, pruning_convexity=self.deciding_convexity, doubt_share=self.deciding_doubt_share)
+
+    def for_an_alarm(self) -> "Tuning":
+        """Most of what a larger graph gains in score is ranking, which a fixed point does not use."""
         return replace(
-            self,
-            pruning_convexity=self.pruning_convexity / 5,
-            doubt_share=self.doubt_share / 2,
+            self._for_deciding(),
+            hardness=self.hardness * 2,
+            charge_per_doubling=self.charge_per_doubling * 2.7,
+        )
+
+    def under_a_limit(self, size: int) -> "Tuning":
+        """A limit asks for the most accurate model, so it gets more work. A larger `size` settles later."""
+        return replace(
+            self._for_deciding(),
             growing_rounds=self.growing_rounds * 4 // 3,
-            refining_rounds=self.refining_rounds * 2,
+            refining_rounds=round(self.refining_rounds * min(max(math.log2(size / 64), 2), 4)),
             cycles_spared_by_a_kernel=1,
             refining_rows_share=self.refining_rows_share * 5 / 3,
+            most_rows_for_a_kernel=self.most_rows_for_a_kernel * 2,
+            kernel_centres=self.kernel_centres * 3,
         )
 
     def with_effort(self, effort: int) -> "Tuning":
@@ -226,6 +242,7 @@ class Tuning:
             transfer_rows_per_real_row=round(self.transfer_rows_per_real_row * rows),
             most_transfer_rows=round(self.most_transfer_rows * min(rows, 4)),
             most_transfer_cells=round(self.most_transfer_cells * min(rows, 3)),
+            kernel_centres=round(self.kernel_centres * min(rows, 2.5)),
             most_cycles=self.most_cycles + effort.bit_length() // 2,
             least_cycle_gain=self.least_cycle_gain / effort,
         )

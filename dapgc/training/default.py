@@ -43,11 +43,12 @@ def train_default(
     rng = np.random.default_rng(options.seed)
     split, estimate = split_rows(source, validation, wanted is not None, rng)
     measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
-    tuning = (tuning.under_a_limit() if options.max_bytes else tuning).with_effort(options.effort)
+    tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
+    tuning = tuning.with_effort(options.effort)
     problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control, tuning)
     if wanted and features:
         with suppress(Stopped):
-            split = weighted_for(wanted, problem, split, rng)
+            problem, split = weighted_for(wanted, problem, split, rng)
     search = BudgetSearch(problem, split, (options.seed, restart), checkpoint)
     # A point that is set on the folds' graphs holds only for a graph that was fitted as they were.
     candidates, chosen = search.run(finish=not wanted or len(split.folds) == 1)

@@ -20,6 +20,8 @@ _FEWEST_ROWS, _FEWEST_MINORITY_ROWS, _FEWEST_BLOCKS = 2500, 500, 100
 # On a large table that would take long, so fewer blocks must do.
 _LARGE_TABLE, _FEWEST_BLOCKS_OF_A_LARGE_TABLE = 20_000, 20
 _MOST_FOLDS = 5
+# Each fold costs a search. With plenty of rows in a dozen blocks, two thirds are nearly as good as all.
+_FOLDS_OF_MANY_ROWS, _BLOCKS_FOR_FEW_FOLDS = 3, 12
 # A run is cut if it dwarfs the others of its class, or is so broken by other labels that it is no recording.
 _DWARFING, _PURE_RUN = 2, 0.92
 # So many neighbouring rows of a cut run count as one block.
@@ -61,14 +63,19 @@ class Splitter:
 
     @property
     def fold_count(self) -> int:
-        return min(self.most_folds, _MOST_FOLDS)
+        is_ample = self._has_many_rows and self.blocks >= _BLOCKS_FOR_FEW_FOLDS
+        return min(self.most_folds, _FOLDS_OF_MANY_ROWS if is_ample else _MOST_FOLDS)
+
+    @property
+    def _has_many_rows(self) -> bool:
+        rows = self.distinct_by_class.sum()
+        return bool(rows >= _FEWEST_ROWS and rows - self.distinct_by_class.max() >= _FEWEST_MINORITY_ROWS)
 
     @property
     def has_rows_to_spare(self) -> bool:
-        rows = self.distinct_by_class.sum()
-        enough = rows >= _FEWEST_ROWS and rows - self.distinct_by_class.max() >= _FEWEST_MINORITY_ROWS
-        blocks = _FEWEST_BLOCKS if rows < _LARGE_TABLE else _FEWEST_BLOCKS_OF_A_LARGE_TABLE
-        return bool(enough and self.blocks >= blocks)
+        is_large = self.distinct_by_class.sum() >= _LARGE_TABLE
+        blocks = _FEWEST_BLOCKS_OF_A_LARGE_TABLE if is_large else _FEWEST_BLOCKS
+        return self._has_many_rows and self.blocks >= blocks
 
     def hold_out(self, rng: np.random.Generator) -> tuple[Positions, Positions, Positions]:
         """Rows to fit, to choose and to judge. A class of one row lies in the middle, which is fitted."""

@@ -45,9 +45,8 @@ def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> 
     is_small = len(split.final) <= tuning.most_rows_for_a_kernel
     kinds: list[type[LinearRidge | Trees]] = [Trees] if Trees.suit(problem) else []
     if is_small:
-        kinds += (
-            [KernelRidge, LinearRidge] if len(problem.scales.tops) <= tuning.kernel_centres else [KernelRidge]
-        )
+        is_narrow = len(problem.scales.tops) <= tuning.most_features_for_a_linear_ridge
+        kinds += [KernelRidge, LinearRidge] if is_narrow else [KernelRidge]
     # Of a large table's single fold, the few rows that choose would not repay a second teacher.
     row_sets = [fold.fit for fold in split.folds] + [split.final] * (is_small or len(split.folds) > 1)
     members = [[kind(problem) for kind in kinds] for _ in row_sets]
