@@ -45,6 +45,9 @@ class SearchOptions:
 
     max_bytes: int | None = _setting(None, _up_to(1_000_000), "Choose the most accurate model of this size.")
     max_instructions: int | None = _setting(None, _up_to(2**31), "A limit on the longest path.")
+    max_mean_instructions: int | None = _setting(
+        None, _up_to(2**31), "A limit on the training rows' mean path."
+    )
     time: float | None = _setting(None, 1e9, "A limit on the search.", "SECONDS")
     effort: int = _setting(1, _up_to(1000), "Search about N times as long, for a better model of its size.")
     min_recall: Mapping[Any, float] | None = None

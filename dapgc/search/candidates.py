@@ -13,7 +13,14 @@ from dapgc.search.folds import Fold
 from dapgc.search.kernel.rows import Floats, Rows
 from dapgc.search.local_search import Solution
 from dapgc.search.probabilities import softmax, stack
-from dapgc.search.soft_graph import SoftGraph, accuracy, classes_reached, freeze, hard_routing
+from dapgc.search.soft_graph import (
+    SoftGraph,
+    accuracy,
+    classes_reached,
+    freeze,
+    hard_routing,
+    mean_instructions,
+)
 
 # One for each fold and, if there are several folds, one for the final rows. The last is the one to ship.
 Solutions = tuple[Solution, ...]
@@ -34,6 +41,7 @@ class Candidate:
     confidence: float
     distilled: bool
     fitted: float
+    instructions: float
     predicted: NDArray[np.int32]
     probabilities: Floats
 
@@ -54,9 +62,10 @@ def judge(solutions: Solutions, fittings: Sequence[FittingRows], folds: Sequence
     gradings = problem.control.map(
         lambda at, fitting: fitting.gradings(at.graph), solutions, fittings[: len(solutions)]
     )
-    answers = []
+    answers, instructions = [], 0.0
     for at, grading, fold in zip(solutions, gradings, folds, strict=False):
         ways = hard_routing(at.graph, fold.choose)
+        instructions += mean_instructions(at.graph, ways) / len(folds)
         if grading:
             logits = grading.logits(ways, problem.classes)
         else:
@@ -75,5 +84,13 @@ def judge(solutions: Solutions, fittings: Sequence[FittingRows], folds: Sequence
     )
     fitted, shares = accuracy(solutions[-1].graph, own.real), softmax(logits * np.float32(confidence))
     return Candidate(
-        solutions, solutions[-1], gradings[-1], confidence, bool(own.transfer), fitted, predicted, shares
+        solutions,
+        solutions[-1],
+        gradings[-1],
+        confidence,
+        bool(own.transfer),
+        fitted,
+        instructions,
+        predicted,
+        shares,
     )

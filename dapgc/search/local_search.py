@@ -20,13 +20,16 @@ from dapgc.search.moves.rewire import rewire
 from dapgc.search.moves.specialise import specialise
 from dapgc.search.moves.teams import grow_team, linear_model
 from dapgc.search.problem import MoveContext, Problem
-from dapgc.search.soft_graph import SoftGraph, freeze
+from dapgc.search.soft_graph import SoftGraph, freeze, hard_routing, mean_instructions
 
 
 class Solution(Struct, frozen=True):
+    """With the prices of a byte and of a row's step at which it was found."""
+
     graph: SoftGraph
     bytes: int
     price: float
+    time_price: float = 0.0
 
 
 def constant_solution(problem: Problem, rows: Rows) -> Solution:
@@ -49,6 +52,7 @@ class LocalSearch:
         self._rows = fitting.for_budget(
             min(budget, tuning.most_team_cells / bids / tuning.rows_per_byte), error, rng
         )
+        self._error = max(error, tuning.negligible_loss)
         self._ridge = tuning.ridge * fitting.problem.scales.column_count**tuning.ridge_growth
         share = min(max(error / tuning.clean_error, tuning.least_ridge_share), 1)
         self._ridge *= 1 if fitting.transfer else share
@@ -60,21 +64,21 @@ class LocalSearch:
             at.graph, self._context(replace(at, price=self._tuning.lowest_price), convexity), self._rng
         )
         for _ in range(0 if graph.is_constant else self._tuning.linear_rounds):
-            at = self._solution(graph, at.price)
+            at = self._solution(graph, at)
             if at.bytes > limit:
                 at = replace(at, price=at.price * self._tuning.pruning_steps[1])
             else:
                 worth = self._problem.size_charge(at.bytes + 1) - self._problem.size_charge(at.bytes)
                 at = replace(at, price=max(worth * self._loss(at, convexity), self._tuning.lowest_price))
             graph = refit(at.graph, self._context(at, convexity), self._rng)
-        at = self._solution(graph, at.price)
-        return at if at.bytes <= limit else self._prune_to(at, limit)
+        at = self._solution(graph, at)
+        return at if at.bytes <= limit and self._slowness(at) <= 1 else self._prune_to(at, limit)
 
     def sized(self, at: Solution, budget: float, limit: int, screen: bool) -> Solution:
         """Grow to about `budget` bytes, and at most `limit`. `screen` first looks for an interacting pair."""
         tuning, convexity = self._tuning, self._tuning.growing_convexity
         if at.graph.is_constant and at.graph.classes >= tuning.fewest_classes_for_a_tree:
-            at = self._solution(class_tree(at.graph, self._context(at, convexity), self._rng), at.price)
+            at = self._solution(class_tree(at.graph, self._context(at, convexity), self._rng), at)
         start = min(max(at.bytes, budget / 2), budget)
         for done in range(1, tuning.growing_rounds + 1):
             target = start * (budget / start) ** (done / tuning.growing_rounds)
@@ -84,16 +88,22 @@ class LocalSearch:
     def _prune_to(self, at: Solution, limit: int) -> Solution:
         """Stop growing, sharpen the gates, and raise the price until at most `limit` bytes are left."""
         convexity, (least, most) = self._tuning.pruning_convexity, self._tuning.pruning_steps
+        slowness = self._slowness(at)
         while not at.graph.is_constant:
             context = self._context(at, convexity)
-            graph = rewire(at.graph, context, at.bytes - limit)[0] if at.bytes > limit else at.graph
-            at = self._solution(
-                without_idle_nodes(refit(graph, context, self._rng), self._real, context), at.price
-            )
-            if not at.graph.is_constant and at.bytes <= limit:
+            is_over = at.bytes > limit or slowness > 1
+            graph = rewire(at.graph, context, at.bytes - limit).graph if is_over else at.graph
+            at = self._solution(without_idle_nodes(refit(graph, context, self._rng), self._real, context), at)
+            if (slowness := self._slowness(at)) > 1:
+                time_price = max(at.time_price, self._least_time_price(0))
+                at = replace(at, time_price=time_price * min(least * slowness**2, most))
+            elif not at.graph.is_constant and at.bytes <= limit:
                 return at
-            at = replace(at, price=at.price * min(least * max(at.bytes / limit, 1) ** 2, most))
-        smallest = self._solution(single_split(at.graph, self._context(at, convexity)), at.price)
+            if at.bytes > limit:
+                at = replace(at, price=at.price * min(least * (at.bytes / limit) ** 2, most))
+        smallest = self._solution(
+            single_split(at.graph, self._context(replace(at, time_price=0.0), convexity)), at
+        )
         return smallest if smallest.bytes <= limit else at
 
     def refine(self, at: Solution, limit: int, on_round: Callable[[int], None]) -> Solution:
@@ -106,7 +116,7 @@ class LocalSearch:
             # A team resists growth, so one is tried only once the graph has its size.
             if done % 2 == 1 and done < rounds and at.graph.nodes and at.graph.classes >= tuning.fewest_bids:
                 at = replace(at, graph=grow_team(at.graph, self._context(at, convexity), self._rng))
-            at = at if done % 2 else self._solution(at.graph, at.price)
+            at = at if done % 2 else self._solution(at.graph, at)
             on_round(done)
         return min(
             start, self._prune_to(at, limit), key=lambda each: self._loss(each, tuning.pruning_convexity)
@@ -131,7 +141,7 @@ class LocalSearch:
         tuning, scales = self._tuning, self._problem.scales
         ratio = at.bytes / estimated_bytes(at.graph, scales, tuning) if at.bytes else 1
         excess = estimated_bytes(graph, scales, tuning) - budget / ratio
-        rewired, marginal = rewire(graph, context, excess)
+        rewired, marginal, steps = rewire(graph, context, excess)
         # A last node that is too large for this budget may suit the next.
         graph = graph if rewired.is_constant else rewired
         size = round(estimated_bytes(graph, scales, tuning) * ratio)
@@ -143,15 +153,29 @@ class LocalSearch:
         price = at.price * min(
             max(step, tuning.price_steps[0] if excess <= 0 else 0.7), tuning.price_steps[1]
         )
-        return Solution(graph, size, max(price, tuning.lowest_price))
+        at = Solution(graph, size, max(price, tuning.lowest_price), at.time_price)
+        factor = np.clip(self._slowness(at) ** tuning.time_price_power, *tuning.time_price_steps)
+        steered = at.time_price * float(factor) if self._problem.max_mean_instructions else 0
+        return replace(at, time_price=max(steered, self._least_time_price(steps)))
+
+    def _least_time_price(self, steps: float) -> float:
+        """What one more step for every row is worth to the choice."""
+        return self._error * (self._problem.time_charge(steps + 1) - self._problem.time_charge(steps))
+
+    def _slowness(self, at: Solution) -> float:
+        """The real rows' mean instructions over their limit."""
+        limit = self._problem.max_mean_instructions
+        return mean_instructions(at.graph, hard_routing(at.graph, self._real)) / limit if limit else 0
 
     def _loss(self, at: Solution, convexity: float) -> float:
         success = self._context(at, convexity).route(at.graph).success
         return float(row_losses(success, self._rows.weights, self._rows.doubts, convexity).sum())
 
-    def _solution(self, graph: SoftGraph, price: float) -> Solution:
-        return Solution(graph, self._problem.measure(freeze(graph)), price)
+    def _solution(self, graph: SoftGraph, at: Solution) -> Solution:
+        return replace(at, graph=graph, bytes=self._problem.measure(freeze(graph)))
 
     def _context(self, at: Solution, convexity: float) -> MoveContext:
         costs = Costs(at.graph, self._problem.scales, at.price, self._ridge, self._tuning)
-        return MoveContext(**vars(self._problem), rows=self._rows, costs=costs, convexity=convexity)
+        return MoveContext(
+            **vars(self._problem), rows=self._rows, costs=costs, convexity=convexity, time_price=at.time_price
+        )

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dapgc.limits import MAX_PROGRAM_LENGTH
 from dapgc.model.graph import Graph
@@ -31,6 +34,7 @@ class Problem:
     max_instructions: int | None
     control: Control
     tuning: Tuning
+    max_mean_instructions: int | None = field(default=None, kw_only=True)
 
     def size_charge(self, size: float) -> float:
         """What so many bytes add to the logarithm of a graph's loss. Under a limit they are nearly free."""
@@ -38,23 +42,38 @@ class Problem:
         charge = tuning.charge_per_doubling * math.log2(size + tuning.free_bytes)
         return charge * (tuning.charge_share_under_a_limit if self.max_bytes else 1)
 
+    def time_charge(self, steps: float) -> float:
+        """The like for the steps that a row runs on average."""
+        return self.tuning.time_charge_per_doubling * math.log2(steps + self.tuning.free_steps)
+
 
 @dataclass(frozen=True)
 class MoveContext(Problem):
+    """`time_price` is the loss that a row of weight 1 pays for a step."""
+
     rows: RowsByClass
     costs: Costs
     convexity: float
+    time_price: float = 0.0
 
     def route(self, graph: SoftGraph, astray: bool = False) -> Routing:
         return route(graph, self.rows, self.control, astray, self.tuning.hardness)
 
     def losses(self, routing: Routing, sites: list[tuple[int, int, int, int]]) -> NodeLosses:
-        return NodeLosses.of(routing, sites, self.rows, self.convexity, self.tuning.least_swing, self.control)
+        return NodeLosses.of(
+            routing, sites, self.rows, self.convexity, self.time_price, self.tuning, self.control
+        )
 
     def edge_gains(self, graph: SoftGraph, routing: Routing, rows_per_edge: int) -> EdgeGains:
         return edge_gains(
             graph, routing, self.rows, self.convexity, self.tuning.least_flow, rows_per_edge, self.control
         )
+
+    def time_savings(self, routing: Routing) -> NDArray[np.float64]:
+        """By (edge, vertex): the price of the time that leading there would save."""
+        onward = routing.onward_steps(self.tuning.steps_per_vertex)
+        prices = self.time_price * self.rows.mass * routing.traffic
+        return prices[:, None] * (onward[routing.graph.edge_targets][:, None] - onward)
 
     def by_node(self, job: Callable[[slice], list[Outcome]], count: int, passes: int = 1) -> list[Outcome]:
         """The outcomes for `count` nodes, from jobs that each take some and make `passes` over their rows."""

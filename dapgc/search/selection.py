@@ -64,7 +64,8 @@ class HeldOut:
         return self.problem.size_charge(size) + luck * math.log2(size + tuning.free_bytes)
 
     def penalised(self, candidate: Candidate) -> float:
-        return self.level(candidate.probabilities) + self.charge(candidate.bytes)
+        charges = self.charge(candidate.bytes) + self.problem.time_charge(candidate.instructions)
+        return self.level(candidate.probabilities) + charges
 
     def room(self, candidate: Candidate) -> float:
         """How far its level is from the teacher's."""

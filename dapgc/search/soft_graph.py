@@ -74,6 +74,14 @@ class SoftGraph(Struct, frozen=True, eq=False):
         return [*(bid for team in self.teams for bid in team), *self.nodes]
 
     @property
+    def programs_by_way(self) -> list[SoftNode]:
+        """Each node for both of its edges, and then the bids."""
+        return [
+            *(node for node in self.nodes for _ in range(2)),
+            *(bid for team in self.teams for bid in team),
+        ]
+
+    @property
     def edge_targets(self) -> list[int]:
         return [self.root, *(vertex for node in self.nodes for vertex in (node.below, node.above))]
 
@@ -149,6 +157,13 @@ def classes_reached(ways: Sequence[Way], classes: int) -> NDArray[np.int32]:
         if way.target < classes:
             predicted[way.winning] = way.target
     return predicted
+
+
+def mean_instructions(graph: SoftGraph, ways: Sequence[Way]) -> float:
+    run = sum(
+        each.instructions * len(way.rows) for each, way in zip(graph.programs_by_way, ways[1:], strict=True)
+    )
+    return run / max(len(ways[0].rows), 1)
 
 
 def predict(graph: SoftGraph, rows: Rows) -> NDArray[np.int32]:

@@ -40,4 +40,5 @@ def could_pay(budget: float, swept: Sequence[Candidate], best: Candidate, held_o
     if best.bytes >= swept[-1].bytes / tuning.budget_growth and best not in swept and gain > 0:
         # Until it is well past a rival's size, a sweep need only keep gaining.
         return True
-    return held_out.level(leader.probabilities) - gain + held_out.charge(size) < held_out.penalised(best)
+    dearer = held_out.charge(size) - held_out.charge(leader.bytes)
+    return held_out.penalised(leader) - gain + dearer < held_out.penalised(best)

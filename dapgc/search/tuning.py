@@ -78,6 +78,15 @@ class Tuning:
     dearest_bypass: float = 3  # times the price; a node worth more stays, and weights go instead
     saturated_share: float = 0.5  # filling less of a budget at the lowest price, the rows need no more
 
+    # The price of a step's time
+    time_charge_per_doubling: float = 0.005  # twice the steps for a row must save this share of the loss
+    free_steps: int = 16  # scaling the inputs and the call take about so long anyway
+    steps_per_vertex: float = 1.5  # a comparison and a jump
+    least_haste: float = 0.001  # rows whose time a node changes by less loss are not worth fitting
+    short_cut_share: float = 0.3  # of an edge's rows, which a new node may send on by a quicker way
+    time_price_steps: tuple[float, float] = (0.7, 1.7)  # a round's extremes, under a limit on the mean
+    time_price_power: float = 2  # of the mean over its limit
+
     # Estimated bytes
     node_bytes: float = 4.0  # a threshold and two edges
     first_use_bytes: tuple[float, float] = (1.0, 7.0)  # to define an equality test, and a window

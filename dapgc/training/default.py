@@ -45,7 +45,16 @@ def train_default(
     measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
     tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
     tuning = tuning.with_effort(options.effort)
-    problem = Problem(scales, classes, measure, options.max_bytes, options.max_instructions, control, tuning)
+    problem = Problem(
+        scales,
+        classes,
+        measure,
+        options.max_bytes,
+        options.max_instructions,
+        control,
+        tuning,
+        max_mean_instructions=options.max_mean_instructions,
+    )
     if wanted and features:
         with suppress(Stopped):
             problem, split = weighted_for(wanted, problem, split, rng)

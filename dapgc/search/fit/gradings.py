@@ -69,11 +69,7 @@ def fit_gradings(graph: SoftGraph, rows: Rows, targets: Floats, sweeps: int, tun
     """`targets` has the probabilities to match, by class and row."""
     every = hard_routing(graph, rows)
     ways, edges, classes = every[1:], 2 * len(graph.nodes), graph.classes
-    programs = [
-        *(node for node in graph.nodes for _ in range(2)),
-        *(bid for team in graph.teams for bid in team),
-    ]
-    sharpnesses = np.array([each.sharpness for each in programs])
+    sharpnesses = np.array([each.sharpness for each in graph.programs_by_way])
     widest = np.minimum([way.margins.max(initial=1) for way in ways], tuning.graded_logits / sharpnesses)
     shifts = (
         np.rint(np.log2(widest / MAX_MARGIN_STEPS + 1e-9) + 0.2).clip(0, MAX_MARGIN_SHIFT).astype(np.int64)

@@ -32,7 +32,7 @@ from dapgc.search.scales import Reals
 from dapgc.search.soft_graph import SoftNode
 
 # The columns of the kernel's table of fits.
-_LENGTH, _THRESHOLD, _SHARPNESS, _MOST, _SEED, _SAVED, _PROFIT = range(7)
+_LENGTH, _THRESHOLD, _SHARPNESS, _MOST, _SEED, _STEP_PRICE, _SAVED, _PROFIT = range(8)
 
 
 class NodeFit(NamedTuple):
@@ -77,7 +77,7 @@ def improve(
     fits = np.array(
         [
             (len(n.steps), n.threshold, n.sharpness, *rest, 0, 0)
-            for n, *rest in zip(nodes, most_steps, seeds, strict=True)
+            for n, *rest in zip(nodes, most_steps, seeds, losses.step_prices.tolist(), strict=True)
         ],
         float,
     )
@@ -111,7 +111,7 @@ def improve(
             profit,
             results[:, start:stop],
         )
-        for node, program, (length, threshold, sharpness, _, _, saving, profit), start, stop in zip(
+        for node, program, (length, threshold, sharpness, *_, saving, profit), start, stop in zip(
             nodes, programs, fits.tolist(), ends, ends[1:], strict=False
         )
     ]
@@ -150,7 +150,9 @@ def _improve_each(
         loss = codes, rows, terms, start, stop, settings.least_curvature, sums
         length, threshold, sharpness = np.int64(fit[_LENGTH]), fit[_THRESHOLD], fit[_SHARPNESS]
         fit[_SAVED] = differentiate(steps, length, threshold, sharpness, derivatives[own], *loss)
-        fit[_PROFIT] = fit[_SAVED] - program_cost(steps, length, sharpness, by_feature, prices)
+        fit[_PROFIT] = fit[_SAVED] - program_cost(
+            steps, length, sharpness, fit[_STEP_PRICE], by_feature, prices
+        )
         for _ in range(turns):
             length, threshold, sharpness = np.int64(fit[_LENGTH]), fit[_THRESHOLD], fit[_SHARPNESS]
             seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
@@ -171,6 +173,7 @@ def _improve_each(
             for index in range(size):
                 vectors[CURRENT, index] = by_place[WEIGHTS, features[index]]
                 vectors[PRICE, index] = prices.byte * (by_feature[SHARE, features[index]] + step_bytes)
+                vectors[PRICE, index] += fit[_STEP_PRICE]
 
             damping, max_weight = 1.0, settings.max_weight
             while damping <= settings.retry_damping:
@@ -194,7 +197,7 @@ def _improve_each(
                 if taken < 0:
                     continue
                 saving = differentiate(trial, taken, cut, scale, derivatives[1 - own], *loss)
-                profit = saving - program_cost(trial, taken, scale, by_feature, prices)
+                profit = saving - program_cost(trial, taken, scale, fit[_STEP_PRICE], by_feature, prices)
                 if profit > fit[_PROFIT] or length > most or not (length or bids):
                     fit[_LENGTH], fit[_THRESHOLD], fit[_SHARPNESS] = taken, cut, scale
                     fit[_SAVED], fit[_PROFIT], own = saving, profit, 1 - own

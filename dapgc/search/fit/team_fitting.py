@@ -28,6 +28,10 @@ class TeamRows(NamedTuple):
     reach: Floats
     elsewhere: Floats
 
+    def step_price(self, context: MoveContext) -> float:
+        rows = context.rows
+        return context.time_price * float(self.reach @ (rows.weights[self.rows] + rows.doubts[self.rows]))
+
     @classmethod
     def of(cls, routing: Routing, edges: list[int], vertex: int, context: MoveContext) -> "TeamRows":
         """For a team at the end of these edges, which lead to `vertex` so far."""
@@ -142,7 +146,7 @@ def refit_team(
     factor = tuning.team_sharpening**power
     bids = {place: replace(bid, sharpness=bid.sharpness * factor) for place, bid in enumerate(team)}
     (odds, own), top = softmax.odds(factor), softmax.top * np.float32(factor)
-    totals = odds.sum(axis=0, dtype=np.float64)
+    totals, step_price = odds.sum(axis=0, dtype=np.float64), site.step_price(context)
     for place in rng.permutation(len(team)).tolist():
         # A bid competes like a node: with all of the others, whose odds are in its offsets.
         mine, others = softmax.places == place, np.maximum(totals - odds[place], 1e-13)
@@ -150,10 +154,16 @@ def refit_team(
         reach, elsewhere, rivals = site.reach[near], site.elsewhere[near], others[near].astype(np.float32)
         low, high = elsewhere + reach * ~mine[near] * own[near] / rivals, elsewhere + reach * mine[near]
         losses = NodeLosses.of_one(
-            site.rows[near], low, high, top[near] + np.log(rivals), context.rows, context.convexity
+            site.rows[near],
+            low,
+            high,
+            top[near] + np.log(rivals),
+            context.rows,
+            context.convexity,
+            step_price,
         )
         (fit,) = improve([bids[place]], losses, context, [most], [int(rng.integers(2**32))], bids=True)
-        if fit.saving < context.costs.prices.byte * context.costs.bytes(fit.node) and len(bids) > 1:
+        if fit.saving < context.costs.of(replace(fit.node, sharpness=0.0), step_price) and len(bids) > 1:
             del bids[place]
             odds[place] = 0
         else:

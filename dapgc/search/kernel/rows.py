@@ -67,6 +67,11 @@ class RowsByClass(Rows):
         vars(rows)["by_row"] = ordered
         return rows
 
+    @cached_property
+    def mass(self) -> float:
+        """The most that all rows together can lose."""
+        return float(self.weights.sum() + self.doubts.sum())
+
     @property
     def tiles(self) -> int:
         return len(self) // ROUTED_ROWS

@@ -1,4 +1,4 @@
-"""What a program costs in units of loss: a price on its bytes, and a ridge that widens its margin.
+"""What a program costs in units of loss: prices on its bytes and time, and a ridge that widens its margin.
 
 The bytes here only steer the search. Limits and reports go by the exact size of the whole graph.
 """
@@ -24,6 +24,7 @@ class Prices(NamedTuple):
     node_bytes: float
     packed_bytes: float
     packed_step_bytes: float
+    steps_per_vertex: float
 
 
 class Costs:
@@ -40,13 +41,20 @@ class Costs:
         shares = first_use / np.maximum(uses, 1) ** 2
         self.by_feature = np.array([ridge * scales.tops**2, shares, scales.variances, scales.tops])
         packed_bytes = max(used, min(len(uses), tuning.fewest_packed_features)) / 2
-        self.prices = Prices(price, tuning.node_bytes, packed_bytes, tuning.packed_step_bytes)
+        self.prices = Prices(
+            price, tuning.node_bytes, packed_bytes, tuning.packed_step_bytes, tuning.steps_per_vertex
+        )
 
-    def of(self, node: SoftNode) -> float:
-        return program_cost(node.steps, len(node.steps), node.sharpness, self.by_feature, self.prices)
+    def of(self, node: SoftNode, step_price: float = 0.0) -> float:
+        return program_cost(
+            node.steps, len(node.steps), node.sharpness, step_price, self.by_feature, self.prices
+        )
 
     def bytes(self, node: SoftNode) -> float:
-        return program_cost(node.steps, len(node.steps), 0.0, self.by_feature, self.prices) / self.prices.byte
+        return (
+            program_cost(node.steps, len(node.steps), 0.0, 0.0, self.by_feature, self.prices)
+            / self.prices.byte
+        )
 
 
 def estimated_bytes(graph: SoftGraph, scales: Scales, tuning: Tuning) -> float:
@@ -69,10 +77,16 @@ def estimated_bytes(graph: SoftGraph, scales: Scales, tuning: Tuning) -> float:
 
 
 @jit()
-def program_cost(steps: Steps, length: int, sharpness: float, by_feature: Reals, prices: Prices) -> float:
+def program_cost(
+    steps: Steps, length: int, sharpness: float, step_price: float, by_feature: Reals, prices: Prices
+) -> float:
     packed = prices.packed_bytes + prices.packed_step_bytes * length
     size, squares = prices.node_bytes + (packed if packed < length else length), 0.0
     for index in range(length):
         size += by_feature[SHARE, steps[index, FEATURE]]
         squares += by_feature[RIDGE, steps[index, FEATURE]] * steps[index, WEIGHT] * steps[index, WEIGHT]
-    return prices.byte * size + sharpness * sharpness * squares / 2
+    return (
+        prices.byte * size
+        + step_price * (length + prices.steps_per_vertex)
+        + sharpness * sharpness * squares / 2
+    )

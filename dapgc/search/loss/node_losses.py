@@ -33,11 +33,13 @@ from dapgc.search.kernel.simd import (
     total,
 )
 from dapgc.search.loss.soft_routing import CERTAIN, Blocks, Integers, Routing, Slots
+from dapgc.search.scales import Reals
+from dapgc.search.tuning import Tuning
 
 Indices = NDArray[np.uint32]
 
 # The rows of `NodeLosses.terms`.
-WEIGHT, RISE, DOUBT, DOUBT_RISE, OFFSET, GAIN, TERMS = range(7)
+WEIGHT, RISE, DOUBT, DOUBT_RISE, HASTE, OFFSET, GAIN, TERMS = range(8)
 # The rows that `differentiate` fills.
 SAVING, SLOPE, CURVATURE = range(3)
 
@@ -52,12 +54,14 @@ class NodeLosses:
     """For each of several nodes, the `rows[starts[n]:starts[n + 1]]` whose loss depends on it.
 
     They ascend, and fill whole vectors. Sending a share `g` of one above saves `weight * log(1 + rise * g)`
-    of loss, and the like for its doubt. All of it saves its gain. Its offset comes off the logit of `g`.
+    of loss, the like for its doubt, and `haste * g` in time. All of it saves its gain. Its offset comes off
+    the logit of `g`. `step_prices` has the loss that each node's rows pay for the time of a step.
     """
 
     starts: Integers
     rows: Indices
     terms: Floats
+    step_prices: Reals
 
     @classmethod
     def of_one(
@@ -68,11 +72,13 @@ class NodeLosses:
         offsets: Floats | float,
         rows: RowsByClass,
         convexity: float,
+        step_price: float = 0.0,
     ) -> "NodeLosses":
         """For a node that gives these rows the success `low` below and `high` above."""
         count = len(chosen)
         size = -(-count // LANES) * LANES
-        losses = cls(np.array([0, size]), np.empty(size, np.uint32), np.zeros((TERMS, size), np.float32))
+        room = np.empty(size, np.uint32), np.zeros((TERMS, size), np.float32)
+        losses = cls(np.array([0, size]), *room, np.array([step_price]))
         losses.rows[:count], losses.rows[count:] = chosen, chosen[-1:]
         losses.terms[RISE, :count], losses.terms[DOUBT_RISE, :count] = low, high
         losses.terms[OFFSET, :count] = offsets
@@ -87,7 +93,8 @@ class NodeLosses:
         sites: list[tuple[int, int, int, int]],
         rows: RowsByClass,
         convexity: float,
-        least_swing: float,
+        time_price: float,
+        tuning: Tuning,
         control: Control,
     ) -> "NodeLosses":
         """A site is a node's two edges and its two successors.
@@ -104,9 +111,12 @@ class NodeLosses:
             control.scratch("swayed rows", (size,), np.uint32),
             control.scratch("terms", (TERMS, size), np.float32),
         )
-        losses = cls(np.zeros(len(table) + 1, np.int64), *room)
+        reach = routing.traffic[table[:, 0]] + routing.traffic[table[:, 1]] * (table[:, 1] >= 0)
+        onward = routing.onward_steps(tuning.steps_per_vertex)
+        hastes = time_price * (onward[table[:, 2]] - onward[table[:, 3]])
+        losses = cls(np.zeros(len(table) + 1, np.int64), *room, time_price * rows.mass * reach)
         arrays = routing.blocks, routing.values, routing.flows, routing.success, rows.weights, rows.doubts
-        _collect(*arrays, table, least_swing, losses.starts, *room)
+        _collect(*arrays, table, hastes, tuning.least_swing, tuning.least_haste, losses.starts, *room)
         _to_terms(convexity, int(losses.starts[-1]), losses.terms)
         return losses
 
@@ -127,7 +137,9 @@ def _collect(
     weights: Floats,
     doubts: Floats,
     sites: Integers,
+    hastes: Reals,
     least_swing: float,
+    least_haste: float,
     starts: Integers,
     rows: Indices,
     terms: Floats,
@@ -150,13 +162,15 @@ def _collect(
                     load(success, at) - load(blocks, (above, row)) * rise,
                     load(success, at) + load(blocks, (below, row)) * rise,
                 )
-                excess = absolute(high - low) - least_swing
+                haste = (load(blocks, (below, row)) + load(blocks, (above, row))) * (hastes[site] / CERTAIN)
+                excess = maximum(absolute(high - low) - least_swing, absolute(haste) - least_haste)
                 if count_positive(excess):
                     store(rows, count, pack(counting_from(at), excess))
                     store(terms, (WEIGHT, count), pack(load(weights, at), excess))
                     store(terms, (DOUBT, count), pack(load(doubts, at), excess))
                     store(terms, (RISE, count), pack(low, excess))
                     store(terms, (DOUBT_RISE, count), pack(high, excess))
+                    store(terms, (HASTE, count), pack(haste * (load(weights, at) + load(doubts, at)), excess))
                     count += count_positive(excess)
         store(rows, count, zero + rows[count - 1 if count else 0])
         for term in range(OFFSET):
@@ -173,7 +187,7 @@ def _to_terms(convexity: float, count: int, terms: Floats) -> None:
     for index in range(0, count, LANES):
         low = minimum(maximum(load(terms, (RISE, index)), 0), 1)
         high = minimum(maximum(load(terms, (DOUBT_RISE, index)), 0), 1)
-        gain = splat(float32(0))
+        gain = load(terms, (HASTE, index))
         for term in (WEIGHT, DOUBT):
             weight, ratio = load(terms, (term, index)) * unit, (1 + convexity * high) / (1 + convexity * low)
             store(terms, (term, index), weight)
@@ -208,7 +222,7 @@ def differentiate(
         while index < stop and rows[index] < block + SUM_ROWS:
             derivatives[SLOPE, index - uint64(start)] = sums[rows[index] % uint32(SUM_ROWS)]
             index += uint64(1)
-    zero = saved = splat(float32(0))
+    saved = splat(float32(0))
     for at in range(stop - start - LANES, -1, -LANES):
         gate = 1 / (
             1
@@ -216,7 +230,9 @@ def differentiate(
                 load(terms, (OFFSET, start + at)) - (load(derivatives, (SLOPE, at)) - threshold) * sharpness
             )
         )
-        saving = slope = curvature = steepness = zero
+        saving = load(terms, (HASTE, start + at)) * gate
+        slope = saving * (1 - gate)
+        curvature, steepness = slope * (2 * gate - 1), absolute(slope)
         for term in (WEIGHT, DOUBT):
             rise = load(terms, (term + 1, start + at))
             weight = load(terms, (term, start + at))

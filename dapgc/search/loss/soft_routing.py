@@ -39,11 +39,24 @@ class Routing:
     is all zeros, and they last until this thread routes again. `traffic` is each edge's share of the rows.
     """
 
+    graph: SoftGraph
     blocks: Blocks
     values: Slots
     flows: Slots
     success: Floats
     traffic: NDArray[np.float64]
+
+    def onward_steps(self, steps_per_vertex: float) -> NDArray[np.float64]:
+        """The mean that a row runs from each vertex on."""
+        graph, traffic = self.graph, (self.traffic + 1e-9).tolist()
+        onward = [0.0] * graph.vertices
+        for vertex, team in enumerate(graph.teams, graph.classes):
+            onward[vertex] = sum(len(bid.steps) + steps_per_vertex for bid in team)
+        for position, node in reversed(list(enumerate(graph.nodes))):
+            below, above = traffic[2 * position + 1 : 2 * position + 3]
+            later = (below * onward[node.below] + above * onward[node.above]) / (below + above)
+            onward[graph.leaves + position] = len(node.steps) + steps_per_vertex + later
+        return np.array(onward)
 
     def value(self, vertex: int) -> Floats:
         return self.blocks[self.values[:, vertex]].ravel() * np.float32(1 / CERTAIN)
@@ -85,7 +98,7 @@ def route(graph: SoftGraph, rows: RowsByClass, control: Control, astray: bool, h
     traffics = control.map(
         job, control.spans(tiles, len(success) * len(programs) / _FEWEST_CELLS_FOR_THREADS)
     )
-    return Routing(blocks, values, flows, success, sum(traffics[1:], traffics[0]) / len(success))
+    return Routing(graph, blocks, values, flows, success, sum(traffics[1:], traffics[0]) / len(success))
 
 
 @jit()

@@ -37,8 +37,10 @@ def grow(
     before, onward = path_lengths(graph)
     spent = before[:, None] + np.maximum(onward, onward[wiring.targets][:, None])
     allowed = wiring.acyclic() & (spent < (context.max_instructions or np.inf))
-    purity = table.helps / (table.helps + np.abs(table.hurts) + 1e-9)
-    scores = allowed * table.helps / (1 + tuning.traffic_penalty * routing.traffic[:, None]) * np.sqrt(purity)
+    # Only some of an edge's rows would take a short cut.
+    helps = table.helps + context.time_savings(routing).clip(min=0) * tuning.short_cut_share
+    purity = helps / (helps + np.abs(table.hurts) + 1e-9)
+    scores = allowed * helps / (1 + tuning.traffic_penalty * routing.traffic[:, None]) * np.sqrt(purity)
     # Gumbel noise on the logarithm.
     scores /= rng.standard_exponential(scores.shape, np.float32).clip(min=1e-9) ** tuning.site_noise
     edges = np.argsort(-scores.max(axis=1), kind="stable")[:tries].tolist()

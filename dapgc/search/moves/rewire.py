@@ -1,6 +1,7 @@
 """Rewiring the edges of a graph, and pruning it."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,20 @@ from dapgc.search.problem import MoveContext
 from dapgc.search.soft_graph import SoftGraph
 
 
-def rewire(graph: SoftGraph, context: MoveContext, excess: float = 0) -> tuple[SoftGraph, float]:
+class Rewired(NamedTuple):
+    """With the worth of a byte in the last vertex to go, and the mean steps of a row beforehand."""
+
+    graph: SoftGraph
+    marginal: float
+    steps: float
+
+
+def rewire(graph: SoftGraph, context: MoveContext, excess: float = 0) -> Rewired:
     """Point edges at better vertices, and route round nodes and teams that do not pay for their bytes."""
-    table = context.edge_gains(graph, context.route(graph, astray=True), context.tuning.rows_to_rewire)
+    routing = context.route(graph, astray=True)
+    table = context.edge_gains(graph, routing, context.tuning.rows_to_rewire)
     wiring = Wiring(graph, context.max_instructions)
-    savings = np.where(wiring.acyclic(), table.helps - table.hurts, -np.inf)
+    savings = np.where(wiring.acyclic(), table.helps - table.hurts + context.time_savings(routing), -np.inf)
     price = context.costs.prices.byte
     least = context.tuning.least_rewiring_bytes * price
     proposals = [
@@ -46,4 +56,5 @@ def rewire(graph: SoftGraph, context: MoveContext, excess: float = 0) -> tuple[S
             changed |= changes
             relied_on |= needs
             excess, marginal = excess - size, worth
-    return wiring.graph(), marginal if excess <= 0 else price * context.tuning.dearest_bypass
+    marginal = marginal if excess <= 0 else price * context.tuning.dearest_bypass
+    return Rewired(wiring.graph(), marginal, float(routing.onward_steps(0)[graph.root]))

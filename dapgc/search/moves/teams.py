@@ -45,6 +45,10 @@ def grow_team(graph: SoftGraph, context: MoveContext, rng: np.random.Generator) 
     ]
     grown = tidy(graph.classes, targets[0], nodes, [*graph.teams, team])
     before, after = (sum(map(context.costs.of, each.programs)) for each in (graph, grown))
+    own_steps = sum(len(bid.steps) + tuning.steps_per_vertex for bid in team)
+    after += site.step_price(context) * (
+        own_steps - routing.onward_steps(tuning.steps_per_vertex)[graph.edge_targets[edge]]
+    )
     pays = (
         team_loss(team, site, context) + after + tuning.team_margin * sum(map(context.costs.of, team))
         < loss + before
