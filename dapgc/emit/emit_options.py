@@ -14,21 +14,35 @@ INT_TYPES = {
     "uint16": (0, 2**16 - 1),
     "uint8": (0, 255),
 }
+# The chips that C can be printed for alone.
+C_CHIPS = ("cortex-m0", "cortex-m4", "avr")
+# C between the two forms. It needs a number as well, so it is not one of them.
+MIXED = "mixed"
 # For a self-test: a raw value for each slot, and the class that the row must get.
 KnownAnswer = tuple[Sequence[float], int]
 
 
 @dataclass(frozen=True)
 class EmitOptions:
-    """`optimize` and `int_type` shape the C alone."""
+    """All but `name` and `self_test` shape the C alone. Without a `chip` it is portable.
+
+    In the mixed form, the `coded` vertices that save the most time for their flash are code, and the rest are
+    a table. With none it is the size form, and with as many as the plan has it is the speed form.
+    """
 
     name: str = "model"
     optimize: str = "speed"
     self_test: bool = False
     int_type: str = "int32"
+    chip: str | None = None
+    coded: int = 0
 
     def __post_init__(self) -> None:
-        if self.optimize not in FORMS:
-            raise DapgcError(f"optimize must be {' or '.join(FORMS)}, not {self.optimize!r}")
+        if self.optimize not in (*FORMS, MIXED):
+            raise DapgcError(f"optimize must be {', '.join(FORMS)} or {MIXED}, not {self.optimize!r}")
+        if self.chip not in (None, *C_CHIPS):
+            raise DapgcError(f"the chip must be one of {', '.join(C_CHIPS)}, not {self.chip!r}")
+        if self.coded < 0 or (self.coded and self.optimize != MIXED):
+            raise DapgcError(f"coded counts the vertices that are code in the {MIXED} form alone")
         if self.int_type not in INT_TYPES:
             raise DapgcError(f"the integer type must be one of {', '.join(INT_TYPES)}, not {self.int_type!r}")

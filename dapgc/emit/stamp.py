@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dapgc.emit.emit_options import INT_TYPES, EmitOptions
+from dapgc.emit.emit_options import C_CHIPS, INT_TYPES, MIXED, EmitOptions
 from dapgc.emit.targets import FORMS, TARGETS
 from dapgc.errors import DapgcError
 from dapgc.files import write_atomically
 from dapgc.model import Model
 
 _STAMP = re.compile(
-    rf"dapgc: lang=(\w+) name=(\w+) optimize=({'|'.join(FORMS)}) "
+    rf"dapgc: lang=(\w+) name=(\w+) optimize=({'|'.join(FORMS)}|{MIXED}) (?:(?<={MIXED} )coded=(\d{{1,9}}) )?"
+    rf"(?:chip=({'|'.join(C_CHIPS)}) )?"
     rf"int-type=({'|'.join(INT_TYPES)}) self-test=(yes|no) model=(\w+) interface=(\w+) text=(\w+)"
 )
 _BLANK = "0" * 16
@@ -31,8 +32,11 @@ class Stamp:
 
 
 def stamped(text: str, model: Model, lang: str, options: EmitOptions) -> str:
+    coded = f"coded={options.coded} " if options.optimize == MIXED else ""
+    chip = f"chip={options.chip} " if options.chip else ""
     line = (
-        f"dapgc: lang={lang} name={options.name} optimize={options.optimize} int-type={options.int_type} "
+        f"dapgc: lang={lang} name={options.name} optimize={options.optimize} {coded}{chip}"
+        f"int-type={options.int_type} "
         f"self-test={'yes' if options.self_test else 'no'} model={model.hash} "
         f"interface={model.interface_hash} text={_BLANK}"
     )
@@ -45,11 +49,10 @@ def read_stamp(text: str) -> Stamp | None:
     found = _STAMP.search(text)
     if not found:
         return None
-    lang, name, optimize, int_type, self_test, model_hash, interface_hash, digest = found.groups()
-    edited = _digest(text[: found.start(8)] + _BLANK + text[found.end(8) :]) != digest
-    return Stamp(
-        lang, EmitOptions(name, optimize, self_test == "yes", int_type), model_hash, interface_hash, edited
-    )
+    lang, name, optimize, coded, chip, int_type, self_test, model, interface, digest = found.groups()
+    edited = _digest(text[: found.end() - len(digest)] + _BLANK + text[found.end() :]) != digest
+    options = EmitOptions(name, optimize, self_test == "yes", int_type, chip, int(coded or 0))
+    return Stamp(lang, options, model, interface, edited)
 
 
 def _digest(text: str) -> str:

@@ -33,7 +33,8 @@ def render_c(
     check_int_type(plan, options.int_type)
     features = {index: value.feature for index, value in plan.values.items()}
     # The speed form can print features that the table has no record for, and then states no size.
-    has_table = options.optimize == "size" or all(map(fits_table, features.values()))
+    as_table = options.optimize != "speed" and options.coded < len(plan.vertices)
+    has_table = as_table or all(map(fits_table, features.values()))
     layout = lay_out(plan.decisions, model.features, plan.bidding) if plan.vertices and has_table else None
     scalings = [feature.scaling for feature in features.values() if feature.scaling]
     integers = integer_range(model, options.int_type)
@@ -64,7 +65,7 @@ def render_c(
         values["parts"] = in_pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels))
     if not plan.vertices:
         values["form"] = "c/constant.j2"
-    elif layout and options.optimize == "size":
+    elif layout and as_table:
         values |= size_form(plan, layout, name)
     else:
         values |= speed_form(plan, name, integers.missing is not None)
