@@ -130,6 +130,13 @@ class Tuning:
     new_team_refits: int = 2  # before it is judged
     team_margin: float = 0.25  # of its cost, since it is harder to improve than what it replaces
 
+    # Choosing columns under a limit
+    column_rows: tuple[int, int] = (1024, 2048)  # that are judged, and that vote; time is their product
+    column_widths: tuple[float, ...] = (0.4, 1.2)  # of a column's kernel, in its standard deviations
+    width_step: float = 1.3  # by which all the chosen widths may change together
+    columns_to_try_again: int = 16  # the best of last time; the rest seldom overtake them
+    most_columns_to_exchange: int = 12  # among more, no one column matters much
+
     # The pair screen
     screen_rows: int = 2048  # its matrix product grows with these
     screen_features: int = 4096  # and with the square of these
@@ -227,16 +234,24 @@ class Tuning:
         )
 
     def under_a_limit(self, size: int) -> "Tuning":
-        """A limit asks for the most accurate model, so it gets more work. A larger `size` settles later."""
+        """A limit asks for the most accurate model, so it gets more work.
+
+        A graph of a larger `size` needs more rounds to settle, but past 4 KB they would take minutes.
+        """
+        rounds = min(max(math.log2(size / 64), 2), 4, max(16_384 / size, 1))
         return replace(
             self._for_deciding(),
             growing_rounds=self.growing_rounds * 4 // 3,
-            refining_rounds=round(self.refining_rounds * min(max(math.log2(size / 64), 2), 4)),
+            refining_rounds=round(self.refining_rounds * rounds),
             cycles_spared_by_a_kernel=1,
             refining_rows_share=self.refining_rows_share * 5 / 3,
             most_rows_for_a_kernel=self.most_rows_for_a_kernel * 2,
             kernel_centres=self.kernel_centres * 3,
         )
+
+    def under_a_time_limit(self) -> "Tuning":
+        """Twins trade bytes for time. The price of time holds a graph back even where bytes are free."""
+        return replace(self, twins_per_room=1.0, twin_share_of_cost=0.1, saturated_share=0.0)
 
     def with_effort(self, effort: int) -> "Tuning":
         """For about `effort` times the time: more rounds, on more rows, from a teacher that trains longer."""

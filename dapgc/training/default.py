@@ -44,6 +44,7 @@ def train_default(
     split, estimate = split_rows(source, validation, wanted is not None, rng)
     measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
     tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
+    tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning
     tuning = tuning.with_effort(options.effort)
     problem = Problem(
         scales,
