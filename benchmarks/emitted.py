@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from benchmarks import emitted_peers as peers
 from benchmarks import emitted_sources as sources
 from benchmarks.common import Result, best_seconds, table_path, trained
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.python.module_parts import script_rows
 from dapgc.emit.rendering import render
@@ -25,7 +27,6 @@ from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
 from dapgc.table import read_table
 from dapgc.verify.cases import integer_rows
-from dapgc.verify.runners.chips import CHIPS, Firmware
 from dapgc.verify.runners.scripts import load_module
 from dapgc.verify.visits import walk
 

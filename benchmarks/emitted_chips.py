@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.common import Result, table_path, trained
+from dapgc.chips.catalog import CHIPS
 from dapgc.table import read_table
 from dapgc.verify import verify
-from dapgc.verify.runners.chips import CHIPS
 
 BUDGETS = {"penguins": None, "pendigits": 1024, "adult": 1024}
 _TEST_ROWS = 500

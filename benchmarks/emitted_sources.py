@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from benchmarks.common import CACHE
 from benchmarks.emitted_peers import Int8Network, cached
-from dapgc.verify.runners.chips import CHIPS, Firmware
-from dapgc.verify.runners.tools import build
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
+from dapgc.chips.tools import build
 
 # Importing emlearn turns every floating-point warning in the process into an error.
 with np.errstate():

@@ -5,11 +5,12 @@ import ctypes
 import numpy as np
 import pytest
 
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware, digest_of
 from dapgc.model.features import Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op
 from dapgc.verify import verify
-from dapgc.verify.runners.chips import CHIPS, Firmware, digest_of
 from tests.emitted import (
     FORMS,
     STRICT,

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
 from dapgc.model.features import Window
 from dapgc.model.graph import Bid, Grading, Graph, Node, ScoreTerm, Step, Team
 from dapgc.model.ops import LINEAR_OPS, Op
-from dapgc.verify.runners.chips import CHIPS, Firmware
 from tests.emitted import (
     FORMS,
     as_integers,

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.verify import known_answers, verify
-from dapgc.verify.runners.chips import CHIPS, Firmware
 from tests.random_models import random_model
 from tests.verify_models import RARE, emit_with_edit, miscompile, rare_model, with_other_operator
 

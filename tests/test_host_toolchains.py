@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
+from dapgc.chips.tools import RUNTIME, split_words
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
 from dapgc.errors import DapgcError
 from dapgc.verify import verify
 from dapgc.verify.runners.host import find_compiler
-from dapgc.verify.runners.tools import RUNTIME, split_words
 from tests.emitted import run
 from tests.verify_models import rare_model
 

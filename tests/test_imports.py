@@ -16,6 +16,7 @@ LAYERS = [
     "search",
     "lowering",
     "predictor emit",
+    "chips",
     "verify training views",
     "api",
     "estimator cli",

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from dapgc.chips.catalog import CHIPS
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
@@ -13,7 +14,6 @@ from dapgc.model import Point
 from dapgc.model.graph import Step, Team
 from dapgc.model.ops import Op
 from dapgc.verify import known_answers, verify
-from dapgc.verify.runners.chips import CHIPS
 from tests.random_models import random_model, random_rows
 from tests.verify_models import centroid_model, emit_with_edit, miscompile, with_bid, with_node
 

@@ -53,7 +53,7 @@ def emit(model: str, point: int | None, output: str, name: str | None, quiet: bo
 
 
 def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    from dapgc.verify.runners.tools import split_words
+    from dapgc.chips.tools import split_words
 
     try:
         return [flag for text in given for flag in split_words(text)]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.chips.catalog import CHIPS
 from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
@@ -22,7 +23,6 @@ from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
 from dapgc.verify.coverage import CoverageTally
 from dapgc.verify.inputs.generated import batch_rows, generated_rows
-from dapgc.verify.runners.chips import CHIPS
 from dapgc.verify.subjects import Subject, gather
 from dapgc.verify.verdict import Check, Verdict
 from dapgc.wording import counted

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.chips.tools import RUNTIME, UNFORCED_INLINING, build, run_tool, split_words, support_flags
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison
 from dapgc.verify.runners.child import LOADED
-from dapgc.verify.runners.tools import RUNTIME, UNFORCED_INLINING, build, run_tool, split_words, support_flags
 from dapgc.verify.subjects import Subject
 
 _CHILD_SECONDS = 60

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.chips.catalog import Chip
+from dapgc.chips.firmware import SECTIONS, ChipRun, Firmware, digest_of
+from dapgc.chips.tools import UNFORCED_INLINING, TooLargeError
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
-from dapgc.verify.runners.chips import SECTIONS, Chip, ChipRun, Firmware, digest_of
-from dapgc.verify.runners.tools import UNFORCED_INLINING, TooLargeError
 from dapgc.verify.subjects import Subject
 from dapgc.verify.verdict import Usage
 

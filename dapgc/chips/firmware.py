@@ -1,7 +1,6 @@
 """Cross-compiling C and running one of its entry points on an emulated microcontroller."""
 
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.errors import DapgcError
-from dapgc.verify.runners.tools import RUNTIME, Command, TooLargeError, build, run_tool, support_flags
+from dapgc.chips.catalog import Chip
+from dapgc.chips.tools import RUNTIME, Command, TooLargeError, build, run_tool, support_flags
 
 _TOO_LONG = 2**32 - 1
 _HARNESS_STACK = 160
@@ -18,57 +17,6 @@ _HARNESS_STACK = 160
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
 _QEMU_OPTIONS = "-display none -monitor none -serial none -nic none -semihosting -icount shift=8"
 _OUT_OF_RAM = "the model and one row do not fit the chip's RAM"
-
-
-@dataclass(frozen=True)
-class Chip:
-    """`board` is the emulator's machine and its options. On AVR it follows the `-mmcu` flag instead."""
-
-    name: str
-    triple: str
-    flags: tuple[str, ...]
-    emulator: str
-    packages: str
-    cost_unit: str
-    board: tuple[str, ...] = ()
-    megahertz: int = 16
-    flash_bytes: int = 0
-
-    @property
-    def compiler(self) -> str:
-        return f"{self.triple}-gcc"
-
-    def require_tools(self) -> None:
-        absent = [tool for tool in (self.compiler, self.emulator) if not shutil.which(tool)]
-        if absent:
-            raise DapgcError(
-                f"{self.name} needs {' and '.join(absent)}; on Debian or Ubuntu: apt install {self.packages}"
-            )
-
-
-def _cortex(name: str, flags: str, board: str, megahertz: int, flash_bytes: int) -> Chip:
-    return Chip(
-        name,
-        "arm-none-eabi",
-        ("-mthumb", f"-mcpu={name}", *flags.split()),
-        "qemu-system-arm",
-        "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm",
-        "instructions",
-        tuple(board.split()),
-        megahertz,
-        flash_bytes,
-    )
-
-
-_ROOMY_MICROBIT = f"microbit -global nrf51-soc.flash-size={2**26} -global nrf51-soc.sram-size={2**20}"
-CHIPS = {
-    chip.name: chip
-    for chip in (
-        _cortex("cortex-m0", "", _ROOMY_MICROBIT, 16, 2**26),
-        _cortex("cortex-m4", "-mfloat-abi=hard -mfpu=fpv4-sp-d16", "mps2-an386", 25, 2**22),
-        Chip("avr", "avr", ("-mmcu=atmega1284p",), "simavr", "gcc-avr avr-libc simavr", "cycles"),
-    )
-}
 
 
 @dataclass(frozen=True)

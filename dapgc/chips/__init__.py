@@ -1,0 +1,1 @@
+"""What C costs on a microcontroller: compiled by its own toolchain, emulated, and bounded."""
