@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
 from dapgc.errors import DapgcError
-from dapgc.limits import MAX_PROGRAM_LENGTH
+from dapgc.limits import MAX_COLUMNS, MAX_PROGRAM_LENGTH
 
 _MOST_PAPER_NODES = 10_000
 
@@ -48,6 +48,7 @@ class SearchOptions:
     max_mean_instructions: int | None = _setting(
         None, _up_to(2**31), "A limit on the training rows' mean path."
     )
+    max_columns: int | None = _setting(None, _up_to(MAX_COLUMNS), "Read at most N columns.")
     time: float | None = _setting(None, 1e9, "A limit on the search.", "SECONDS")
     effort: int = _setting(1, _up_to(1000), "Search about N times as long, for a better model of its size.")
     min_recall: Mapping[Any, float] | None = None

@@ -67,7 +67,7 @@ def test_node_losses_and_their_derivatives_foretell_the_loss(shape):
     context = MoveContext(**vars(problem), rows=rows, costs=costs, convexity=CONVEXITY)
     sites = [(2 * at + 1, 2 * at + 2, node.below, node.above) for at, node in enumerate(nodes)]
     routing = route(graph, rows, problem.control, False, 1)
-    losses = NodeLosses.of(routing, sites, rows, CONVEXITY, swing, problem.control)
+    losses = NodeLosses.of(routing, sites, rows, CONVEXITY, 0, problem.tuning, problem.control)
     now = slow_losses(graph, rows, CONVEXITY)
     for at, fit in enumerate(improve(nodes, losses, context, [9] * len(nodes), [0] * len(nodes), 0)):
         node, step = nodes[at], 0.01

@@ -128,7 +128,10 @@ class BudgetSearch:
 
     def _unless_stuck(self, own: Solution, others: Sequence[Solution]) -> Solution:
         """It was the `others` that were scored, so one of them replaces a constant or a clearly worse fit."""
-        if not (others := [at for at in others if at.bytes]):
+        # Under a limit on columns, a fold may have read some that the final rows leave blank.
+        codes = self._split.final.codes
+        others = [at for at in others if at.bytes and all(codes[each].any() for each in at.graph.features)]
+        if not others:
             return own
         fitted, *rivals = (accuracy(at.graph, self._split.final) for at in (own, *others))
         lead = self._tuning.stuck_standard_errors * self.held_out.standard_error(fitted)

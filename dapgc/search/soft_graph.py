@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dapgc.model.arrays import Positions, rows_by_edge
 from dapgc.model.graph import Bid, Grading, Graph, Leaf, Node, Successor, Team, instruction_count
 from dapgc.model.ops import MAX_ACCUMULATOR
-from dapgc.search.kernel.accumulate import accumulators, to_program
+from dapgc.search.kernel.accumulate import FEATURE, accumulators, to_program
 from dapgc.search.kernel.rows import Rows
 
 _NO_MARGINS = np.empty(0, np.int32)
@@ -72,6 +72,10 @@ class SoftGraph(Struct, frozen=True, eq=False):
     def programs(self) -> list[SoftNode]:
         """The bids, and then the nodes."""
         return [*(bid for team in self.teams for bid in team), *self.nodes]
+
+    @property
+    def features(self) -> set[int]:
+        return {feature for each in self.programs for feature in each.steps[:, FEATURE].tolist()}
 
     @property
     def programs_by_way(self) -> list[SoftNode]:

@@ -132,9 +132,13 @@ class Tuning:
 
     # Choosing columns under a limit
     column_rows: tuple[int, int] = (1024, 2048)  # that are judged, and that vote; time is their product
-    column_widths: tuple[float, ...] = (0.4, 1.2)  # of a column's kernel, in its standard deviations
+    column_widths: tuple[float, ...] = (0.3, 1.0)  # of a column's kernel, in its standard deviations
+    column_prior_votes: float = 0.5  # shared as the classes are, against the nearest row's 1
     width_step: float = 1.3  # by which all the chosen widths may change together
     columns_to_try_again: int = 16  # the best of last time; the rest seldom overtake them
+    column_exchanges: int = 24  # one by one, columns often end in a set that no single exchange improves
+    column_finalists: int = 10  # sets whose order on one sample is mostly luck
+    final_column_votes: int = 6  # samples on which they meet
     most_columns_to_exchange: int = 12  # among more, no one column matters much
 
     # The pair screen

@@ -12,6 +12,7 @@ from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
 from dapgc.search.budgets import BudgetSearch
 from dapgc.search.checkpoint import Checkpoint
+from dapgc.search.column_choice import choose_columns
 from dapgc.search.control import Control, Stopped
 from dapgc.search.operating_point import at_operating_point, weighted_for
 from dapgc.search.problem import Problem
@@ -19,6 +20,7 @@ from dapgc.search.scales import Scales
 from dapgc.search.soft_graph import predict
 from dapgc.search.tuning import DEFAULT_TUNING, Tuning
 from dapgc.training.encoded import EncodedTable, split_rows
+from dapgc.training.narrowing import narrowed
 from dapgc.training.points import Confusion, confusion, share
 from dapgc.training.weights import operating_point
 
@@ -42,6 +44,12 @@ def train_default(
         raise DapgcError(f"the validation table needs rows of {label!r} and rows of another label")
     rng = np.random.default_rng(options.seed)
     split, estimate = split_rows(source, validation, wanted is not None, rng)
+    needs = [frozenset(feature.slots) for feature in features]
+    if options.max_columns and len(frozenset().union(*needs)) > options.max_columns:
+        settings = needs, Scales.of(features, split.final), options.max_columns, control, tuning, rng
+        with suppress(Stopped):
+            kept, split = narrowed(split, lambda rows: choose_columns(rows, *settings))
+            features = tuple(features[index] for index in kept)
     measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
     tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
     tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning

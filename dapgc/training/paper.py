@@ -6,7 +6,7 @@ from dapgc.options import TrainOptions
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
 from dapgc.search.paper.evolve import evolve
-from dapgc.search.soft_graph import accuracy, freeze, predict
+from dapgc.search.soft_graph import accuracy, freeze, hard_routing, mean_instructions, predict
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import confusion, share
 
@@ -30,7 +30,14 @@ def train_paper(
         frozen = freeze(graph, rows)
         size = size_in_bytes(frozen, source.features)
         curve.append(Round(size, share(fitted), None if judge is None else share(accuracy(graph, judge))))
-        if size <= (options.max_bytes or size) and frozen.longest_path <= (options.max_instructions or 2**31):
+        columns = {slot for index in frozen.used_features for slot in source.features[index].slots}
+        limited = (
+            (size, options.max_bytes),
+            (frozen.longest_path, options.max_instructions),
+            (mean_instructions(graph, hard_routing(graph, rows)), options.max_mean_instructions),
+            (len(columns), options.max_columns),
+        )
+        if all(limit is None or amount <= limit for amount, limit in limited):
             judged = () if judge is None else confusion(judge.classes, predict(graph, judge))
             front = [
                 *(each for each in front if each[0] < size),

@@ -35,7 +35,7 @@ def interaction(
     keys = np.abs(gains) / rng.exponential(size=len(gains))
     sample = rows[np.concatenate([side[np.argsort(-keys[side])[:each]] for side in sides])]
     features = rng.permutation(len(codes))[: tuning.screen_features]
-    pair = _strongest_pair(
+    pair = strongest_pair(
         context.rows.by_row[sample][:, features], np.arange(2 * each) < each, context.control
     )
     if pair is None:
@@ -60,7 +60,7 @@ def interaction(
     return Quadrants((split(0, -1, -2), split(1, low, high), split(1, high, low)), float(savings.max()))
 
 
-def _strongest_pair(values: np.ndarray, targets: np.ndarray, control: Control) -> tuple[int, int] | None:
+def strongest_pair(values: np.ndarray, targets: np.ndarray, control: Control) -> tuple[int, int] | None:
     centred = values - values.mean(axis=0, dtype=np.float32)
     # Dividing by the fourth moment's root as well keeps rare features from winning on a few rows.
     centred /= np.sqrt(np.sqrt(np.square(np.square(centred)).mean(axis=0))) + np.float32(1e-6)
