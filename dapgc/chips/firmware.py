@@ -49,9 +49,17 @@ class Firmware:
 
     def footprint(self, entry: str) -> tuple[int, int]:
         """Flash and static RAM bytes of `entry` and all that it needs, library routines included."""
-        image = self._link([], "-nostartfiles", f"-Wl,--entry={entry},--undefined={entry}")
-        text, data, bss = self._sizes(image)
+        text, data, bss = self._sizes(self._link_alone(entry))
         return text + data, data + bss
+
+    def worst_case(self, entry: str, known: Sequence[Mapping[int, int]] = ({},)) -> int:
+        """A bound on the cost of `entry` for every input, or UnboundedError.
+
+        `known` has, for each of its pointer arguments, the bytes behind it that are known, by offset.
+        """
+        from dapgc.chips.worst_case import worst_case
+
+        return worst_case(self._link_alone(entry), known)
 
     def compile_support(self, name: str, defines: Mapping[str, object], *flags: str) -> Path:
         """Compile a file of the harness."""
@@ -89,6 +97,9 @@ class Firmware:
         inputs = ["-xnone", *objects, *self.objects, "-lm"]
         build([self.chip.compiler, *self.flags, "-w", "-Wl,--gc-sections", *flags, *inputs, "-o", image])
         return image
+
+    def _link_alone(self, entry: str) -> Path:
+        return self._link([], "-nostartfiles", f"-Wl,--entry={entry},--undefined={entry}")
 
     def _sizes(self, image: Path) -> list[int]:
         return [int(size) for size in build([f"{self.chip.triple}-size", image]).splitlines()[1].split()[:3]]

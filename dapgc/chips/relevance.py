@@ -1,0 +1,119 @@
+"""Which cells steer a program's loops, jumps and stores: a backward slice over the code that has run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from dapgc.chips.basic_blocks import BasicBlock
+from dapgc.chips.effects import Access
+
+# A block's address, after the return addresses of the calls that led to it.
+Site = tuple[int, ...]
+# A site, and the index of a store in its block, or the number of its effects for its decider.
+Use = tuple[Site, int]
+
+
+@dataclass
+class Flow:
+    """What abstract execution has seen. `touched` has the cells of each load and store in RAM."""
+
+    blocks: dict[Site, BasicBlock] = field(default_factory=dict)
+    successors: dict[Site, set[Site]] = field(default_factory=lambda: defaultdict(set))
+    touched: dict[Use, set[int]] = field(default_factory=lambda: defaultdict(set))
+    forks: set[Site] = field(default_factory=set)
+    must_be_known: set[Use] = field(default_factory=set)
+
+    def ending(self, site: Site) -> Use:
+        return site, len(self.blocks[site].effects)
+
+
+def steering_cells(flow: Flow) -> Iterator[tuple[Site, set[int]]]:
+    """Cells on which, at a site's start, an exit from a loop or a use that must be known depends.
+
+    What an earlier loop with data-dependent branches computes is a result, such as a count of samples.
+    The slice stops there, or every value that it can take would be followed on its own.
+    """
+    before = _reversed({site: flow.successors[site] for site in flow.blocks})
+    loops = list(_loops(set(flow.blocks), flow.successors, before))
+    results = [(loop, _written(flow, loop)) for loop, _ in loops if loop & flow.forks]
+    yield from _slice(flow, before, flow.must_be_known, []).items()
+    for loop, exits in loops:
+        earlier = [(other, cells) for other, cells in results if not other <= loop]
+        yield from _slice(flow, before, map(flow.ending, exits), earlier).items()
+
+
+def _slice(
+    flow: Flow, before: Mapping[Site, set[Site]], uses: Iterable[Use], stops: list[tuple[set[Site], set[int]]]
+) -> dict[Site, set[int]]:
+    needed: dict[Site, set[int]] = defaultdict(set)
+    waiting = []
+    for site, index in uses:
+        block = flow.blocks[site]
+        cell = block.effects[index].first if index < len(block.effects) else block.decider[0]
+        waiting.append((site, _sources(flow, site, index, {cell})))
+    while waiting:
+        site, cells = waiting.pop()
+        if cells := cells - needed[site]:
+            needed[site] |= cells
+            for earlier in before[site]:
+                left = (written for loop, written in stops if earlier in loop and site not in loop)
+                waiting.append((earlier, _sources(flow, *flow.ending(earlier), {*cells.difference(*left)})))
+    return needed
+
+
+def _sources(flow: Flow, site: Site, end: int, cells: set[int | None]) -> set[int]:
+    """The cells at the block's start that decide these cells just before its effect `end`."""
+    effects = flow.blocks[site].effects
+    for index in reversed(range(end)):
+        action, target, first, _, second, _ = effects[index]
+        if action is Access.STORE:
+            if cells & (stored := flow.touched[site, index]):
+                cells -= stored if len(stored) == target else set()
+                cells |= {first, second}
+        elif target in cells:
+            cells.remove(target)
+            cells |= {first, second, *(flow.touched[site, index] if action is Access.LOAD else ())}
+    return {cell for cell in cells if cell is not None}
+
+
+def _written(flow: Flow, sites: set[Site]) -> set[int]:
+    return {
+        cell
+        for site in sites
+        for index, effect in enumerate(flow.blocks[site].effects)
+        for cell in (flow.touched[site, index] if effect.action is Access.STORE else (effect.target,))
+    }
+
+
+def _loops(
+    sites: set[Site], after: Mapping[Site, set[Site]], before: Mapping[Site, set[Site]]
+) -> Iterator[tuple[set[Site], set[Site]]]:
+    """Each loop with the sites that leave it. A cycle that passes none of those is an inner loop."""
+    remaining = set(sites)
+    # Kosaraju's algorithm for strongly connected components.
+    for start in reversed(_postorder(sites, after, set(sites))):
+        loop = set(_postorder([start], before, remaining))
+        if len(loop) > 1 or (loop and start in after[start]):
+            exits = {site for site in loop if after[site] - loop}
+            yield loop, exits
+            yield from _loops(loop - exits, after, before) if exits else ()
+
+
+def _postorder(starts: Iterable[Site], edges: Mapping[Site, set[Site]], unvisited: set[Site]) -> list[Site]:
+    order: list[Site] = []
+    stack: list[tuple[Site, Iterator[Site]]] = [((), iter(starts))]
+    while stack:
+        if site := next((each for each in stack[-1][1] if each in unvisited), None):
+            unvisited.remove(site)
+            stack.append((site, iter(edges[site])))
+        else:
+            order.append(stack.pop()[0])
+    return order[:-1]
+
+
+def _reversed(edges: Mapping[Site, set[Site]]) -> dict[Site, set[Site]]:
+    result = defaultdict(set)
+    for source, targets in edges.items():
+        for target in targets:
+            result[target].add(source)
+    return result
