@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import joblib
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -46,6 +47,10 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
     Parameters
     ----------
     max_bytes, max_instructions : hard limits on the model's size and on its longest path.
+    max_mean_instructions, max_columns : limits on the training rows' mean path and on the columns read.
+    chip : "cortex-m0", "cortex-m4" or "avr", whose compiler measures the C.
+    max_flash, max_latency : hard limits on that chip, in bytes and in instructions, or cycles on AVR.
+    int_type : the inputs of the C entry point for integers.
     time : a limit on the search, in seconds.
     effort : search about so many times as long, for a better model of its size.
     min_recall, max_false_alarms : an operating point, as one label and its share, such as {"yes": 0.9}.
@@ -142,7 +147,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         return super().score(X, y, sample_weight)
 
     def emit(self, lang: str = DEFAULT_LANG, folder: PathLike = ".", **options: Any) -> list[Path]:
-        """Write standalone source files. `options` are name, optimize, int_type, self_test and force."""
+        """Write standalone source files. `options` are those of `dapgc.api.emit`."""
         return api.emit(self._fitted().model, lang, folder, **options)
 
     def verify(self, X: Data = None, **options: Any) -> Verdict:
@@ -174,7 +179,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         model = api.load(path)
         labels = model.schema.labels
         method: Any = model.training.method
-        loaded = cls(method=method, random_state=model.training.seed)
+        loaded = cls(method=method, random_state=model.training.seed, **structs.asdict(model.deployment))
         loaded._adopt(
             model, np.array(labels, object) if text_labels else parsed(labels), _is_named(model), {}
         )

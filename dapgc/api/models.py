@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dapgc.api.data import Data, PathLike
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate
-from dapgc.emit.targets import DEFAULT_LANG
+from dapgc.emit.targets import DEFAULT_LANG, TARGETS
 from dapgc.errors import DapgcError
 from dapgc.model import Model, model_file
 
@@ -60,17 +60,29 @@ def emit(
     name: str = "model",
     force: bool = False,
     protect: Sequence[PathLike] = (),
+    max_flash: int | None = None,
+    note: Callable[[str], None] | None = None,
     **options: Any,
 ) -> list[Path]:
     """Write standalone source files, and return their paths. `options` are fields of `EmitOptions`.
 
+    C is as the model was trained for, but for the options that are given and not None. `max_flash` picks the
+    quickest form that fits, by the chip's compiler. `note` is told what the C costs, where that is known.
+
     A file that dapgc did not generate is replaced only with `force`, and one in `protect` never.
     """
+    from dapgc.chips.remembered import settle_options
     from dapgc.emit.emit_options import EmitOptions
     from dapgc.emit.rendering import render
     from dapgc.emit.stamp import write_files
 
-    settings = EmitOptions(name, **options)
+    given, build = {key: value for key, value in options.items() if value is not None}, None
+    if lang not in TARGETS or TARGETS[lang].chip_runner:
+        settings, build = settle_options(model, name, max_flash, **given)
+    elif max_flash or given.pop("chip", "host") != "host":
+        raise DapgcError(f"{lang} code is not made for a chip or a limit on flash")
+    else:
+        settings = EmitOptions(name, **given)
     answers: Any = ()
     if settings.self_test:
         from dapgc.verify import known_answers
@@ -80,14 +92,19 @@ def emit(
     if Path(folder).is_dir():
         for file in files:
             check_output(Path(folder, file), protect)
-    return write_files(files, Path(folder), force)
+    paths = write_files(files, Path(folder), force)
+    if note and build and settings.chip:
+        from dapgc.views.summary import build_text
+
+        note(build_text(settings.chip, settings.int_type, build))
+    return paths
 
 
 def verify(
     model: Model,
     data: Data = None,
     *,
-    chip: str = "host",
+    chip: str | None = None,
     cflags: Sequence[str] = (),
     files: PathLike | None = None,
     nearby: PathLike | None = None,
@@ -97,7 +114,7 @@ def verify(
     """Compare emitted code with the interpreter, on rows made from the model and on `data`.
 
     `files` is a folder or one file emitted earlier, to check alone. Otherwise the code is fresh, except for
-    what was emitted as `name` into the folder `nearby`.
+    what was emitted as `name` into the folder `nearby`. `chip` is by default the model's own, or "host".
     """
     from dapgc.verify import verify
 

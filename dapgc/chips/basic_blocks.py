@@ -6,7 +6,7 @@ from typing import Literal
 import pypcode
 from pypcode import Context, Instruction, PcodeOp
 
-from dapgc.chips.effects import TEMPORARY, Cells, Effect, EffectWriter, Operand, without_dead
+from dapgc.chips.effects import TEMPORARY, Cells, Effect, EffectWriter, Operand, op_name, without_dead
 from dapgc.chips.image import THUMB, Image, UnboundedError
 from dapgc.chips.known_bits import MAYBE
 
@@ -86,7 +86,7 @@ class Lifter:
     def _lift(self, context: Context, decoded: Instruction, address: int, code: bytes) -> None:
         name, following = decoded.mnem, address + len(code)
         (ops,) = _translate(context, code, address, 1)
-        if ops and ops[0].opcode.name == "CBRANCH" and ops[0].inputs[1].getRegisterName() == "SKIP":
+        if ops and op_name(ops[0]) == "CBRANCH" and ops[0].inputs[1].getRegisterName() == "SKIP":
             # pypcode leaves a skip to the instruction after it, which other paths may reach too.
             ops = ops[1:]
         block = self._split(ops, address, following, self._architecture.costs.get(name, 1), name)
@@ -124,11 +124,11 @@ class Lifter:
     def _split(self, ops: list[PcodeOp], address: int, following: int, cost: int, name: str) -> BasicBlock:
         """The instruction up to its first branch. What follows that is kept under the next address."""
         writer = EffectWriter(self.cells)
-        if any(op.opcode.name in ("BRANCH", "CBRANCH") and op.inputs[0].space.name == "const" for op in ops):
+        if any(op_name(op) in ("BRANCH", "CBRANCH") and op.inputs[0].space.name == "const" for op in ops):
             return self._opaque(ops, address, following, cost)
         augend = None
         for index, op in enumerate(ops):
-            kind, inputs = op.opcode.name, op.inputs
+            kind, inputs = op_name(op), op.inputs
             if kind == "CBRANCH":
                 if rest := ops[index + 1 :]:
                     if address % 2:
@@ -156,7 +156,7 @@ class Lifter:
         """Of an instruction with branches inside it, only which registers it may change is kept."""
         writer = EffectWriter(self.cells)
         for op in ops:
-            kind = op.opcode.name
+            kind = op_name(op)
             if kind == "STORE" or (kind in _JUMPS and op.inputs[0].space.name != "const"):
                 raise UnboundedError(f"the effect of the instruction at {address:#x} is not known")
             if op.output:
@@ -172,7 +172,7 @@ def _translate(context: Context, code: bytes, address: int, count: int) -> list[
         raise UnboundedError(f"the effect of the instruction at {address:#x} is not known") from error
     instructions: list[list[PcodeOp]] = []
     for op in ops:
-        if op.opcode.name == "IMARK":
+        if op_name(op) == "IMARK":
             instructions.append([])
         else:
             instructions[-1].append(op)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 from dapgc.errors import DapgcError
+from dapgc.limits import LATENCY_UNITS
 
 
 @dataclass(frozen=True)
@@ -15,17 +16,21 @@ class Chip:
     flags: tuple[str, ...]
     emulator: str
     packages: str
-    cost_unit: str
     board: tuple[str, ...] = ()
     megahertz: int = 16
     flash_bytes: int = 0
 
     @property
+    def cost_unit(self) -> str:
+        return LATENCY_UNITS[self.name]
+
+    @property
     def compiler(self) -> str:
         return f"{self.triple}-gcc"
 
-    def require_tools(self) -> None:
-        absent = [tool for tool in (self.compiler, self.emulator) if not shutil.which(tool)]
+    def require_tools(self, *, to_run: bool = True) -> None:
+        tools = (self.compiler, self.emulator) if to_run else (self.compiler,)
+        absent = [tool for tool in tools if not shutil.which(tool)]
         if absent:
             raise DapgcError(
                 f"{self.name} needs {' and '.join(absent)}; on Debian or Ubuntu: apt install {self.packages}"
@@ -39,7 +44,6 @@ def _cortex(name: str, flags: str, board: str, megahertz: int, flash_bytes: int)
         ("-mthumb", f"-mcpu={name}", *flags.split()),
         "qemu-system-arm",
         "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm",
-        "instructions",
         tuple(board.split()),
         megahertz,
         flash_bytes,
@@ -52,6 +56,6 @@ CHIPS = {
     for chip in (
         _cortex("cortex-m0", "", _ROOMY_MICROBIT, 16, 2**26),
         _cortex("cortex-m4", "-mfloat-abi=hard -mfpu=fpv4-sp-d16", "mps2-an386", 25, 2**22),
-        Chip("avr", "avr", ("-mmcu=atmega1284p",), "simavr", "gcc-avr avr-libc simavr", "cycles"),
+        Chip("avr", "avr", ("-mmcu=atmega1284p",), "simavr", "gcc-avr avr-libc simavr"),
     )
 }

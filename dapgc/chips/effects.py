@@ -5,7 +5,7 @@ A cell is a byte of RAM, numbered by its address, or else a register or a tempor
 
 from collections.abc import Iterable
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pypcode import Context, PcodeOp, Varnode
 
@@ -74,7 +74,7 @@ class EffectWriter:
         self.effects: list[Effect] = []
 
     def add(self, op: PcodeOp, inputs: list[Varnode]) -> None:
-        name, output = op.opcode.name, op.output
+        name, output = op_name(op), op.output
         if name == "STORE":
             address, value = map(self.read, inputs[1:])
             self.effects.append(Effect(Access.STORE, inputs[2].size, *address, *value))
@@ -157,6 +157,10 @@ class EffectWriter:
         self._count += 1
         self.effects.append(Effect(action, TEMPORARY - self._count, *first, *second))
         return TEMPORARY - self._count, unknown(size)
+
+
+def op_name(op: PcodeOp) -> str:
+    return cast(Enum, op.opcode).name
 
 
 def without_dead(effects: list[Effect], read_after: Iterable[int | None]) -> list[Effect]:

@@ -38,7 +38,7 @@ class Firmware:
     """Sources compiled for a chip in `folder`, with `-Os` unless `cflags` say otherwise."""
 
     def __init__(self, chip: Chip, sources: Sequence[Path], folder: Path, cflags: Sequence[str] = ()) -> None:
-        chip.require_tools()
+        chip.require_tools(to_run=False)
         self.chip, self.folder = chip, folder
         # avr-gcc refuses two -mmcu flags, so a default gives way to the user's value for the same option.
         given = {flag.partition("=")[0] for flag in cflags}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from dapgc.errors import DapgcError
 
@@ -91,7 +92,7 @@ class Image:
                     start, data = section["sh_addr"], section.data()
                     flash += bytes(max(start - len(flash), 0))
                     flash[start : start + len(data)] = data
-                elif section["sh_type"] == "SHT_SYMTAB":
+                elif isinstance(section, SymbolTableSection):
                     symbols = section.iter_symbols()
                     functions |= {s["st_value"] & ~1 for s in symbols if s["st_info"]["type"] == "STT_FUNC"}
             architecture = _avr(elf["e_flags"] & 0x7F) if elf["e_machine"] == "EM_AVR" else THUMB

@@ -1,8 +1,8 @@
 """A bound on what an entry point can cost for any input, from its machine code.
 
 The code runs on values whose bits are known or unknown. Where a branch depends on unknown bits, both ways are
-followed. States that take the same way at the same branch merge, and forget what they disagree on, unless they
-differ in a cell that steers a loop, a jump or a store. The bound is the longest path through those states.
+followed. States that take the same way at the same branch merge, and forget what they disagree on, unless
+they differ in a cell that steers a loop, a jump or a store. The bound is the longest path through the states.
 
 Merging only loses knowledge, so the bound is sound whichever cells are thought to steer. They decide whether
 there is one: a first run knows of none and finds the loops, and each further run uses what the last has seen.

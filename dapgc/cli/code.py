@@ -11,6 +11,12 @@ from dapgc.api.terminal import say
 from dapgc.cli import shared
 from dapgc.emit.targets import DEFAULT_LANG, FORMS, TARGETS
 from dapgc.errors import DapgcError
+from dapgc.limits import INT_TYPE_NAMES, LATENCY_UNITS
+
+
+def _chip_option(meaning: str) -> shared.Decorator:
+    chips = click.Choice(["host", *LATENCY_UNITS])
+    return shared.option("--chip", type=chips, help=f"{meaning}  [default: the model's chip, else host]")
 
 
 @click.command(short_help="Write a model as standalone source code.")
@@ -21,16 +27,20 @@ from dapgc.errors import DapgcError
 @shared.option(
     "--optimize",
     type=click.Choice(FORMS),
-    default="speed",
-    show_default=True,
-    help="C as straight-line code, or as compact tables and a small interpreter.",
+    help="C as straight-line code, or as compact tables and a small interpreter.  "
+    "[default: the form that keeps to the model's limits, else speed]",
+)
+@_chip_option("Write C for this chip alone, or portable C for host.")
+@shared.option(
+    "--max-flash",
+    type=click.IntRange(1),
+    metavar="BYTES",
+    help="Write the quickest C that fits, by the chip's compiler.",
 )
 @shared.option(
     "--int-type",
-    type=click.Choice(["int32", "int16", "int8", "uint16", "uint8"]),
-    default="int32",
-    show_default=True,
-    help="The inputs of the C entry point that needs no floating point.",
+    type=click.Choice(INT_TYPE_NAMES),
+    help="The inputs of the C entry point that needs no floating point.  [default: as trained, else int32]",
 )
 @shared.option("--self-test", is_flag=True, help="Add a known-answer test to run on the hardware.")
 @shared.option(
@@ -45,6 +55,7 @@ def emit(model: str, point: int | None, output: str, name: str | None, quiet: bo
       dapgc emit model --lang c -o firmware --optimize size
     """
     name = Path(model).stem if name is None else name
+    options["note"] = None if quiet else say
     for path in api.emit(api.load(model, point), folder=output, name=name, protect=[model], **options):
         click.echo(path)
     if not quiet:
@@ -64,13 +75,7 @@ def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple
 @click.command(short_help="Check that emitted code gives the trainer's answers.")
 @shared.optional_model
 @shared.option("--data", type=shared.PATH, metavar="FILE", help="Rows to check besides the generated ones.")
-@shared.option(
-    "--chip",
-    type=click.Choice(["host", "cortex-m0", "cortex-m4", "avr"]),
-    default="host",
-    show_default=True,
-    help="Run the C here, or cross-compile it and run it in an emulator.",
-)
+@_chip_option("Run the C here, or cross-compile it and run it in an emulator.")
 @shared.option("--cflags", multiple=True, metavar="FLAGS", callback=_split_flags, help="Your compiler flags.")
 @shared.option(
     "--files", type=shared.PATH, metavar="PATH", help="Check only this emitted file, or folder of them."
@@ -81,7 +86,7 @@ def verify(
     model: str,
     point: int | None,
     data: str | None,
-    chip: str,
+    chip: str | None,
     cflags: list[str],
     files: str | None,
     as_json: bool,
@@ -90,7 +95,7 @@ def verify(
     """Build the code for MODEL and compare its paths, accumulators and labels with the interpreter's.
 
     Files emitted from it into the current folder are checked as they are. The exit status is 1 if anything
-    differs.
+    differs, or if a limit that the model was trained for is broken.
 
     \b
     Example:

@@ -180,6 +180,9 @@ def _check_usage(data: str, output: str, given: dict[str, Any]) -> None:
     for name, setting in SETTINGS.items():
         if setting.paper_only and given[name] is not None and given["method"] != "paper":
             raise click.UsageError(f"{_flag(name)} applies only with --method paper")
+    for name in ("max_flash", "max_latency"):
+        if given[name] and not given["chip"]:
+            raise click.UsageError(f"{_flag(name)} needs --chip")
     if output == "-":
         raise click.UsageError("the model needs a file of its own, not stdout")
     if data == given["validation"] == "-":

@@ -1,10 +1,13 @@
 """What a user can choose about emitted code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dapgc.emit.targets import FORMS
 from dapgc.errors import DapgcError
+from dapgc.limits import LATENCY_UNITS
+from dapgc.model.features import Feature
+from dapgc.model.schema import Kind, Schema
 
 # The smallest and largest value of each type that the integer entry point can take.
 INT_TYPES = {
@@ -15,7 +18,7 @@ INT_TYPES = {
     "uint8": (0, 255),
 }
 # The chips that C can be printed for alone.
-C_CHIPS = ("cortex-m0", "cortex-m4", "avr")
+C_CHIPS = tuple(LATENCY_UNITS)
 # C between the two forms. It needs a number as well, so it is not one of them.
 MIXED = "mixed"
 # For a self-test: a raw value for each slot, and the class that the row must get.
@@ -46,3 +49,18 @@ class EmitOptions:
             raise DapgcError(f"coded counts the vertices that are code in the {MIXED} form alone")
         if self.int_type not in INT_TYPES:
             raise DapgcError(f"the integer type must be one of {', '.join(INT_TYPES)}, not {self.int_type!r}")
+
+
+def check_columns(
+    schema: Schema, features: Iterable[Feature], int_type: str, lowest: int, highest: int
+) -> None:
+    """Refuse a type whose readings, from `lowest` to `highest`, lack a value that a feature tells apart."""
+    for index, (low, high) in ((index, feature.domain) for feature in features for index in feature.slots):
+        slot = schema.slots[index]
+        if slot.kind is Kind.CATEGORY:
+            # An unsigned type needs one more value, for an unseen category.
+            low, high = 0, len(slot.categories) - (lowest < 0)
+        if low < lowest or high > highest:
+            raise DapgcError(
+                f"{int_type} cannot hold column {slot.name!r}, whose integers run from {low} to {high}"
+            )

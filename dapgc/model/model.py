@@ -1,6 +1,7 @@
 """A trained model: its inputs, its graphs along the size/accuracy front, and how well they did."""
 
 import hashlib
+import math
 
 import msgspec
 from msgspec import Struct
@@ -11,18 +12,53 @@ from dapgc.model.graph import Graph
 from dapgc.model.schema import Schema
 
 
+class Build(Struct, frozen=True, forbid_unknown_fields=True):
+    """A form of a graph's C, and what its integer entry point cost on a chip at `-Os`.
+
+    `coded` vertices are code in the mixed form. `latency` holds for every input, and is None if not proved.
+    """
+
+    optimize: str
+    coded: int = 0
+    flash: int = 0
+    latency: int | None = None
+
+    def costs(self, unit: str) -> str:
+        latency = (
+            f"an unknown number of {unit}" if self.latency is None else f"at most {self.latency:,} {unit}"
+        )
+        return f"{self.flash:,} bytes of flash and {latency}"
+
+
+class Deployment(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where the C is meant to run, and the limits that the model was trained to keep."""
+
+    chip: str | None = None
+    int_type: str = "int32"
+    max_bytes: int | None = None
+    max_flash: int | None = None
+    max_latency: int | None = None
+
+    def excess(self, build: Build) -> float:
+        """The greatest of its costs over their limits. It fits if that is at most 1."""
+        costs = (build.flash, self.max_flash), (build.latency or math.inf, self.max_latency)
+        return max((cost / limit for cost, limit in costs if limit), default=0)
+
+
 class Point(Struct, frozen=True, forbid_unknown_fields=True):
     """One graph on the size/accuracy front.
 
     `score`, from 0 to 1, is what the choice among points went by. `confusion` holds
     (true class, predicted class, rows) for the rows behind the estimate, and is empty if there were none.
     `rows_digest` recognises the training rows from the columns that the graph reads, and holds none of them.
+    There is a `build` if the model has a chip.
     """
 
     graph: Graph
     score: float = 0.0
     confusion: tuple[tuple[int, int, int], ...] = ()
     rows_digest: str = ""
+    build: Build | None = None
 
 
 class Round(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -61,6 +97,7 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     front: tuple[Point, ...]
     chosen: int = 0
     training: Training = Training()
+    deployment: Deployment = Deployment()
 
     @property
     def point(self) -> Point:

@@ -17,6 +17,7 @@ def check_model(model: Model) -> None:
     for index, feature in enumerate(model.features):
         has_inputs = all(0 <= slot < len(model.schema.slots) for slot in feature.slots)
         _require(has_inputs and feature.is_valid(model.schema), f"feature {index} is out of range")
+    _check_deployment(model)
     _require(0 <= model.chosen < len(model.front), "the chosen point is not on the front")
     classes = range(len(model.schema.labels))
     for point in model.front:
@@ -42,6 +43,23 @@ def check_model(model: Model) -> None:
 def _require(condition: bool, fault: str) -> None:
     if not condition:
         raise DapgcError(fault)
+
+
+def _check_deployment(model: Model) -> None:
+    wanted = model.deployment
+    _require(wanted.chip in (None, *limits.LATENCY_UNITS), "the chip is not known")
+    _require(wanted.int_type in limits.INT_TYPE_NAMES, "the integer type is not known")
+    given = [limit for limit in (wanted.max_bytes, wanted.max_flash, wanted.max_latency) if limit is not None]
+    _require(all(0 < limit < _MAX_COUNT for limit in given), "a limit is out of range")
+    builds = [point.build for point in model.front if point.build]
+    has_chip_facts = builds or wanted.max_flash or wanted.max_latency
+    _require(
+        len(builds) == len(model.front) if wanted.chip else not has_chip_facts, "a chip or a build is missing"
+    )
+    for build in builds:
+        is_form = build.optimize == "mixed" or (build.optimize in ("speed", "size") and not build.coded)
+        in_range = all(0 <= number < _MAX_COUNT for number in (build.flash, build.latency or 0))
+        _require(is_form and in_range and 0 <= build.coded <= limits.MAX_NODES, "a build is out of range")
 
 
 def _check_names(names: tuple[str, ...], least: int, most: int, what: str) -> None:

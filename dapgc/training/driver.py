@@ -15,6 +15,9 @@ from joblib import cpu_count
 from msgspec import structs
 from threadpoolctl import threadpool_limits
 
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.remembered import deployment_of
+from dapgc.emit.emit_options import INT_TYPES, check_columns
 from dapgc.encoding import fit_default, fit_min_max
 from dapgc.encoding.digest import with_rows_digests
 from dapgc.errors import DapgcError
@@ -63,23 +66,34 @@ def train_model(
     rows, weights = weighted(table, factors)
     encoding = (fit_min_max if paper else fit_default)(rows)
     source = EncodedTable(rows, weights, *encoding)
+    if options.int_type != TrainOptions.int_type:
+        check_columns(source.schema, source.features, options.int_type, *INT_TYPES[options.int_type])
     held_out = None if validation is None else EncodedTable(*weighted(validation, factors), *encoding)
 
     # The search shares out its own work. A library's threads would only compete with it.
     with closing(control), threadpool_limits(1, "blas"), on_compile(announce):
-        model = (train_paper if paper else train_default)(source, held_out, options, restart, control, state)
+        search = partial(
+            train_paper if paper else train_default, source, held_out, restart=restart, control=control
+        )
+        if options.chip:
+            from dapgc.training.chip_search import train_for_chip
+
+            model = train_for_chip(search, options, len(source.schema.labels), control, state)
+        else:
+            model = search(options=options, checkpoint=state)
     if control.stop.is_set():
         state.write()
     else:
         state.discard()
     model = with_rows_digests(model, table)
-    return structs.replace(
-        model, training=structs.replace(model.training, ran_out_of_time=control.ran_out_of_time)
-    )
+    training = structs.replace(model.training, ran_out_of_time=control.ran_out_of_time)
+    return structs.replace(model, training=training, deployment=deployment_of(options))
 
 
 def _check(table: Table, options: TrainOptions, validation: Table | None) -> None:
     options.check()
+    if options.chip:
+        CHIPS[options.chip].require_tools(to_run=False)
     if options.method == "paper" and (options.class_weight or table.weights is not None):
         raise DapgcError("the paper's method takes no weights")
     if operating_point(table, options) and options.method == "paper":

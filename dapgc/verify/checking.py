@@ -44,7 +44,7 @@ def verify(
     rows: NDArray[np.float32] | None = None,
     verbatim: VerbatimRows | None = None,
     *,
-    chip: str = "host",
+    chip: str | None = None,
     cflags: Sequence[str] = (),
     files: Path | None = None,
     nearby: Path | None = None,
@@ -56,7 +56,9 @@ def verify(
 
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
+    `chip` is by default the model's own. There, the code that ships must also keep the model's limits.
     """
+    chip = chip or model.deployment.chip or "host"
     if chip in CHIPS:
         CHIPS[chip].require_tools()
     elif chip != "host":
@@ -65,7 +67,7 @@ def verify(
     if given.shape[1:] != (len(model.schema.slots),):
         raise DapgcError(f"rows must have shape (n, {len(model.schema.slots)}), not {given.shape}")
     langs = [lang for lang, target in TARGETS.items() if chip == "host" or target.chip_runner]
-    subjects, notes = gather(model, langs, name, files, nearby)
+    subjects, notes = gather(model, langs, name, files, nearby, chip)
     for subject in subjects:
         if chip == "host" and (find_tools := TARGETS[subject.lang].find_tools):
             resolve_name(find_tools)()

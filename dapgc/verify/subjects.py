@@ -4,9 +4,10 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dapgc.chips.remembered import remembered_options
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.names import c_prefix
 from dapgc.emit.rendering import render
@@ -25,7 +26,8 @@ _NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?:node|team)[_ ](
 class Subject:
     """`files` are what ships, and `traced` is the same code made afresh with tracing.
 
-    There are no files where `problems` rule out running them.
+    There are no files where `problems` rule out running them. Code that `ships` is what was emitted, or what
+    a bare `emit` would write.
     """
 
     title: str
@@ -35,6 +37,7 @@ class Subject:
     traced: dict[str, str] = field(default_factory=dict)
     problems: Sequence[str] = ()
     edited_nodes: Sequence[int] = ()
+    ships: bool = True
 
     @property
     def prefix(self) -> str:
@@ -56,7 +59,7 @@ class _Emitted:
 
 
 def gather(
-    model: Model, langs: Sequence[str], name: str, files: Path | None, nearby: Path | None
+    model: Model, langs: Sequence[str], name: str, files: Path | None, nearby: Path | None, chip: str = "host"
 ) -> tuple[list[Subject], list[str]]:
     """The subjects, and notes on files that were passed over."""
     prefix = c_prefix(name)
@@ -76,8 +79,16 @@ def gather(
     for lang in langs:
         found = [_from_files(model, groups[prefix, lang])] if (prefix, lang) in groups else []
         covered = {_title(lang, subject.options) for subject in found if subject.files}
-        forms = (EmitOptions(name, form) for form in TARGETS[lang].forms)
-        found += [_fresh(model, lang, options) for options in forms if _title(lang, options) not in covered]
+        usual = remembered_options(model, name) if TARGETS[lang].chip_runner else EmitOptions(name)
+        usual = usual if usual.chip == chip else replace(usual, chip=None)
+        forms = dict.fromkeys(
+            [*(replace(usual, optimize=form, coded=0) for form in TARGETS[lang].forms), usual]
+        )
+        found += [
+            replace(_fresh(model, lang, options), ships=options == usual)
+            for options in forms
+            if _title(lang, options) not in covered
+        ]
         subjects += found
     return subjects, []
 

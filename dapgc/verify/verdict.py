@@ -34,7 +34,8 @@ class Failure:
 class Usage:
     """What one entry point took on a chip. `ram` is static data. Costs are None if too long to count.
 
-    The mean is over the given rows if there are any, and the worst is over all rows.
+    The mean is over the given rows if there are any, and the worst is over all rows. `bound` holds for every
+    input. If there is none, `unbounded` says why.
     """
 
     entry: str
@@ -44,11 +45,14 @@ class Usage:
     unit: str
     mean: float | None
     worst: int | None
+    bound: int | None = None
+    unbounded: str = ""
 
     def line(self) -> str:
         cost = f"too many {self.unit} to count"
         if self.mean is not None:
             cost = f"{self.unit} {self.mean:,.0f} mean, {self.worst:,} worst seen"
+        cost += f", no bound ({self.unbounded})" if self.bound is None else f", at most {self.bound:,}"
         return f"{self.entry}: flash {self.flash:,} B, RAM {self.ram:,} B, stack {self.stack:,} B, {cost}"
 
 
@@ -57,7 +61,7 @@ class Check:
     """One implementation. `differences` counts rows, and `problems` are faults of the files or the build.
 
     `verbatim_rows` counts the given rows that it also got as they were written. `unchecked` names the entry
-    points that had no room on the chip.
+    points that had no room on the chip, and `broken_limits` the model's limits that it does not keep.
     """
 
     name: str
@@ -68,10 +72,11 @@ class Check:
     problems: list[str] = field(default_factory=list)
     usage: list[Usage] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
+    broken_limits: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return not (self.differences or self.problems)
+        return not (self.differences or self.problems or self.broken_limits)
 
     def details(self) -> Iterator[str]:
         yield from self.problems
@@ -80,6 +85,7 @@ class Check:
         for entry in self.unchecked:
             yield f"{entry}: no room on the chip, so only visits and classes were checked, not probabilities"
         yield from (usage.line() for usage in self.usage)
+        yield from self.broken_limits
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,12 @@
 
 from typing import Any
 
+from msgspec import structs
+
+from dapgc.limits import LATENCY_UNITS
 from dapgc.lowering import size_in_bytes
-from dapgc.model import Model
+from dapgc.model import Build, Model
+from dapgc.model.graph import Graph, instructions_at
 from dapgc.views.importance import importance
 from dapgc.views.metrics import estimate, estimated_alarms
 from dapgc.views.text import aligned, decimal_share, percent
@@ -30,6 +34,8 @@ def summary(model: Model) -> dict[str, Any]:
         "estimate": training.estimate,
         "ran_out_of_time": training.ran_out_of_time,
         "operating_point": (alarms := estimated_alarms(model)) and alarms.as_json(),
+        **structs.asdict(model.deployment),
+        "latency_unit": LATENCY_UNITS.get(model.deployment.chip or ""),
         "front": points,
     }
 
@@ -43,7 +49,11 @@ def front(model: Model) -> list[dict[str, Any]]:
             "teams": len(point.graph.teams),
             "bids": sum(len(team.bids) for team in point.graph.teams),
             "instructions": point.graph.instructions,
+            "mean_path": _mean_path(point.graph),
             "longest_path": point.graph.longest_path,
+            "form": point.build and point.build.optimize,
+            "flash": point.build and point.build.flash,
+            "latency": point.build and point.build.latency,
             "score": point.score,
             "accuracy": found.accuracy if (found := estimate(model, point)) else None,
         }
@@ -51,13 +61,33 @@ def front(model: Model) -> list[dict[str, Any]]:
     ]
 
 
+def _mean_path(graph: Graph) -> float | None:
+    """The instructions that a training row runs on average, if the graph has counted its rows."""
+    if not graph.vertices:
+        return 0.0
+    run = sum(instructions_at(vertex) * sum(vertex.traffic) for vertex in graph.vertices)
+    return round(run / rows, 1) if (rows := sum(graph.vertices[0].traffic)) else None
+
+
+def build_text(chip: str, int_type: str, build: Build) -> str:
+    form = f"the {build.optimize} form" + f", with {build.coded:,} of its vertices as code," * bool(
+        build.coded
+    )
+    return f"On {chip} with {int_type} inputs, {form} takes {build.costs(LATENCY_UNITS[chip])}."
+
+
+def _cell(value: float | str | None) -> str:
+    return "-" if value is None else value if isinstance(value, str) else f"{value:,}"
+
+
 def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
     """The front as a table with its heading."""
     teams = ["teams", "bids"] if any(point["teams"] for point in points) else []
-    sizes = ["point", "bytes", "nodes", *teams, "instructions", "longest_path"]
+    sizes = ["point", "bytes", "nodes", *teams, "instructions", "mean_path", "longest_path"]
+    sizes += ["form", "flash", "latency"] if points[0]["form"] else []
     shares = ["accuracy"] if any(point["accuracy"] is not None for point in points) else []
     rows = [
-        [*(f"{p[key]:,}" for key in sizes), decimal_share(p["score"]), *(percent(p[key]) for key in shares)]
+        [*(_cell(p[key]) for key in sizes), decimal_share(p["score"]), *(percent(p[key]) for key in shares)]
         for p in points
     ]
     return [[key.replace("_", " ") for key in (*sizes, "score", *shares)], *rows]
@@ -83,5 +113,8 @@ def training_text(model: Model) -> str:
         f"{counted(chosen['instructions'], 'instruction')} (at most {chosen['longest_path']:,} a row), "
         f"{len(model.used_slots):,} of {counted(len(model.schema.slots), 'column')}."
     )
-    ending = [size, OUT_OF_TIME] if model.training.ran_out_of_time else [size]
+    ending, wanted = [size], model.deployment
+    if wanted.chip and model.point.build:
+        ending.append(build_text(wanted.chip, wanted.int_type, model.point.build))
+    ending += [OUT_OF_TIME] * model.training.ran_out_of_time
     return "\n".join(["\n\n".join("\n".join(lines) for lines in sections), *ending]).lstrip("\n")

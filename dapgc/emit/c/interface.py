@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from dapgc.emit.emit_options import INT_TYPES
+from dapgc.emit.emit_options import INT_TYPES, check_columns
 from dapgc.emit.names import c_comment, constant_word, distinct
-from dapgc.errors import DapgcError
 from dapgc.lowering.plan import Plan
 from dapgc.model import Model
 from dapgc.model.schema import UNSEEN, Kind, Slot
@@ -37,15 +36,7 @@ def check_int_type(plan: Plan, int_type: str) -> None:
     """Refuse a type that cannot hold every value that the model tells apart."""
     lowest, highest, *_ = integer_range(plan.model, int_type)
     features = (value.feature for value in plan.values.values())
-    for index, (low, high) in ((index, feature.domain) for feature in features for index in feature.slots):
-        slot = plan.model.schema.slots[index]
-        if slot.kind is Kind.CATEGORY:
-            # An unsigned type needs one more value, for an unseen category.
-            low, high = 0, len(slot.categories) - (lowest < 0)
-        if low < lowest or high > highest:
-            raise DapgcError(
-                f"{int_type} cannot hold column {slot.name!r}, whose integers run from {low} to {high}"
-            )
+    check_columns(plan.model.schema, features, int_type, lowest, highest)
 
 
 def interface(plan: Plan) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Checking the C on an emulated chip, and measuring what it takes there."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 from dapgc.chips.catalog import Chip
 from dapgc.chips.firmware import SECTIONS, ChipRun, Firmware, digest_of
+from dapgc.chips.image import UnboundedError
 from dapgc.chips.tools import UNFORCED_INLINING, TooLargeError
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
-from dapgc.model import Model
+from dapgc.model import Deployment, Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
 from dapgc.verify.subjects import Subject
@@ -24,6 +26,10 @@ class ChipC:
         self, subject: Subject, model: Model, folder: Path, cflags: Sequence[str], chip: Chip
     ) -> None:
         self.subject, self.chip = subject, chip
+        self.limits = (
+            model.deployment if subject.ships and model.deployment.chip == chip.name else Deployment()
+        )
+        self.static: dict[str, Usage] = {}
         source = subject.place(subject.files, folder / "shipped")
         self.shipped = Firmware(chip, [source], source.parent, cflags)
         source = subject.place(subject.traced, folder / "traced")
@@ -49,6 +55,7 @@ class ChipC:
             self._compare_classes(entry, expected, run, comparison)
             self.runs[entry].append((cases.source, run))
             comparison.check.usage = [self._usage(entry) for entry in self.runs]
+            comparison.check.broken_limits = list(self._broken_limits(comparison.check.usage[0]))
         if self.subject.options.self_test:
             entry = f"{self.subject.prefix}_self_test"
             if self.shipped.run(entry, narrowed.inputs[:1, :1]).classes.tolist() != [0]:
@@ -104,4 +111,21 @@ class ChipC:
             (None, None) if np.isnan(costs).any() else (round(float(typical.mean()), 1), int(costs.max()))
         )
         stack = max(run.stack for _, run in runs)
-        return Usage(entry, *self.shipped.footprint(entry), stack, self.chip.cost_unit, mean, worst)
+        if entry not in self.static:
+            usage = self.static[entry] = Usage(
+                entry, *self.shipped.footprint(entry), 0, self.chip.cost_unit, None, None
+            )
+            try:
+                usage.bound = self.shipped.worst_case(entry)
+            except UnboundedError as error:
+                usage.unbounded = str(error)
+        return replace(self.static[entry], stack=stack, mean=mean, worst=worst)
+
+    def _broken_limits(self, usage: Usage) -> Iterator[str]:
+        max_flash, max_latency = self.limits.max_flash, self.limits.max_latency
+        if max_flash and usage.flash > max_flash:
+            yield f"{usage.entry} takes {usage.flash:,} bytes of flash, over the limit of {max_flash:,}"
+        if max_latency and usage.bound is None:
+            yield f"{usage.entry} cannot be shown to keep the limit of {max_latency:,} {usage.unit}"
+        elif max_latency and (latency := max(usage.bound or 0, usage.worst or 0)) > max_latency:
+            yield f"{usage.entry} may take {latency:,} {usage.unit}, over the limit of {max_latency:,}"
