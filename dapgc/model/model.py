@@ -30,7 +30,7 @@ class Build(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.flash:,} bytes of flash and {latency}"
 
 
-class Deployment(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Deployment(Struct, frozen=True, forbid_unknown_fields=True):
     """Where the C is meant to run, and the limits that the model was trained to keep."""
 
     chip: str | None = None
