@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from dapgc.model.schema import Kind, Schema
 from dapgc.views.text import printable
+from dapgc.wording import counted
 
 if TYPE_CHECKING:
     from dapgc.table import Table
@@ -22,6 +23,8 @@ def describe(table: Table) -> list[str]:
         f"Read {len(table):,} rows and {len(schema.slots) + 1:,} columns. "
         f"The target {schema.target!r} has {len(schema.labels):,} classes: {labels}."
     ]
+    if table.recordings is not None:
+        lines.append(f"The rows are samples in {counted(len(table.recording_places), 'recording')}.")
     entries = [(printable(s.name), reading) for s, reading in zip(schema.slots, table.readings, strict=True)]
     if len(entries) > _MOST_LINES:
         entries = _grouped(table)

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from dapgc.model.breaks import Breaks
 from dapgc.model.schema import UNSEEN, Kind, Schema
 from dapgc.runtime.values import Categories
 from dapgc.table.columns import Texts
+from dapgc.table.infer.channels import changed
 from dapgc.table.infer.totals import refuse_total_caption
 from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.origins import StartFinder
 from dapgc.table.reader import Batch
 from dapgc.table.source import Cells, Chunk, Source
 from dapgc.table.text.numbers import NumberFormat
@@ -76,20 +81,43 @@ class RowReader:
 
 
 def batches(
-    source: Source, schema: Schema, needed: Sequence[int], labelled: bool, options: ReadOptions
+    source: Source,
+    schema: Schema,
+    needed: Sequence[int],
+    labelled: bool,
+    options: ReadOptions,
+    breaks: Breaks | None = None,
 ) -> Iterator[Batch]:
     reader = RowReader(source, schema, needed, options.missing)
     source = reader.source
     target = source.require(options.target or schema.target, "with the labels") if labelled else None
     known = {category for slot in schema.slots for category in slot.categories} | set(schema.labels)
     step = max(BATCH_CELLS // max(len(schema.slots), 1), 1)
-    for chunk in source.read(reader.as_text | ({target} if target is not None else set())):
+    as_text, finder = reader.as_text | ({target} if target is not None else set()), None
+    if breaks:
+        more = tuple(name for name in (options.group, options.recording) if name)
+        for name in more:
+            source.require(name, "for the recordings")
+        finder = StartFinder(source, replace(breaks, columns=breaks.columns + more), reader.number_format)
+        as_text |= finder.as_text
+    file, rows_before = None, 0
+    for chunk in source.read(as_text):
         refuse_total_caption(chunk, source.names, known)
         values = reader.values(chunk)
         labels = None if target is None else _labels(chunk.column(target), schema.labels)
-        for start in range(0, chunk.size, step):
-            stop = min(start + step, chunk.size)
-            yield Batch(reader.rows(values, start, stop), labels and labels[start:stop])
+        starts = finder.starts(chunk) if finder else None
+        new_files = [] if chunk.files is None else np.flatnonzero(changed(chunk.files)).tolist()
+        for start, stop in pairwise(sorted({*range(0, chunk.size, step), *new_files, chunk.size})):
+            if chunk.files is not None and chunk.files[start] != file:
+                file, rows_before = chunk.files[start], 0
+            yield Batch(
+                reader.rows(values, start, stop),
+                labels and labels[start:stop],
+                None if starts is None else starts[slice(*starts.searchsorted([start, stop]))] - start,
+                rows_before,
+                None if file is None else source.files[file],
+            )
+            rows_before += stop - start
 
 
 def _labels(cells: Cells, labels: tuple[str, ...]) -> list[str | None]:

@@ -1,19 +1,21 @@
 """A source's rows as a Table to learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
+from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, LabelType, Schema, Slot
 from dapgc.runtime.values import category_key, category_spelling
 from dapgc.table import pending
 from dapgc.table.columns import Gatherer, Texts
-from dapgc.table.infer import kinds, roles, target, totals
+from dapgc.table.infer import channels, kinds, roles, target, totals
 from dapgc.table.infer.looks import names_subjects
 from dapgc.table.label_types import with_label_type
 from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.origins import RowOrigins
 from dapgc.table.pending import PendingSlot
 from dapgc.table.source import Chunk, NestedValues, Source
 from dapgc.table.spelling import quoted
@@ -25,13 +27,14 @@ from dapgc.wording import counted
 
 @dataclass
 class Given:
-    """Labels, weights and groups that come beside the columns and not among them."""
+    """What comes beside the columns and not among them. `breaks` are those of an earlier stream."""
 
     target: str | None = None
     labels: Texts | None = None
     weights: NDArray | None = None
     groups: Texts | None = None
     label_type: LabelType = LabelType.STR
+    breaks: Breaks | None = None
 
 
 def build_table(source: Source, options: ReadOptions, like: Schema | None, given: Given) -> Table:
@@ -45,6 +48,10 @@ class _Builder:
         self.notes = list(source.notes)
         self.weight = self._column(options.weight, "for the weights")
         self.group = self._column(options.group, "for the groups")
+        self.recording = self._column(options.recording, "for the recordings")
+        if options.recording and not options.stream:
+            raise DapgcError("--recording applies only with --window")
+        self.origins = RowOrigins(source, with_places=options.stream)
         self.options_by_column = {} if like else self._options_by_column()
         self.target, self.target_is_guess = self._target()
         self.inputs = self._inputs_like(like) if like else self._fresh_inputs()
@@ -68,6 +75,7 @@ class _Builder:
             "numeric": options.numeric,
             "weight": [options.weight] if options.weight else [],
             "group": [options.group] if options.group else [],
+            "recording": [options.recording] if options.recording and self.recording != self.group else [],
         }.items():
             for name in [names] if isinstance(names, str) else names:
                 if given.setdefault(column := self.source.require(name, f"for --{role}"), role) != role:
@@ -103,21 +111,22 @@ class _Builder:
             each = PendingSlot(
                 Slot(name, kind), column, settled=role is not None, vouched=column in self.options_by_column
             )
-            if role in ("drop", "weight", "group"):
-                each.ignore({"drop": "dropped", "weight": "weights", "group": "groups"}[role])
+            if role in ("drop", "weight", "group", "recording"):
+                each.ignore("dropped" if role == "drop" else f"{role}s")
                 each.column = None
             if column != self.target:
                 inputs.append(each)
         return inputs
 
     def _inputs_like(self, like: Schema) -> list[PendingSlot]:
-        """An ignored column is read too if it may be the group again."""
+        """An ignored column is read too if it may be the group again, or may cut a stream."""
         used = [index for index, slot in enumerate(like.slots) if slot.kind is not Kind.IGNORED]
         columns = find_slots(self.source, like, used)
         vouched = {self.source.find(name) for name in (*self.options.categorical, *self.options.numeric)}
         inputs = []
         for index, slot in enumerate(like.slots):
-            column = columns.get(index, self.source.find(slot.name) if names_subjects(slot.name) else None)
+            may_matter = self.options.stream or names_subjects(slot.name)
+            column = columns.get(index, self.source.find(slot.name) if may_matter else None)
             inputs.append(
                 PendingSlot(slot, column, settled=True, vouched=index in columns and column in vouched)
             )
@@ -126,7 +135,7 @@ class _Builder:
     def build(self) -> Table:
         last_chunk = self._gather()
         columns = {index: gatherer.finish() for index, gatherer in self.gatherers.items()}
-        if self.source.is_file:
+        if self.source.is_file and not self.options.stream:
             totals.refuse_total_caption(last_chunk, self.source.names)
             numbers = ((self.source.names[i], v) for i, v in columns.items() if isinstance(v, np.ndarray))
             totals.refuse_sums(last_chunk, numbers)
@@ -136,16 +145,23 @@ class _Builder:
         name, labels, classes = self._classes(labelled)
         weights = self._weights(self.given.weights if self.weight is None else columns[self.weight])
         groups = self._groups(self._texts(columns, self.group) or self.given.groups)
+        recorded = self._texts(columns, self.recording)
         contents = {
             each: self._checked(each, self.gatherers[each.column], columns.pop(each.column))
             for each in self.inputs
-            if each.column in columns and each.column not in (self.weight, self.group)
+            if each.column in columns and each.column not in (self.weight, self.group, self.recording)
         }
-        subjects = pending.settle(
-            contents, classes, self.source, self.like is not None, name if others else None
-        )
-        if groups is None:
-            groups = pending.choose_groups(subjects, classes, self.notes)
+        starts, breaks = self.origins.starts(self.kept_rows), None
+        if self.options.stream:
+            for codes in (groups, recorded and self._kept(recorded.codes)):
+                starts |= codes is not None and channels.changed(codes)
+            groups, breaks = self._settle_stream(contents, classes, groups, starts)
+        else:
+            subjects = pending.settle(
+                contents, classes, self.source, self.like is not None, name if others else None
+            )
+            if groups is None:
+                groups = pending.choose_groups(subjects, classes, self.notes)
         for each, content in contents.items():
             self.notes += each.fill(content, self.source.decimal, self.options.keep_case)
         if not self.like:
@@ -154,7 +170,7 @@ class _Builder:
             tuple(each.slot for each in self.inputs), name, labels, decimal=self.source.convention
         )
         label_type = self.given.label_type if self.target is None else self.source.label_type(self.target)
-        return Table(
+        table = Table(
             with_label_type(schema, self.like.label_type if self.like else label_type),
             tuple(None if each.slot.kind is Kind.IGNORED else each.values for each in self.inputs),
             classes,
@@ -166,6 +182,29 @@ class _Builder:
             tuple(at for at, each in enumerate(self.inputs) if each.vouched and each.values is not None),
             others,
         )
+        if breaks is None:
+            return table
+        firsts = np.flatnonzero(starts) if self.kept_rows is None else self.kept_rows[starts]
+        places = tuple(map(self.origins.place, firsts.tolist()))
+        return replace(
+            table, recordings=starts.cumsum(dtype=np.int32) - 1, recording_places=places, breaks=breaks
+        )
+
+    def _settle_stream(
+        self,
+        contents: dict[PendingSlot, NDArray | Texts],
+        classes: NDArray[np.int32],
+        groups: NDArray[np.int32] | None,
+        starts: NDArray[np.bool_],
+    ) -> tuple[NDArray[np.int32] | None, Breaks]:
+        log = channels.LogColumns(contents, classes, starts, self.source, self.like is not None)
+        if breaks := self.given.breaks:
+            log.follow(breaks)
+        else:
+            named = dict.fromkeys(at for at in (self.group, self.recording) if at is not None)
+            breaks = log.find_breaks([self.source.names[at] for at in named])
+        log.settle()
+        return log.groups(breaks, self.notes) if groups is None else (groups, breaks)
 
     @staticmethod
     def _texts(columns: dict[int, NDArray | Texts], index: int | None) -> Texts | None:
@@ -174,11 +213,11 @@ class _Builder:
 
     def _gather(self) -> Chunk:
         as_text = {each.column: each.slot.kind is Kind.CATEGORY for each in self.inputs}
-        as_text |= {self.weight: False, self.group: True, self.target: True}
+        as_text |= {self.weight: False, self.group: True, self.recording: True, self.target: True}
         self.gatherers = {
             i: Gatherer(i, self.number_format, text) for i, text in as_text.items() if i is not None
         }
-        last = self._read(list(self.gatherers))
+        last = self._read(list(self.gatherers), self.origins)
         again = [gatherer for gatherer in self.gatherers.values() if gatherer.must_reread]
         for gatherer in again:
             gatherer.must_reread = False
@@ -186,9 +225,11 @@ class _Builder:
             self._read([gatherer.index for gatherer in again])
         return last
 
-    def _read(self, indices: list[int]) -> Chunk:
+    def _read(self, indices: list[int], origins: RowOrigins | None = None) -> Chunk:
         """Gives the last chunk."""
         for chunk in self.source.read({g.index for g in self.gatherers.values() if g.as_text}):
+            if origins:
+                origins.add(chunk)
             for index in [index for index in indices if index in self.gatherers]:
                 try:
                     self.gatherers[index].add(chunk)
@@ -217,7 +258,8 @@ class _Builder:
             return ()
         free = {self.source.names[at]: columns[at] for at in sorted(columns) if at != self.target}
         others = target.likely_targets(free, self.number_format)
-        if not target.is_plainly_label(labels, self.number_format):
+        flickers = self.options.stream and not channels.lies_in_runs(labels)
+        if flickers or not target.is_plainly_label(labels, self.number_format):
             raise target.ask_for_target(self.source.names[self.target], others)
         return others
 

@@ -41,11 +41,13 @@ def open_source(
             if signature == b"PAR1":
                 # polars moves the file's position, which would leave a buffer out of step.
                 unbuffered = stack.enter_context(open(file.fileno(), "rb", buffering=0, closefd=False))
-                yield parquet_source(unbuffered, options, schema)
+                source = parquet_source(unbuffered, options, schema)
             elif signature in WORKBOOK_SIGNATURES:
-                yield workbook_source(file.read(), options, schema, predicting)
+                source = workbook_source(file.read(), options, schema, predicting)
             else:
-                yield delimited_source(file, options, schema, predicting)
+                source = delimited_source(file, options, schema, predicting)
+            source.path = None if path == "-" else name
+            yield source
     except OSError as error:
         raise DapgcError(f"cannot read {name}: {error.strerror or error}") from error
     except DapgcError as error:

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
+from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.table import label_types
 from dapgc.table.batches import RowReader
@@ -31,12 +32,18 @@ from dapgc.table.types import ReadOptions, Table
 
 
 def table_from_frame(
-    X: Any, y: Any, sample_weight: Any, groups: Any, options: ReadOptions, like: Schema | None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    options: ReadOptions,
+    like: Schema | None,
+    breaks: Breaks | None,
 ) -> Table:
     source, size = frame_source(X)
     if not size or not source.names:
         raise DapgcError(f"the data is empty: it has {size} rows and {len(source.names)} columns")
-    given = Given()
+    given = Given(breaks=breaks)
     if isinstance(y, str):
         options = replace(options, target=y)
     elif y is not None:

@@ -57,7 +57,7 @@ def parquet_source(file: BinaryIO, options: ReadOptions, schema: Schema | None) 
 
 def _named_columns(options: ReadOptions, schema: Schema | None) -> set[str]:
     """Those that the user or the model asks for."""
-    names = [options.target, options.weight, options.group]
+    names = [options.target, options.weight, options.group, options.recording]
     names += [*options.drop, *options.categorical, *options.numeric]
     names += [schema.target, *(slot.name for slot in schema.slots)] if schema else []
     return {fold(name) for name in names if name}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.table.spelling import are_words
 from dapgc.table.types import ReadOptions, Table
@@ -22,25 +23,36 @@ class Batch:
 
     A category is its index or UNSEEN, and a missing value or a slot that was not asked for is NaN.
     `labels` holds the target as spelled, None where it is empty, if it was asked for.
+
+    The rows come from one file, which `file` names if there are several, and `first_row` of its rows come
+    before them. In a stream, `starts` are the positions at which a recording starts.
     """
 
     rows: NDArray[np.float32]
     labels: list[str | None] | None = None
+    starts: NDArray[np.intp] | None = None
+    first_row: int = 0
+    file: str | None = None
 
 
 def read_table(
-    source: str | os.PathLike[str], options: ReadOptions = DEFAULTS, like: Schema | None = None
+    source: str | os.PathLike[str],
+    options: ReadOptions = DEFAULTS,
+    like: Schema | None = None,
+    breaks: Breaks | None = None,
 ) -> Table:
     """Read a file, or standard input for "-".
 
     `like` fixes the slots, category codes and class indices. New categories and labels are appended.
+    `breaks` cuts a stream as an earlier one was.
     """
     from dapgc.table.builder import Given, build_table
     from dapgc.table.formats import open_source
 
     with open_source(source, options, like) as opened:
-        table = build_table(opened, options, like, Given())
-    return replace(table, notes=(*opened.warnings, *table.notes))
+        table = build_table(opened, options, like, Given(breaks=breaks))
+    places = tuple(f"{opened.path}: {at}" if opened.path else at for at in table.recording_places)
+    return replace(table, notes=(*opened.warnings, *table.notes), recording_places=places)
 
 
 def table_from_arrays(
@@ -51,11 +63,12 @@ def table_from_arrays(
     groups: Any = None,
     options: ReadOptions = DEFAULTS,
     like: Schema | None = None,
+    breaks: Breaks | None = None,
 ) -> Table:
     """Read an array, a list of rows or a frame. `y` is the labels, a column's name, or None to choose."""
     from dapgc.table.frames import table_from_frame
 
-    return table_from_frame(X, y, sample_weight, groups, options, like)
+    return table_from_frame(X, y, sample_weight, groups, options, like, breaks)
 
 
 def read_batches(
@@ -65,14 +78,16 @@ def read_batches(
     *,
     labelled: bool = False,
     options: ReadOptions = DEFAULTS,
+    breaks: Breaks | None = None,
 ) -> Iterator[Batch]:
-    """Read the `needed` slots of a file, a bounded number of rows at a time."""
+    """Read the `needed` slots of a file, a bounded number of rows at a time. `breaks` makes it a stream."""
     from dapgc.table.batches import batches
     from dapgc.table.formats import open_source
 
+    options = replace(options, stream=breaks is not None)
     with open_source(source, options, schema, predicting=not labelled) as opened:
         try:
-            yield from batches(opened, schema, needed, labelled, options)
+            yield from batches(opened, schema, needed, labelled, options, breaks)
         finally:
             for message in opened.warnings:
                 warnings.warn(message, stacklevel=2)

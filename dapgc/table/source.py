@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 import msgspec
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -30,11 +31,22 @@ class NestedValues(DapgcError):
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows. `column` gives a column's cells, and `place` says where a row is, as in "line 7"."""
+    """Consecutive rows. `column` gives a column's cells, and `place` says where a row is, as in "line 7".
+
+    `starts` are the rows that follow a break in the source itself, such as a blank line. Text has `lines`,
+    which gives each row's line, and with several `files` each row has an index into the source's.
+    """
 
     size: int
     column: Callable[[int], Cells]
     place: Callable[[int], str]
+    starts: NDArray[np.intp] = field(default_factory=lambda: np.arange(0))
+    lines: Callable[[], NDArray] | None = None
+    files: NDArray[np.int32] | None = None
+
+
+def line_place(lines: NDArray, files: NDArray | None, names: Sequence[str], row: int) -> str:
+    return f"line {lines[row]}" if files is None else f"{names[files[row]]}: line {lines[row]}"
 
 
 @dataclass
@@ -45,6 +57,7 @@ class Source:
     and `convention` is that mark unless the numbers are written plainly.
     `aliases` are what a model may call columns that a frame only numbers.
     `warnings` are notes that matter at prediction too, and more may be added as the chunks are read.
+    `files` are the paths, if there are several or a folder was given, and `path` is that of a single file.
     """
 
     names: list[str]
@@ -58,6 +71,8 @@ class Source:
     convention: Literal[".", ","] | None = None
     is_file: bool = True
     warnings: list[str] = field(default_factory=list)
+    files: Sequence[str] = ()
+    path: str | None = None
 
     def __post_init__(self) -> None:
         refuse_too_wide(len(self.names))

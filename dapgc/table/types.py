@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 
 
@@ -15,7 +16,8 @@ class ReadOptions:
 
     `missing` lists further words that stand for a missing number. `keep_case` makes labels and categories
     that differ by letter case distinct. `header`, `separator`, `decimal` and `encoding` describe a text
-    file, and `sheet` picks from a workbook.
+    file, and `sheet` picks from a workbook. `stream` reads the rows as samples in time order, and
+    `recording` then names a column whose every change starts a recording.
     """
 
     target: str | None = None
@@ -31,6 +33,8 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    stream: bool = False
+    recording: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,9 @@ class Table:
     each slot how it was read, and `notes` what else the user should know, such as rows left out.
     `vouched` lists the slots that the user said to learn from. `warnings` are the decisions on columns that
     the user did not ask for. If the target is a guess, `other_targets` names the columns that it might be.
+
+    A stream has `recordings`, a number for each row that rises by one at each break, whatever the labels do.
+    `recording_places` says by that number where each starts, and `breaks` how they were told apart.
     """
 
     schema: Schema
@@ -54,6 +61,9 @@ class Table:
     warnings: tuple[str, ...] = ()
     vouched: tuple[int, ...] = ()
     other_targets: tuple[str, ...] = ()
+    recordings: NDArray[np.int32] | None = None
+    recording_places: tuple[str, ...] = ()
+    breaks: Breaks | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -67,6 +77,7 @@ class Table:
             classes=self.classes[chosen],
             weights=None if self.weights is None else self.weights[chosen],
             groups=None if self.groups is None else self.groups[chosen],
+            recordings=None if self.recordings is None else self.recordings[chosen],
         )
 
     def rows(self) -> NDArray[np.float32]:

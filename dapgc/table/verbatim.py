@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.runtime.values import Categories, read_number
 from dapgc.table.batches import RowReader, batches
 from dapgc.table.formats import open_source
 from dapgc.table.frames import frame_source
-from dapgc.table.reader import rows_from_arrays
+from dapgc.table.reader import Batch, rows_from_arrays
 from dapgc.table.source import Cells
 from dapgc.table.types import ReadOptions
 
@@ -28,27 +29,41 @@ class VerbatimRows:
     """Some rows, by their ascending `positions`, as an array of objects for each needed slot.
 
     `named` is false if the data had no column names of its own. `left_out` counts rows that would be here,
-    but that only this file's own decimal mark or missing marks can read.
+    but that only this file's own decimal mark or missing marks can read. In a stream, `starts` are
+    the positions among all the rows at which a recording starts.
     """
 
     positions: NDArray[np.intp]
     columns: dict[int, NDArray[np.object_]]
     named: bool
     left_out: int
+    starts: NDArray[np.intp] | None = None
 
 
 def read_verbatim(
-    data: Any, schema: Schema, needed: Sequence[int], options: ReadOptions
+    data: Any, schema: Schema, needed: Sequence[int], options: ReadOptions, breaks: Breaks | None = None
 ) -> tuple[NDArray[np.float32], VerbatimRows]:
     """The raw values of every row of a file or a frame, and enough rows as given to show any misreading."""
     if isinstance(data, str | os.PathLike):
-        with open_source(data, options, schema) as source:
-            rows = np.concatenate([batch.rows for batch in batches(source, schema, needed, False, options)])
-            return rows, _sample(RowReader(source, schema, needed, options.missing), None, True)
+        with open_source(data, replace(options, stream=breaks is not None), schema) as source:
+            rows, starts = _joined(list(batches(source, schema, needed, False, options, breaks)))
+            sample = _sample(RowReader(source, schema, needed, options.missing), None, True)
+            return rows, replace(sample, starts=starts)
     source, _ = frame_source(data)
     own = getattr(data, "iloc", data if isinstance(data, np.ndarray | pl.DataFrame) else None)
     sample = _sample(RowReader(source, schema, needed), own, source.named)
-    return rows_from_arrays(data, schema, needed), sample
+    if breaks is None:
+        return rows_from_arrays(data, schema, needed), sample
+    rows, starts = _joined(list(batches(source, schema, needed, False, options, breaks)))
+    return rows, replace(sample, starts=starts)
+
+
+def _joined(parts: list[Batch]) -> tuple[NDArray[np.float32], NDArray[np.intp] | None]:
+    firsts = np.cumsum([0, *(len(part.rows) for part in parts[:-1])])
+    starts = [
+        first + part.starts for first, part in zip(firsts, parts, strict=True) if part.starts is not None
+    ]
+    return np.concatenate([part.rows for part in parts]), np.concatenate(starts) if starts else None
 
 
 def _sample(reader: RowReader, own: Any, named: bool) -> VerbatimRows:

@@ -29,7 +29,7 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None,
     area = find_area(list(map(SampleRow, numbers[filled], sample)), options, schema, "row")
     grid = grid.with_columns(_durations(book, name, grid, area.first_line - 1))
     is_row = (numbers >= area.first_line) & (filled | area.keeps_blank_rows(predicting))
-    chunks = [area.chunk(grid, lambda row: row + 1, is_row)] if is_row.any() else []
+    chunks = [area.chunk(grid, lambda: numbers, is_row)] if is_row.any() else []
     return area.source(lambda _: iter(chunks), decimal)
 
 

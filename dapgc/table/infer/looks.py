@@ -64,6 +64,10 @@ def _are_many(distinct: int, filled: int) -> bool:
     return distinct > min(max(10, filled // 5), filled - 1, 1000)
 
 
+def are_unix_times(values: NDArray) -> bool:
+    return _is_within(_UNIX_TIMES, values)
+
+
 def are_whole(values: NDArray) -> bool:
     return values.dtype.kind != "f" or (values[0].is_integer() and np.array_equal(values, np.floor(values)))
 
@@ -103,7 +107,7 @@ def plain_numbers(name: str, values: NDArray) -> str | None:
     elif _is_named(_DATE_NAME, name) and _is_within(_DATES_AS_NUMBERS, values):
         return "timestamp"
     is_clock = _has_clock_name(name)
-    if _is_within(_UNIX_TIMES, values):
+    if are_unix_times(values):
         return "timestamp" if is_clock or row_order.rises(values) else None
     return "timestamp" if is_clock and row_order.ticks(values) else None
 

@@ -136,7 +136,7 @@ class _DelimitedRows:
     def chunks(self, as_text: Collection[int]) -> Iterator[Chunk]:
         area = self.area
         schemas, marks = self._schemas({area.kept[index] for index in as_text})
-        comma = self.decimal == ","
+        comma, joins = self.decimal == ",", True
         for records in self._records():
             # polars reads a point as the decimal mark in any case.
             misread = comma and (self.separator == "," or b"." in records.text)
@@ -152,7 +152,8 @@ class _DelimitedRows:
                 spelled_out = (records.widths > area.kept[-1]) & area.keeps_blank_rows(self.predicting)
                 is_row &= ~records.blank | spelled_out
             if is_row.any():
-                yield area.chunk(frame, records.line_of, is_row)
+                yield area.chunk(frame, records.lines, is_row, joins)
+            joins = bool(is_row[-1]) if len(is_row) else joins
 
     def _blocks(self) -> Iterator[bytes]:
         for block in map(_without_sep_line, self.text.blocks()):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import zip_longest
 from statistics import median_low
 from typing import NamedTuple
@@ -44,10 +45,11 @@ class TableArea:
     unused: list[int]
     sample: Sequence[Sequence[str]]
     notes: list[str]
+    is_stream: bool
 
     def keeps_blank_rows(self, predicting: bool) -> bool:
-        """Skipping one would move later predictions onto the wrong rows."""
-        return predicting or self.width == 1
+        """Skipping one would move later predictions onto the wrong rows. In a stream it is a break."""
+        return (predicting or self.width == 1) and not self.is_stream
 
     def source(self, chunks: Callable[[Collection[int]], Iterator[Chunk]], decimal: str | None) -> Source:
         named, written = self.header is not None, convention(self.sample, decimal)
@@ -63,19 +65,33 @@ class TableArea:
                 repeats[row] = all(a == b for a, b in zip_longest(cells, header, fillvalue=""))
         return repeats
 
-    def chunk(self, fields: pl.DataFrame, line_of: Callable[[int], int], is_row: NDArray[np.bool_]) -> Chunk:
+    def chunk(
+        self,
+        fields: pl.DataFrame,
+        lines_of: Callable[[], NDArray],
+        is_row: NDArray[np.bool_],
+        joins: bool = True,
+    ) -> Chunk:
+        """`joins` is false if what came just before these fields was not a row."""
+        starts = np.arange(0 if joins else 1)
         if not is_row.all():
             fields = fields.filter(is_row)
+            starts = np.flatnonzero(~np.append(joins, is_row[:-1])[is_row])
+
+        @cache
+        def lines() -> NDArray:
+            return lines_of()[is_row]
 
         def place(row: int) -> str:
-            return f"{self.unit} {line_of(np.flatnonzero(is_row)[row])}"
+            return f"{self.unit} {lines()[row]}"
 
         for field in self.unused:
             for row in (~blank_rows(fields[:, [field]])).arg_true().head(1):
                 raise DapgcError(
                     f"{place(row)}: {quoted(fields[row, field])} is in a column that has no name"
                 )
-        return frame_chunk(fields if len(self.kept) == self.width else fields[:, self.kept], place)
+        chunk = frame_chunk(fields if len(self.kept) == self.width else fields[:, self.kept], place)
+        return replace(chunk, starts=starts, lines=lines if self.unit == "line" else None)
 
 
 def find_area(
@@ -113,7 +129,7 @@ def find_area(
         notes.append("the first column has no name, and was taken as row names")
         del kept[0]
     names = [titles[field] or name for field, name in zip(kept, made_up_names(range(len(kept))), strict=True)]
-    return TableArea(unit, first_line, header, width, names, kept, unused, columns, notes)
+    return TableArea(unit, first_line, header, width, names, kept, unused, columns, notes, options.stream)
 
 
 def _first_wide_row(rows: Sequence[SampleRow], width: int) -> int:

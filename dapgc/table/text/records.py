@@ -51,7 +51,12 @@ class Records:
 
     @cached_property
     def _lines(self) -> NDArray[np.int64]:
+        if self._in_quotes is None:
+            return self._line + np.arange(self.next_line - self._line + 1)
         return self._line + np.searchsorted(np.flatnonzero(self._codes == NEWLINE), self._bounds)
+
+    def lines(self) -> NDArray[np.int64]:
+        return self._lines[:-1]
 
     def line_of(self, row: int) -> int:
         return int(self._lines[row])
