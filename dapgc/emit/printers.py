@@ -35,20 +35,25 @@ class NumPy(Python):
         return f"np.where({condition}, {if_true}, {if_false})"
 
 
-def weighted_sum(math: Python, start: str, terms: Iterable[tuple[str, int]]) -> str:
+def weighted_sum(
+    math: Python, start: str, terms: Iterable[tuple[str, int]], spell: Callable[[int], str] = str
+) -> str:
     """`start`, which may be empty, plus each operand times its weight. Equal weights share one product."""
     groups: dict[int, list[tuple[str, int]]] = {}
     for operand, weight in terms:
         groups.setdefault(abs(weight), []).append((operand, weight))
-    total = start
+    parts = []
     for size, group in sorted(groups.items(), reverse=True):
         group.sort(key=lambda term: -term[1])
         if size > 1:
             lead = group[0][1]
             inner = weighted_sum(math, "", [(operand, weight // lead) for operand, weight in group])
-            group = [(f"{size} * ({inner})" if len(group) > 1 else f"{size} * {inner}", lead)]
-        for operand, weight in group:
-            total = apply(Op.ADD if weight > 0 else Op.MINUS, math, total, operand)
+            group = [(f"{spell(size)} * ({inner})" if len(group) > 1 else f"{spell(size)} * {inner}", lead)]
+        parts += group
+    total = start
+    # What is added comes first, which spares a negation.
+    for operand, weight in sorted(parts, key=lambda part: part[1] < 0):
+        total = apply(Op.ADD if weight > 0 else Op.MINUS, math, total, operand)
     return total
 
 

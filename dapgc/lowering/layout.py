@@ -61,13 +61,19 @@ def size_in_bytes(graph: Graph, features: Sequence[Feature]) -> int:
 
 
 def lay_out(
-    decisions: Sequence[KeptNode], features: Sequence[Feature], bidding: Sequence[KeptTeam] = ()
+    decisions: Sequence[KeptNode],
+    features: Sequence[Feature],
+    bidding: Sequence[KeptTeam] = (),
+    inputs: InputTable | None = None,
 ) -> CompactTable:
+    """The smallest table. `inputs` is given where other code makes the codes, and so has placed them."""
     runs = [run for decision in decisions for run in decision.runs]
     runs += [run for team in bidding for bid in team.bids for run in bid.runs]
     terms = set().union(*(run.terms for run in runs))
     used = list({feature for feature, _ in terms} | {run.then.feature for run in runs if run.then})
     gap_bits = 8 - bits_to_hold([-2, *(weight for _, weight in terms)])
+    if inputs:
+        return min(_layouts(decisions, bidding, inputs, gap_bits), key=lambda layout: layout.size)
     direct = direct_inputs(used, features)
     layouts = []
     if not direct or (used and (bidding or len(used) <= _MAX_SHARED_BUFFER)):

@@ -39,12 +39,8 @@ class PlanNode(NamedTuple):
     below: Edge
     above: Edge
     reach: float
+    share_above: float
     gradings: tuple[Grading, ...]
-
-    @property
-    def jumps(self) -> list[Edge]:
-        """The edges that do not lead to the very next vertex."""
-        return [edge for edge in (self.below, self.above) if edge != (False, self.place + 1)]
 
 
 class PlanBid(NamedTuple):
@@ -91,16 +87,17 @@ class Plan:
         reach = [float(place == 0) for place in range(len(self.origin))]
         for place, node in enumerate(self.graph.nodes):
             edges = []
-            for successor, rows in zip(node.successors, node.traffic, strict=True):
+            shares = [(rows + 1) / (sum(node.traffic) + 2) for rows in node.traffic]
+            for successor, share in zip(node.successors, shares, strict=True):
                 if isinstance(successor, int):
-                    reach[successor] += reach[place] * (rows + 1) / (sum(node.traffic) + 2)
+                    reach[successor] += reach[place] * share
                     edges.append(Edge(False, successor))
                 else:
                     edges.append(Edge(True, next(leaf_numbers)))
             name, runs = f"node_{self.origin[place]}", self.decisions[place].runs
             below, above = edges
             vertices.append(
-                PlanNode(place, name, runs, node.threshold, below, above, reach[place], node.gradings)
+                PlanNode(place, name, runs, node.threshold, below, above, reach[place], shares[1], node.gradings)
             )
         for place, (team, kept) in enumerate(zip(self.graph.teams, self.bidding, strict=True), len(vertices)):
             pairs = zip(kept.bids, team.gradings, strict=True)
@@ -121,7 +118,7 @@ class Plan:
         """By the index that runs know each by, ascending."""
         reads = dict.fromkeys(self.graph.used_features, 0.0)
         for vertex in self.vertices:
-            for index in _features_at(vertex):
+            for index in features_at(vertex):
                 reads[index] += vertex.reach
         return {index: PlanValue(self.model.features[index], mean) for index, mean in reads.items()}
 
@@ -132,11 +129,12 @@ class Plan:
     def slots_read(self, *traces: Trace) -> list[int]:
         """The slots on these paths. A self-test need store no others."""
         places = {visit.node for trace in traces for visit in trace.visits} | {trace.team for trace in traces}
-        read = (index for each in self.vertices if each.place in places for index in _features_at(each))
+        read = (index for each in self.vertices if each.place in places for index in features_at(each))
         return sorted({slot for index in read for slot in self.values[index].feature.slots})
 
 
-def _features_at(vertex: PlanNode | PlanTeam) -> list[int]:
+def features_at(vertex: PlanNode | PlanTeam) -> list[int]:
+    """The feature of each of its steps."""
     if isinstance(vertex, PlanNode):
         return features_read(vertex.runs)
     return [index for bid in vertex.bids for index in features_read(bid.runs)]

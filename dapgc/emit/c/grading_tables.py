@@ -1,10 +1,11 @@
-"""The tables from which both forms score a row's margins."""
+"""The tables behind the probabilities: of gradings or, in a graph without them, of leaves."""
 
 from itertools import accumulate
 from typing import Any
 
 from dapgc.emit.c.pieces import in_pieces
 from dapgc.lowering.plan import Plan
+from dapgc.lowering.probability import probability_parts
 from dapgc.model.graph import Grading
 
 # The most scores on the stack at once.
@@ -30,13 +31,26 @@ def grading_tables(plan: Plan) -> dict[str, Any]:
     is_long = max(len(numbers), len(starts)) >= 2**16
     return {
         "block": block,
-        "blocks": blocks,
+        "class_blocks": blocks,
         "depth": _most_nodes_on_a_path(plan),
         # C has no empty arrays.
         "terms": in_pieces(numbers or [0] * _TERM_NUMBERS, 2),
         "group_starts": in_pieces(starts, 4 if is_long else 2),
         "long_terms": is_long,
         "SHIFT_BITS": _SHIFT_BITS,
+    }
+
+
+def leaf_tables(plan: Plan) -> dict[str, Any]:
+    """No two leaves of a vertex have one class, so a leaf's key is made of those two."""
+    classes = len(plan.model.schema.labels)
+    places = [node.place for node in plan.nodes for edge in (node.below, node.above) if edge.is_leaf]
+    places += [team.place for team in plan.teams for _ in team.bids]
+    keys = [place * classes + leaf.label for place, leaf in zip(places or [0], plan.leaves, strict=True)]
+    return {
+        "class_blocks": 0,
+        "leaf_keys": in_pieces(keys, 4),
+        "parts": in_pieces([part for leaf in plan.leaves for part in probability_parts(leaf)], 2),
     }
 
 

@@ -1,11 +1,16 @@
-"""The size form: the compact table, and what the interpreter in runtime/ must know to read it."""
+"""The vertices that are a compact table, and what the interpreter in runtime/ must know to read it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
 from dapgc.emit.c.c_printers import C
-from dapgc.lowering.input_table import FieldPlace
-from dapgc.lowering.layout import CompactTable
+from dapgc.emit.c.pieces import in_pieces
+from dapgc.emit.c.speed_choices import SpeedChoices
+from dapgc.lowering.input_table import FieldPlace, InputTable
+from dapgc.lowering.layout import CompactTable, lay_out
+from dapgc.lowering.passes import Destination, Exit
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.program_bytes import TOKEN_OPS
 from dapgc.model.ops import Op, apply
@@ -15,12 +20,38 @@ from dapgc.model.schema import MAX_EXPONENT, Kind
 _CATEGORY = MAX_EXPONENT + 1
 
 
-def size_form(plan: Plan, layout: CompactTable, prefix: str) -> dict[str, Any]:
+def _partial_table(
+    plan: Plan, places: Sequence[int], choices: SpeedChoices | None
+) -> tuple[CompactTable, list[int]]:
+    """The table of these vertices, and the others that it leads to, which it numbers on from the classes."""
+    ranks = {place: rank for rank, place in enumerate(places)}
+    nodes = [plan.decisions[place] for place in places if place < len(plan.nodes)]
+    onward = sorted({to for node in nodes for to in node.targets if isinstance(to, int) and to not in ranks})
+    exits = {to: Exit(n, frozenset()) for n, to in enumerate(onward, len(plan.model.schema.labels))}
+
+    def renumbered(to: Destination) -> Destination:
+        return to if isinstance(to, Exit) else exits.get(to) or ranks[to]
+
+    decisions = [replace(n, targets=(renumbered(n.targets[0]), renumbered(n.targets[1]))) for n in nodes]
+    bidding = [plan.bidding[place - len(plan.nodes)] for place in places[len(nodes) :]]
+    inputs = None
+    if choices and choices.table_shares_codes:
+        # Dense weights read every position in pairs, which direct ones rule out.
+        is_direct = choices.has_gaps or choices.codes_read % 2 == 1
+        inputs = InputTable(b"", choices.positions, is_direct, 0, [], {})
+    return lay_out(decisions, plan.model.features, bidding, inputs), onward
+
+
+def size_form(plan: Plan, places: Sequence[int], choices: SpeedChoices | None, prefix: str) -> dict[str, Any]:
+    """`choices` are those of the code, if there is any."""
+    layout, onward = _partial_table(plan, places, choices)
     model, inputs, math = plan.model, layout.inputs, C(prefix)
-    ops = {run.then.op for node in plan.nodes for run in node.runs if run.then}
-    starts = list(accumulate([*map(len, layout.nodes), *layout.teams.sizes], initial=len(inputs.data)))
-    bids = [bid for team in layout.teams.bids for bid in team]
-    _, *bid_ends = accumulate(map(len, bids), initial=starts[len(layout.nodes)])
+    nodes = [plan.nodes[place] for place in places[: len(layout.nodes)]]
+    ops = {run.then.op for node in nodes for run in node.runs if run.then}
+    sizes = [*map(len, layout.nodes), *layout.teams.sizes]
+    starts = dict(zip(places, accumulate(sizes, initial=len(inputs.data)), strict=False))
+    dense_bytes = max(layout.dense_bytes, layout.teams.dense_bytes)
+    shared = bool(choices and choices.table_shares_codes)
 
     slots = {position: model.schema.slots[model.features[i].slot] for i, position in inputs.positions.items()}
     units = {at: _CATEGORY if slot.kind is Kind.CATEGORY else slot.exponent for at, slot in slots.items()}
@@ -37,19 +68,21 @@ def size_form(plan: Plan, layout: CompactTable, prefix: str) -> dict[str, Any]:
         return f"((uint32_t)({text}) ^ {sign:#x}u) - {sign:#x}u" if sign else text
 
     return {
-        "form": "interpreter.c.j2",
         "layout": layout,
         "inputs": inputs,
         "header": layout.header,
         "starts": starts,
-        "exits": [
-            2 * starts[node.place + 1] + side
-            for node in plan.nodes
-            for side, edge in enumerate((node.below, node.above))
-            if edge.is_leaf
-        ]
-        + [2 * end for end in bid_ends],
-        "dense_bytes": max(layout.dense_bytes, layout.teams.dense_bytes),
+        # No walk is ever at the end of the table, which stands for a vertex that is code.
+        "all_starts": in_pieces([starts.get(place, layout.size) for place in range(places[-1] + 1)], 4),
+        "table_nodes": nodes,
+        "table_teams": [plan.vertices[place] for place in places[len(nodes) :]],
+        "onward": onward,
+        "shared_codes": shared,
+        "scales_on_read": inputs.direct and not shared,
+        "own_buffer": not (inputs.direct or shared),
+        "subtracts": any(scaling.other for scaling in inputs.scalings),
+        "dense_bytes": dense_bytes,
+        "buffer_bytes": max(len(inputs.positions), 2 * dense_bytes),
         "number": number,
         "fields": {name: field(place) for name, place in inputs.fields.items()},
         "units": [units.get(position, 0) for position in range(max(units, default=0) + 1)],

@@ -1,14 +1,16 @@
-"""The C header and source: what the speed and size forms have in common."""
+"""The C header and source. Each vertex is code or part of a table, and the forms differ only in which."""
 
 import struct
 from collections.abc import Sequence
 from typing import Any
 
 from dapgc.emit.c.c_printers import CFeatures
-from dapgc.emit.c.grading_tables import grading_tables
+from dapgc.emit.c.grading_tables import grading_tables, leaf_tables
 from dapgc.emit.c.interface import IntegerRange, check_int_type, integer_range, interface
 from dapgc.emit.c.pieces import in_pieces
+from dapgc.emit.c.pruning import settled, used_helpers
 from dapgc.emit.c.size_form import size_form
+from dapgc.emit.c.speed_choices import SpeedChoices
 from dapgc.emit.c.speed_form import speed_form
 from dapgc.emit.c.system_headers import SYSTEM_HEADERS
 from dapgc.emit.c.tuned_features import TUNED_KINDS
@@ -16,11 +18,10 @@ from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.input_table import fits_table
-from dapgc.lowering.layout import lay_out
+from dapgc.lowering.layout import size_in_bytes
 from dapgc.lowering.plan import Plan
-from dapgc.lowering.probability import probability_parts
+from dapgc.lowering.vertex_order import by_time_saved
 from dapgc.model.interpreter import to_integer, trace, trace_integers
-from dapgc.model.ops import Op
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, to_float32
 
 
@@ -30,49 +31,67 @@ def render_c(
     name, model, labels = options.name, plan.model, plan.model.schema.labels
     if name.lower() in SYSTEM_HEADERS:
         raise DapgcError(f"{name}.h would hide a system header of that name: choose another --name")
-    check_int_type(plan, options.int_type)
-    features = {index: value.feature for index, value in plan.values.items()}
-    # The speed form can print features that the table has no record for, and then states no size.
-    as_table = options.optimize != "speed" and options.coded < len(plan.vertices)
-    has_table = as_table or all(map(fits_table, features.values()))
-    layout = lay_out(plan.decisions, model.features, plan.bidding) if plan.vertices and has_table else None
-    scalings = [feature.scaling for feature in features.values() if feature.scaling]
-    integers = integer_range(model, options.int_type)
+    values = classifier_values(plan, options, traced)
+    known = [_known_bytes(plan, values["integers"], *answer) for answer in answers]
     label_bytes = 1 + max(len(label.encode()) for label in labels)
-    known = [_known_bytes(plan, integers, *answer) for answer in answers]
-    values: dict[str, Any] = {
-        "p": name,
-        "P": name.upper(),
-        "options": options,
-        "input_types": {"_int": f"{name}_int", "_float": "float"},
-        "traced": traced,
-        "bytes": layout.size if layout else 0 if has_table else None,
-        "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},
-        "primitives": CFeatures(name),
-        "describe": lambda i: features[i].describe(*(model.schema.slots[s].name for s in features[i].slots)),
-        "has_categories": False,
-        "integers": integers,
-        "multiplies": any(step.op is Op.MUL for node in plan.graph.nodes for step in node.program),
-        "rounds": any(max(-scaling.low, scaling.high) > EXACT_IN_FLOAT for scaling in scalings),
+    # Code can print features that the table has no record for, and then no size is stated.
+    has_size = all(fits_table(value.feature) for value in plan.values.values())
+    values |= {
+        "bytes": size_in_bytes(model.graph, model.features) if has_size else None,
         "labels": in_pieces(labels, label_bytes),
         "label_bytes": label_bytes,
         # The first rows are the most telling.
         "known": in_pieces(known, max(map(len, known)))[0] if known else [],
     }
-    if plan.graph.graded:
-        values |= grading_tables(plan)
-    else:
-        values["parts"] = in_pieces([probability_parts(leaf) for leaf in plan.leaves], 2 * len(labels))
-    if not plan.vertices:
-        values["form"] = "c/constant.j2"
-    elif layout and as_table:
-        values |= size_form(plan, layout, name)
-    else:
-        values |= speed_form(plan, name, integers.missing is not None)
     return {
         f"{name}.h": fill_in("c/header.j2", plan, **values, **interface(plan)),
-        f"{name}.c": fill_in("c/source.j2", plan, **values),
+        f"{name}.c": source_file(plan, "c/source.j2", values),
     }
+
+
+def classifier_values(plan: Plan, options: EmitOptions, traced: bool, floats: bool = True) -> dict[str, Any]:
+    """What c/classifier.j2 needs to print the integer entry points. With `floats`, its walk takes those too."""
+    check_int_type(plan, options.int_type)
+    ranked = by_time_saved(plan)
+    count = len(ranked) if options.optimize == "speed" else options.coded
+    coded, tabled = set(ranked[:count]), sorted(ranked[count:])
+    choices = SpeedChoices(plan, coded, options) if coded else None
+    features = {index: value.feature for index, value in plan.values.items()}
+    scalings = [feature.scaling for feature in features.values() if feature.scaling]
+    return {
+        "p": options.name,
+        "P": options.name.upper(),
+        "options": options,
+        "traced": traced,
+        "floats": floats,
+        "may_be_avr": options.chip in (None, "avr"),
+        "integers": integer_range(plan.model, options.int_type),
+        "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},
+        "primitives": CFeatures(options.name),
+        "rounds": any(max(-scaling.low, scaling.high) > EXACT_IN_FLOAT for scaling in scalings),
+        **(grading_tables(plan) if plan.graph.graded else leaf_tables(plan)),
+        **(speed_form(choices, options) if choices else {"choices": None}),
+        **(size_form(plan, tabled, choices, options.name) if tabled else {"layout": None}),
+    }
+
+
+def source_file(plan: Plan, template: str, values: dict[str, Any]) -> str:
+    """A template that includes c/classifier.j2, after the helpers that it needs and with no other chip's code."""
+    chip, prefix = values["options"].chip, values["P"]
+    known = {}
+    if chip:
+        known = {
+            "defined(__GNUC__)": True,
+            f"{prefix}_HOST": False,
+            f"{prefix}_CHIP": True,
+            f"{prefix}_THUMB1": chip == "cortex-m0",
+            f"{prefix}_PAIRS": chip != "avr",
+            f"{prefix}_NARROW": chip == "avr",
+        }
+    if not values["may_be_avr"]:
+        known["defined(__AVR__)"] = False
+    helpers, rest = (settled(fill_in(each, plan, **values), known) for each in ("c/helpers.j2", template))
+    return fill_in("c/preamble.j2", plan, **values) + used_helpers(helpers, rest) + rest.lstrip()
 
 
 def _known_bytes(plan: Plan, integers: IntegerRange, row: Sequence[float], label: int) -> bytes:

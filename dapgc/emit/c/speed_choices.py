@@ -1,28 +1,40 @@
-"""How the speed form is optimised: what is stored, packed, compared directly and vectorised. No C text."""
+"""How the vertices that are code are optimised: what is stored, compared directly and vectorised. No C text."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection
 from itertools import groupby
 from typing import NamedTuple
 
 from dapgc.emit.c.tuned_features import SlotWindow, slot_tests, slot_windows
 from dapgc.emit.c.weight_tables import CODES_IN_WORD, features_of, terms_of, wants_table, weight_table
-from dapgc.lowering.plan import Plan, PlanNode
-from dapgc.lowering.step_runs import WeightedFeature, as_program, features_read
+from dapgc.emit.emit_options import EmitOptions
+from dapgc.lowering.plan import Plan, PlanNode, PlanTeam, features_at
+from dapgc.lowering.step_runs import as_program, features_read
+from dapgc.lowering.vertex_order import fall_through_order
 from dapgc.model.boundaries import first_rounding_to, input_steps
 from dapgc.model.interpreter import run_program, to_code
-from dapgc.model.ops import MAX_ACCUMULATOR, MAX_CODE
+from dapgc.model.ops import MAX_CODE
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING
 
 # Storing a code pays if a row reads it this often on average. The count is of Cortex-M0 instructions.
 _READS_TO_STORE = 1.25
 _READS_TO_STORE_UNSCALED = 2.5
+# The pointer to the codes takes a register, which so many spared reads make up for.
+_READS_FOR_A_BUFFER = 4
 _MAX_STORED = 256
-# Compilers slow down sharply on one function with more.
-_MOST_INLINE_SCALINGS = 2000
+_MAX_HELD_SLOTS = 8
+# Of Thumb-1's eight registers, a sum takes three and the pointer to the codes one.
+_MAX_HELD_WEIGHTS = 4
+_USES_TO_HOLD_A_WEIGHT = 0.5
+_FEWEST_STEPS_TO_SHARE = 40
 _CODES_IN_VECTOR = 8
-_FEWEST_PACKED_TERMS = 6
+_FEWEST_IN_A_LOOP = 4
 _TYPICAL_BLOCK = 12
+# A load reaches so many elements past its pointer.
+THUMB1_REACH = 32
+# A vertex that more rows reach scales its inputs in line. The others call, which takes less flash.
+BUSY = 0.1
 # A node that fewer rows reach is skipped unless the block of a batch has one of them.
 SELDOM = 0.02
 # Rough counts of processor operations, in which a wrongly guessed branch weighs heavily.
@@ -30,97 +42,143 @@ _PER_FEATURE, _PER_STEP, _PER_NODE = 4, 2, 8
 _ALONE_PER_STEP, _ALONE_PER_NODE = 2, 30
 _ALONE_PER_CELL, _PER_BID = 0.3, 8
 
-# The weights of the codes in each word, by the word's index.
-Words = dict[int, list[int]]
-
 
 class InputComparison(NamedTuple):
-    """Integers from `cut` up take the node's first jump if `high_jumps`, and otherwise those below do."""
+    """Integers from `cut` up go above if the node is `rising`, and otherwise those under it do."""
 
     window: SlotWindow
     cut: int
-    high_jumps: bool
+    rising: bool
     missing_goes_high: bool
 
 
 class SpeedChoices:
-    """Features are known by their index. `positions` places those whose codes are stored before the walk."""
+    """For the vertices at the places `coded`. Features are known by their index.
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    `positions` places those whose codes are stored before the walk. If `in_place`, integer inputs are those
+    codes already, from `first_slot` on.
+    """
+
+    def __init__(self, plan: Plan, coded: Collection[int], options: EmitOptions) -> None:
+        self.plan, self.int_type = plan, options.int_type
+        self.vertices = [plan.vertices[place] for place in fall_through_order(plan, coded)]
+        self.is_mixed = len(coded) < len(plan.vertices)
+        self.for_thumb1 = options.chip in (None, "cortex-m0")
         self.windows, self.tests = slot_windows(plan.model, plan.values), slot_tests(plan.model, plan.values)
         self.comparisons = {node.place: found for node in plan.nodes if (found := self._comparison(node))}
-        summed = {i for n in plan.nodes if n.place not in self.comparisons for i in features_read(n.runs)}
-        # A node makes a test afresh more quickly than it loads one, but bids share their tests.
-        read_by = {team.place: features_of(team) for team in plan.teams}
-        candidates = (summed - set(self.tests)).union(*read_by.values())
-        summed = summed.union(*read_by.values())
-        looped = [team for team in plan.teams if wants_table(team)]
-        required = {index for team in looped for index in read_by[team.place]}
-        self.positions = {index: at for at, index in enumerate(self._worth_storing(candidates, required))}
-        self.tables = {team.place: weight_table(team, self.positions) for team in looped}
-        self.stored_teams = {
-            at for at, read in read_by.items() if self.positions and read <= set(self.positions)
-        }
-        self.reads_inputs = len(self.positions) < len(plan.values) or not plan.values
-        unstored = [[i for i in features_read(node.runs) if i not in self.positions] for node in plan.nodes]
-        self.inline_nodes = sum(map(len, unstored)) <= _MOST_INLINE_SCALINGS
-        self.comparisons = {place: each for place, each in self.comparisons.items() if unstored[place]}
-
-        # The result of a node that is one packed sum stays in the top lane of a word.
-        sums = (node for node in plan.nodes if not unstored[node.place] and not node.runs[0].then)
-        self.packed = {node.place: words for node in sums if (words := self.words(node.runs[0].terms, 1))}
-        programs = [
-            *(node.runs for node in plan.nodes),
-            *(bid.runs for team in plan.teams for bid in team.bids),
-        ]
-        runs = (run for program in programs for run in program)
-        self.packs = bool(self.packed or self.tables) or any(self.words(run.terms, 2) for run in runs)
-
-        # Windows that scale alike share their functions, which have these numbers.
-        windows = self.windows.values()
-        self.scalings = {each: n for n, each in enumerate(dict.fromkeys(w.scaling for w in windows))}
-        self.float_windows = {each: n for n, each in enumerate(dict.fromkeys(w.of_floats for w in windows))}
-        # A window that covers only part of its column has many values outside it.
-        widest: dict[int, int] = {}
-        for window in slot_windows(plan.model, range(len(plan.model.features))).values():
-            widest[window.slot] = max(widest.get(window.slot, 0), window.span)
-        self.partial = {each.scaling for each in windows if each.span < widest[each.slot]}
-        # Scaling in line is quicker, but takes too much flash to repeat at every read.
-        repeated = self.windows.keys() & summed - set(self.positions)
-        self.called = self.partial | {self.windows[i].scaling for i in repeated if not self._is_unscaled(i)}
-
-        # A fill is the stored windows of neighbouring slots that are all scaled in the same way.
-        stored = {index: self.windows[index] for index in self.positions if index in self.windows}
-        alike = groupby(stored, lambda i: (stored[i].slot - self.positions[i], stored[i].of_floats))
-        self.fills = [list(fill) for _, fill in alike]
-        # The vector loop that makes all of them multiplies in float32.
-        exact = all(w.bits and w.span * w.scaling.multiplier <= EXACT_IN_FLOAT for w in stored.values())
-        self.vector_store = list(stored.values()) if exact and len(self.fills) >= _CODES_IN_VECTOR else []
-        unit = _CODES_IN_VECTOR if self.vector_store else CODES_IN_WORD
-        # Whole words and whole vectors are read, so the codes past the stored ones are set to 0.
-        ends = [table.first + _round_up(table.width, _CODES_IN_VECTOR) for table in self.tables.values()]
-        self.codes_read = max([_round_up(len(self.positions), CODES_IN_WORD if self.packs else 1), *ends])
-        self.code_count = _round_up(self.codes_read, unit)
+        self._choose_stored(coded)
+        self._choose_functions()
+        self._choose_loops()
+        self.held_slots, self.held_weights = self._busy_slots(), self._busy_weights()
+        # A walk that reads nothing but codes can serve both kinds of input.
+        steps = sum(len(features_at(vertex)) for vertex in plan.vertices)
+        self.shares_walk = len(self.positions) == len(plan.values) and steps >= _FEWEST_STEPS_TO_SHARE
         self.vector_batch = (
-            bool(plan.values) and all(w.bits for w in windows) and _blocks_pay(plan, self.tables)
+            not (options.chip or self.is_mixed)
+            and bool(plan.values)
+            and all(window.bits for window in self.windows.values())
+            and _blocks_pay(plan, self.tables)
         )
 
-    def words(self, terms: Sequence[WeightedFeature], fewest: int) -> Words:
-        """Each word of stored codes that has `fewest` terms, if multiplying words pays."""
-        words: Words = {}
-        for index, weight in terms:
-            if index in self.positions:
-                word, lane = divmod(self.positions[index], CODES_IN_WORD)
-                words.setdefault(word, [0] * CODES_IN_WORD)[lane] += weight
-        words = {word: weights for word, weights in words.items() if sum(map(bool, weights)) >= fewest}
-        sizes = [abs(weight) for weights in words.values() for weight in weights if weight]
-        # The lanes below the top one hold unwanted products, which must not carry into it.
-        fits = sum(sizes) * MAX_CODE < MAX_ACCUMULATOR
-        return words if fits and len(sizes) >= max(_FEWEST_PACKED_TERMS, 2 * len(words)) else {}
+    def is_identity(self, window: SlotWindow) -> bool:
+        """Whether every integer of the caller's type is its own code."""
+        return self.int_type == "uint8" and window.is_unscaled and window.scaling.high == MAX_CODE
 
-    def is_in(self, words: Words, index: int) -> bool:
-        return self.positions.get(index, -1) // CODES_IN_WORD in words
+    def _choose_stored(self, coded: Collection[int]) -> None:
+        plan = self.plan
+        looped = [each for each in self.vertices if isinstance(each, PlanTeam) and wants_table(each)]
+        required = {index for team in looped for index in features_of(team)}
+        # A node makes a test afresh more quickly than it loads one, but bids share their tests.
+        candidates = (plan.values.keys() - self.tests).union(*map(features_of, plan.teams))
+        stored = self._worth_storing(candidates, required)
+        slots = sorted({window.slot for window in self.windows.values() if self.is_identity(window)})
+        are_codes = not looped and 0 < len(slots) == len(plan.values)
+        self.in_place = are_codes and len(stored) == len(slots) and slots[-1] - slots[0] < _MAX_STORED
+        if are_codes and not self.in_place:
+            stored = []
+
+        self.read = Counter(index for vertex in self.vertices for index in features_at(vertex))
+        tabled = (index for each in plan.vertices if each.place not in coded for index in features_at(each))
+        self.table_shares_codes = self.is_mixed and bool(stored) and set(tabled) <= set(stored)
+        if not self.table_shares_codes:
+            stored = [index for index in stored if index in self.read]
+        self.first_slot = slots[0] if self.in_place else 0
+        self.positions = {
+            index: self.windows[index].slot - self.first_slot if self.in_place else at
+            for at, index in enumerate(stored)
+        }
+        self.tables = {team.place: weight_table(team, self.positions) for team in looped}
+        self.comparisons = {
+            place: comparison
+            for place, comparison in self.comparisons.items()
+            if features_at(plan.vertices[place])[0] not in self.positions
+        }
+
+    def _choose_functions(self) -> None:
+        """Number the scalings, and the families: windows of many slots that are alike, as pixels are."""
+        windows = self.windows.values()
+        self.scalings = {each: n for n, each in enumerate(dict.fromkeys(w.scaling for w in windows))}
+        sizes = Counter(window.family for window in windows)
+        alike = {
+            window.family: window
+            for window in windows
+            if (sizes[window.family] >= _FEWEST_IN_A_LOOP or self.is_identity(window))
+            and window.bits
+            and not window.is_large
+        }
+        self.families = list(alike.values())
+        numbers = {family: n for n, family in enumerate(alike)}
+        self.family_of = {i: numbers[w.family] for i, w in self.windows.items() if w.family in numbers}
+
+    def _choose_loops(self) -> None:
+        """A fill is stored codes that one statement makes: a loop over neighbouring slots, or else one code."""
+        stored = {index: self.windows[index] for index in self.positions if index in self.windows}
+
+        def run_of(index: int) -> object:
+            if not self.is_mixed or index not in self.family_of:
+                return index
+            at = self.positions[index]
+            return self.family_of[index], stored[index].slot - at, at - ranks[index]
+
+        ranks = {index: rank for rank, index in enumerate(self.positions)}
+        self.fills = [list(fill) for _, fill in groupby(self.positions, run_of)]
+        self.stored_count = max(self.positions.values(), default=-1) + 1
+        self.has_gaps = self.stored_count > len(self.positions)
+        # The host's vector loop, which makes all the windows' codes, multiplies in float32.
+        exact = all(w.bits and w.span * w.scaling.multiplier <= EXACT_IN_FLOAT for w in stored.values())
+        is_worth_it = exact and not self.has_gaps and len(stored) >= _CODES_IN_VECTOR
+        self.vector_store = list(stored.values()) if is_worth_it else []
+        # Whole words and whole vectors are read, so the codes past the stored ones are set to 0.
+        ends = [table.first + _round_up(table.width, _CODES_IN_VECTOR) for table in self.tables.values()]
+        unit = CODES_IN_WORD if self.tables else 2 if self.table_shares_codes and not self.in_place else 1
+        self.codes_read = max([_round_up(self.stored_count, unit), *ends])
+        self.code_count = _round_up(self.codes_read, _CODES_IN_VECTOR if self.vector_store else 1)
+
+    def _busy_slots(self) -> list[int]:
+        """Those whose integers are kept, since a row would otherwise convert their floats again and again."""
+        own = {i: window.slot for i, window in self.windows.items() if i not in self.family_of}
+        reads: Counter[int] = Counter(own[index] for index in self.positions if index in own)
+        for vertex in self.vertices:
+            for index in features_at(vertex):
+                if index in own and index not in self.positions:
+                    reads.update({own[index]: vertex.reach})
+        return sorted(slot for slot, mean in reads.most_common(_MAX_HELD_SLOTS) if mean > _READS_TO_STORE)
+
+    def _busy_weights(self) -> list[int]:
+        """Those kept in registers, since Thumb-1 cannot multiply by a constant."""
+        uses: Counter[int] = Counter()
+        for vertex in self.vertices:
+            programs = [vertex] if isinstance(vertex, PlanNode) else vertex.bids
+            for run in (run for each in programs for run in each.runs if vertex.place not in self.tables):
+                sizes = {abs(weight) for _, weight in run.terms}
+                uses.update({size: vertex.reach for size in sizes if size.bit_count() > 1})
+        # Anything but a load of a near code needs those registers itself.
+        loads = {i: window.slot for i, window in self.windows.items() if self.is_identity(window)}
+        loads |= self.positions
+        only_loads = all(loads.get(index, THUMB1_REACH) < THUMB1_REACH for index in self.read)
+        if not (self.for_thumb1 and only_loads) or self.read.total() < _FEWEST_STEPS_TO_SHARE:
+            return []
+        return sorted(w for w, mean in uses.most_common(_MAX_HELD_WEIGHTS) if mean > _USES_TO_HOLD_A_WEIGHT)
 
     def _comparison(self, node: PlanNode) -> InputComparison | None:
         """A node that reads one window is a plain comparison of the input, which needs no scaling."""
@@ -137,12 +195,7 @@ class SpeedChoices:
             return None
         steps = input_steps(feature, window.slot)
         cut = first_rounding_to(steps[bisect_left(steps, True, key=lambda step: goes_above(step) == rising)])
-        high_jumps = rising == (node.jumps[0] == node.above)
-        return InputComparison(window, cut, high_jumps, goes_above(MISSING) == rising)
-
-    def _is_unscaled(self, index: int) -> bool:
-        scaling = index in self.windows and self.windows[index].scaling
-        return bool(scaling and (scaling.low, scaling.multiplier, scaling.shift) == (0, 1, 0))
+        return InputComparison(window, cut, rising, goes_above(MISSING) == rising)
 
     def _worth_storing(self, candidates: set[int], required: set[int]) -> list[int]:
         """Windows and then the other features, by slot. Those that tables require lie together."""
@@ -150,14 +203,17 @@ class SpeedChoices:
         reads = {index: value.reads for index, value in values.items()}
         for node in (self.plan.nodes[place] for place in self.comparisons):
             reads[features_read(node.runs)[0]] -= node.reach
+        unscaled = {index for index, window in self.windows.items() if window.is_unscaled}
         gains = {
-            index: reads[index] - (_READS_TO_STORE_UNSCALED if self._is_unscaled(index) else _READS_TO_STORE)
+            index: reads[index] - (_READS_TO_STORE_UNSCALED if index in unscaled else _READS_TO_STORE)
             for index in sorted(candidates)
         }
         stored = sorted(gains, key=gains.__getitem__, reverse=True)[:_MAX_STORED]
-        # If storing them all pays on the whole, whole words of codes can be multiplied at once.
+        # If storing them all pays on the whole, the walk is smaller for it.
         if sum(gains.values()) < 0:
             stored = [index for index in stored if gains[index] > 0]
+            if sum(gains[index] for index in stored) < _READS_FOR_A_BUFFER:
+                stored = []
 
         def order(index: int) -> tuple[int, tuple[int, ...], int]:
             spare = index not in required

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dapgc.model import Model
 from dapgc.model.features import Equals, Scaling, Window
-from dapgc.model.schema import MISSING, Kind, Slot, to_float32
+from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, Slot, to_float32
 
 TUNED_KINDS = (Window, Equals)
 _INFINITY = 0x7F800000
@@ -38,9 +38,18 @@ class SlotWindow(NamedTuple):
         return self.scaling.high - self.scaling.low
 
     @property
-    def of_floats(self) -> tuple[Scaling, int, tuple[int, int] | None]:
-        """All but the slot. Windows that agree in this share their functions for floats."""
-        return self.scaling, self.exponent, self.bits
+    def family(self) -> tuple[Scaling, int]:
+        """All but the slot."""
+        return self.scaling, self.exponent
+
+    @property
+    def is_unscaled(self) -> bool:
+        return (self.scaling.low, self.scaling.multiplier, self.scaling.shift) == (0, 1, 0)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it holds integers that float32 does not."""
+        return max(-self.scaling.low, self.scaling.high) > EXACT_IN_FLOAT
 
 
 class SlotTest(NamedTuple):
@@ -56,7 +65,7 @@ def slot_windows(model: Model, indices: Iterable[int]) -> dict[int, SlotWindow]:
     for index in indices:
         if type(window := model.features[index]) is Window:
             exponent = model.schema.slots[window.slot].exponent or 0
-            ends = _bits(window.low * 2.0**exponent), _bits(window.high * 2.0**exponent)
+            ends = float_bits(window.low * 2.0**exponent), float_bits(window.high * 2.0**exponent)
             too_large = any(end & _INFINITY == _INFINITY for end in ends)
             windows[index] = SlotWindow(window.slot, window.scaling, exponent, None if too_large else ends)
     return windows
@@ -70,7 +79,7 @@ def slot_tests(model: Model, indices: Iterable[int]) -> dict[int, SlotTest]:
     }
 
 
-def _bits(value: float) -> int:
+def float_bits(value: float) -> int:
     return struct.unpack("<I", struct.pack("<f", to_float32(value)))[0]
 
 
@@ -78,13 +87,7 @@ def _equal_bits(value: int, slot: Slot) -> BitRange:
     if value == MISSING:
         return BitRange(1, 2 * _INFINITY + 1, 2**32 - 2 * _INFINITY - 1)
     if slot.kind is Kind.CATEGORY:
-        return BitRange(int(value == 0), _bits(value), 1)
+        return BitRange(int(value == 0), float_bits(value), 1)
     unit = math.copysign(slot.unit, value)
-    start, stop = _bits(abs(value) * unit), _bits((abs(value) + 1) * unit)
+    start, stop = float_bits(abs(value) * unit), float_bits((abs(value) + 1) * unit)
     return BitRange(0, start, stop - start) if value else BitRange(1, 0, 2 * stop)
-
-
-def beyond_bits(integer: int, exponent: int) -> BitRange:
-    """The floats whose integer is this one, which is not 0, or is further from 0."""
-    start = _bits(to_float32(integer) * 2.0**exponent)
-    return BitRange(0, start, _bits(math.copysign(math.inf, integer)) + 1 - start)
