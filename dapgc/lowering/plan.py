@@ -97,7 +97,9 @@ class Plan:
             name, runs = f"node_{self.origin[place]}", self.decisions[place].runs
             below, above = edges
             vertices.append(
-                PlanNode(place, name, runs, node.threshold, below, above, reach[place], shares[1], node.gradings)
+                PlanNode(
+                    place, name, runs, node.threshold, below, above, reach[place], shares[1], node.gradings
+                )
             )
         for place, (team, kept) in enumerate(zip(self.graph.teams, self.bidding, strict=True), len(vertices)):
             pairs = zip(kept.bids, team.gradings, strict=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from dapgc.lowering.plan import Edge, Plan, PlanNode, features_at
 
-# Of Cortex-M0, for a vertex and for each of its steps: the instructions that code saves, and the bytes it adds.
+# For a vertex and each of its steps: the Cortex-M0 instructions that code saves, and the bytes that it adds.
 _SAVED_BY_VERTEX, _SAVED_BY_STEP = 30, 7
 _ADDED_BY_VERTEX, _ADDED_BY_STEP = 14, 3.5
 

@@ -48,7 +48,9 @@ class ProgramPrinter:
             if then:
                 self._start()
                 self.variables.add("b")
-                self._lines.append(Statement(f"b = {self._code(then.feature, reach)}", self.name(then.feature)))
+                self._lines.append(
+                    Statement(f"b = {self._code(then.feature, reach)}", self.name(then.feature))
+                )
                 self._lines.append(Statement(f"a = {apply(then.op, self.math, 'a', 'b')}"))
         if not runs:
             self._add("a", [], offset)
@@ -57,7 +59,10 @@ class ProgramPrinter:
 
     def goes_high(self, comparison: InputComparison) -> str:
         number = self._number(comparison.window.slot)
-        return f"{number} >= {comparison.cut}" + f" || {number} == {self.no_value}" * comparison.missing_goes_high
+        return (
+            f"{number} >= {comparison.cut}"
+            + f" || {number} == {self.no_value}" * comparison.missing_goes_high
+        )
 
     def from_input(self, index: int, reach: float = 1.0, weight: int = 1) -> str:
         """A feature's code made afresh, times a positive weight."""
@@ -74,7 +79,8 @@ class ProgramPrinter:
         low, high, multiplier, shift, missing = window.scaling
         if not shift:
             times, multiplier, missing = "", weight * multiplier, weight * missing
-        return f"{times}{self.prefix}_window({self._exact(window)}, {low}, {high}, {multiplier}, {shift}, {missing})"
+        numbers = f"{low}, {high}, {multiplier}, {shift}, {missing}"
+        return f"{times}{self.prefix}_window({self._exact(window)}, {numbers})"
 
     def name(self, index: int) -> str:
         """The feature as a comment."""
@@ -135,7 +141,9 @@ class ProgramPrinter:
             self._started.add("a")
             self._lines.append(Statement(text, self.name(index)))
 
-    def _elements(self, elements: list[_Element], array: str, cursor: str, move: str) -> list[tuple[str, int]]:
+    def _elements(
+        self, elements: list[_Element], array: str, cursor: str, move: str
+    ) -> list[tuple[str, int]]:
         """The operands that are left to add. A far element is read through a `cursor` that moves up to it."""
         elements.sort(key=lambda element: element.at)
         if not self.choices.for_thumb1 or len(elements) < 2 or elements[-1].at < THUMB1_REACH:
@@ -147,7 +155,9 @@ class ProgramPrinter:
         pointer, start = array, 0
         while elements:
             if (first := elements[0].at) >= start + THUMB1_REACH:
-                self._lines.append(Statement(f"{cursor} = {self.prefix}_{move.format(pointer, first - start)}"))
+                self._lines.append(
+                    Statement(f"{cursor} = {self.prefix}_{move.format(pointer, first - start)}")
+                )
                 pointer, start = cursor, first
             stretch = [each for each in elements if each.at < start + THUMB1_REACH]
             del elements[: len(stretch)]
@@ -166,7 +176,9 @@ class ProgramPrinter:
 
     def _add(self, name: str, operands: list[tuple[str, int]], offset: int = 0) -> None:
         held = self.choices.held_weights
-        total = weighted_sum(self.math, name * (name in self._started), operands, lambda w: "w" * (w in held) + str(w))
+        total = weighted_sum(
+            self.math, name * (name in self._started), operands, lambda w: "w" * (w in held) + str(w)
+        )
         if offset:
             total = f"{total} {'+-'[offset < 0]} {abs(offset)}" if total else str(offset)
         if total not in ("", name):

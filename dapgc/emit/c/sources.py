@@ -50,7 +50,7 @@ def render_c(
 
 
 def classifier_values(plan: Plan, options: EmitOptions, traced: bool, floats: bool = True) -> dict[str, Any]:
-    """What c/classifier.j2 needs to print the integer entry points. With `floats`, its walk takes those too."""
+    """What c/classifier.j2 needs to print the integer entry points. With `floats`, the walk takes those."""
     check_int_type(plan, options.int_type)
     ranked = by_time_saved(plan)
     count = len(ranked) if options.optimize == "speed" else options.coded
@@ -76,7 +76,7 @@ def classifier_values(plan: Plan, options: EmitOptions, traced: bool, floats: bo
 
 
 def source_file(plan: Plan, template: str, values: dict[str, Any]) -> str:
-    """A template that includes c/classifier.j2, after the helpers that it needs and with no other chip's code."""
+    """A template that includes c/classifier.j2, after the helpers that it needs, for its chip alone."""
     chip, prefix = values["options"].chip, values["P"]
     known = {}
     if chip:

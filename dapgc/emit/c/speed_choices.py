@@ -1,4 +1,4 @@
-"""How the vertices that are code are optimised: what is stored, compared directly and vectorised. No C text."""
+"""How code is optimised: what is stored, compared directly and vectorised. No C text."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -131,7 +131,7 @@ class SpeedChoices:
         self.family_of = {i: numbers[w.family] for i, w in self.windows.items() if w.family in numbers}
 
     def _choose_loops(self) -> None:
-        """A fill is stored codes that one statement makes: a loop over neighbouring slots, or else one code."""
+        """A fill is stored codes that one statement makes: one, or a loop over neighbouring slots."""
         stored = {index: self.windows[index] for index in self.positions if index in self.windows}
 
         def run_of(index: int) -> object:
