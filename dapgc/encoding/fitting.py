@@ -156,3 +156,13 @@ def _shared_scaling(schema: Schema, profiles: dict[int, Profile]) -> dict[int, C
         for index, column in profiles.items()
         if suits(schema.slots[index], column)
     }
+
+
+def fit_measures(table: Table) -> Encoding:
+    """For the measures of windows, which are many, are never missing and have no long tails."""
+
+    def rule(index: int, slot: Slot, column: Profile) -> Coded:
+        low, high = column.quantiles([TAIL, 1 - TAIL], by_value=0.5).tolist()
+        return slot, [*scaling.windows(index, slot, [(low, high)], scaling.cheap_factor, low)]
+
+    return _fit(table, _profiles(table, -(-len(table) // _PROFILE_ROWS)), rule)

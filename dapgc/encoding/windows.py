@@ -1,0 +1,97 @@
+"""Cutting a stream of samples into windows, and measuring many windows at once."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dapgc.encoding.codes import to_integers
+from dapgc.model.arrays import FEATURE_ARRAYS, Positions
+from dapgc.model.measures import parameters
+from dapgc.model.schema import MISSING
+from dapgc.model.stream import Stream
+from dapgc.runtime import signals
+
+Samples = NDArray[np.int16]
+
+# Fewer windows at once would spend their time in Python. The second bounds the memory.
+_WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**22
+
+
+def to_samples(stream: Stream, channel: int, raw: NDArray, starts: Positions, before: int | None = None) -> Samples:
+    """Recordings begin at `starts`. Rows ahead of the first of those follow the sample `before`."""
+    own = stream.channels[channel]
+    integers = to_integers(stream.slots[own.slot], raw)
+    samples, missing = own.sample(FEATURE_ARRAYS, integers).astype(np.int16), integers == MISSING
+    if missing.any():
+        samples[missing] = own.rest if before is None else before
+        samples[starts[missing[starts]]] = own.rest
+        missing[starts] = False
+        samples = samples[np.maximum.accumulate(np.arange(len(raw)) * ~missing)]
+    return samples
+
+
+def window_starts(stream: Stream, starts: Positions, count: int) -> Positions:
+    """The first row of each window, among `count` rows whose recordings begin at `starts`."""
+    counts = ((np.diff(starts, append=count) - stream.window) // stream.hop + 1).clip(min=0)
+    return starts.repeat(counts) + (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)) * stream.hop
+
+
+def measure_windows(
+    stream: Stream, wanted: Sequence[int], samples: dict[int, Samples], firsts: Positions
+) -> NDArray[np.float32]:
+    """By window and measure, as a model's raw values. Those not `wanted` are NaN."""
+    rows = np.full((len(firsts), len(stream.measures)), np.nan, np.float32)
+    most = min(_WINDOWS_AT_ONCE, _CELLS_AT_ONCE // stream.window)
+
+    def series(channel: int, some: slice) -> list[NDArray[np.int32]]:
+        return list(samples[channel][np.arange(stream.window)[:, None] + firsts[some]].astype(np.int32))
+
+    def job(some: slice) -> None:
+        channel = scale = -1
+        for index in sorted(wanted):
+            measure = stream.measures[index]
+            if measure.channel != channel:
+                channel, scale, given = measure.channel, 0, {"x": series(measure.channel, some)}
+            while scale < measure.scale:
+                scale, given = scale + 1, {"x": given["x"]}
+                signals.halve(given["x"], stream.window >> scale, given["x"])
+            count, names = stream.window >> scale, parameters(measure.kind)
+            if "centre" in names and "centre" not in given:
+                given["centre"] = signals.mean(given["x"], 0, count).astype(np.int32)
+            own = {"count": count, "number": measure.number, "y": "y" in names and series(measure.number, some)}
+            offset, exponent = stream.unit(measure)
+            integers = getattr(signals, measure.kind)(*map((given | own).get, names)) + offset
+            rows[some, index] = np.ldexp(integers.astype(np.float32), exponent)
+
+    for start in range(0, len(firsts), most):
+        job(slice(start, start + most))
+    return rows
+
+
+class WindowCutter:
+    """Measures the windows of a stream that arrives in batches, keeping only the samples that are still due."""
+
+    def __init__(self, stream: Stream, wanted: Sequence[int]) -> None:
+        self._stream, self._measure = stream, partial(measure_windows, stream, wanted)
+        channels = sorted({channel for index in wanted for channel in stream.measures[index].channels})
+        self.slots = [stream.channels[channel].slot for channel in channels]
+        self._kept = {channel: np.empty(0, np.int16) for channel in channels}
+        self._last: dict[int, int] = {}
+        # Where the next window begins, counted from the next batch's first row.
+        self._next = 0
+
+    def add(self, rows: NDArray[np.float32], starts: Positions) -> tuple[NDArray[np.float32], Positions]:
+        """The measures of each window that ends in these raw rows, and the row in which it does."""
+        stream, behind, samples = self._stream, max(-self._next, 0), {}
+        for (channel, kept), slot in zip(self._kept.items(), self.slots, strict=True):
+            new = to_samples(stream, channel, rows[:, slot], starts, self._last.get(channel))
+            samples[channel] = np.append(kept, new)
+            self._last.update({channel: int(sample) for sample in new[-1:]})
+        origins = np.append(self._next, starts)
+        firsts = window_starts(stream, origins, len(rows))
+        following = firsts[-1] + stream.hop if len(firsts) and firsts[-1] >= origins[-1] else origins[-1]
+        self._next = int(following) - len(rows)
+        self._kept = {channel: own[behind + following :] for channel, own in samples.items()}
+        return self._measure(samples, firsts + behind), firsts + stream.window - 1
