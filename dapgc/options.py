@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
 from dapgc.errors import DapgcError
-from dapgc.limits import INT_TYPE_NAMES, LATENCY_UNITS, MAX_COLUMNS, MAX_PROGRAM_LENGTH
+from dapgc.limits import INT_TYPE_NAMES, LATENCY_UNITS, MAX_COLUMNS, MAX_PROGRAM_LENGTH, MAX_WINDOW
 
 _MOST_PAPER_NODES = 10_000
 
@@ -48,7 +48,7 @@ class SearchOptions:
     max_mean_instructions: int | None = _setting(
         None, _up_to(2**31), "A limit on the training rows' mean path."
     )
-    max_columns: int | None = _setting(None, _up_to(MAX_COLUMNS), "Read at most N columns.")
+    max_columns: int | None = _setting(None, _up_to(MAX_COLUMNS), "Read at most N columns, or channels.")
     chip: str | None = _setting(None, tuple(LATENCY_UNITS), "Measure the C with this chip's compiler.", None)
     max_flash: int | None = _setting(
         None, _up_to(2**26), "With --chip: a limit on linked code and data.", "BYTES"
@@ -57,6 +57,8 @@ class SearchOptions:
         None, _up_to(2**31), "With --chip: a limit for every input, in instructions, or cycles on AVR."
     )
     int_type: str = _setting("int32", INT_TYPE_NAMES, "The inputs of the C entry point for integers.", None)
+    window: int | None = _setting(None, range(4, MAX_WINDOW + 1), "Rows are samples: classify N at a time.")
+    hop: int | None = _setting(None, _up_to(MAX_WINDOW), "Samples from one window to the next.  [default: half]")
     time: float | None = _setting(None, 1e9, "A limit on the search.", "SECONDS")
     effort: int = _setting(1, _up_to(1000), "Search about N times as long, for a better model of its size.")
     min_recall: Mapping[Any, float] | None = None
@@ -89,6 +91,8 @@ class TrainOptions(SearchOptions):
                 raise DapgcError(f"{name} must be {fault}, not {value!r}")
         if self.chip is None and (self.max_flash or self.max_latency):
             raise DapgcError(f"{'max_flash' if self.max_flash else 'max_latency'} needs a chip")
+        if self.hop and self.window is None:
+            raise DapgcError("hop needs a window")
         if self.iterations * self.pool > _MOST_PAPER_NODES:
             raise DapgcError(f"iterations times pool is past the limit of {_MOST_PAPER_NODES} nodes")
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from dapgc import DapgcError, DAPGClassifier, api
-from dapgc.training.restarts import size_of
+from dapgc.lowering import size_of
 from tests.commands import PENGUINS, refusal, run
 
 AIMS = [("min_recall", 0.9), ("max_false_alarms", 0.02)]

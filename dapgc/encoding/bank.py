@@ -14,6 +14,7 @@ from dapgc.encoding.scaling import exponent_for
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CHANNELS
 from dapgc.model.arrays import FEATURE_ARRAYS
+from dapgc.model.breaks import Breaks
 from dapgc.model.measures import FEWEST_SAMPLES, PARTS, SEGMENT, Measure
 from dapgc.model.schema import EXACT_IN_FLOAT, Kind, Slot
 from dapgc.model.stream import MAX_ORIGIN, MAX_SAMPLE, Channel, Stream
@@ -36,7 +37,7 @@ def fit_stream(table: Table, window: int, hop: int) -> Stream:
         raise DapgcError("no column is a channel: a window needs numbers that vary from sample to sample")
     if len(channels) > MAX_CHANNELS:
         raise DapgcError(f"{len(channels):,} channels are more than the limit of {MAX_CHANNELS}")
-    return Stream(tuple(slots), window, hop, tuple(channels), tuple(_measures(len(channels), window)))
+    return Stream(tuple(slots), window, hop, tuple(channels), tuple(_measures(len(channels), window)), table.breaks or Breaks())
 
 
 def _channel(index: int, slot: Slot, column: NDArray) -> tuple[Slot, Channel | None]:

@@ -42,7 +42,7 @@ def measure_windows(
     stream: Stream, wanted: Sequence[int], samples: dict[int, Samples], firsts: Positions
 ) -> NDArray[np.float32]:
     """By window and measure, as a model's raw values. Those not `wanted` are NaN."""
-    rows = np.full((len(firsts), len(stream.measures)), np.nan, np.float32)
+    rows = np.full((len(firsts), len(stream.measures)), np.nan, np.float32, order="F")
     most = min(_WINDOWS_AT_ONCE, _CELLS_AT_ONCE // stream.window)
 
     def series(channel: int, some: slice) -> list[NDArray[np.int32]]:
@@ -94,4 +94,4 @@ class WindowCutter:
         following = firsts[-1] + stream.hop if len(firsts) and firsts[-1] >= origins[-1] else origins[-1]
         self._next = int(following) - len(rows)
         self._kept = {channel: own[behind + following :] for channel, own in samples.items()}
-        return self._measure(samples, firsts + behind), firsts + stream.window - 1
+        return np.ascontiguousarray(self._measure(samples, firsts + behind)), firsts + stream.window - 1

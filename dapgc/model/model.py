@@ -9,7 +9,9 @@ from msgspec import Struct
 from dapgc.errors import DapgcError
 from dapgc.model.features import Feature
 from dapgc.model.graph import Graph
+from dapgc.model.measures import window_instructions
 from dapgc.model.schema import Schema
+from dapgc.model.stream import Stream
 
 
 class Build(Struct, frozen=True, forbid_unknown_fields=True):
@@ -90,7 +92,10 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):
-    """`front` runs from the smallest graph to the largest, and `chosen` indexes the one in use."""
+    """`front` runs from the smallest graph to the largest, and `chosen` indexes the one in use.
+
+    With a `stream`, callers give samples, and the slots of `schema` are the measures of a window of those.
+    """
 
     schema: Schema
     features: tuple[Feature, ...]
@@ -98,6 +103,7 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     chosen: int = 0
     training: Training = Training()
     deployment: Deployment = Deployment()
+    stream: Stream | None = None
 
     @property
     def point(self) -> Point:
@@ -112,14 +118,34 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
         return sorted({slot for index in self.graph.used_features for slot in self.features[index].slots})
 
     @property
+    def input_schema(self) -> Schema:
+        """That of what a caller gives: rows, or the samples of a stream."""
+        return msgspec.structs.replace(self.schema, slots=self.stream.slots) if self.stream else self.schema
+
+    @property
+    def used_inputs(self) -> list[int]:
+        """The slots of `input_schema` that are read."""
+        used = self.used_slots
+        return [channel.slot for channel in self.stream.with_only(used).channels] if self.stream else used
+
+    @property
+    def window_instructions(self) -> int:
+        """An estimate of what a stream's samples and measures take, before the graph runs."""
+        if self.stream is None:
+            return 0
+        measures = (self.stream.measures[slot] for slot in self.used_slots)
+        return window_instructions(measures, self.stream.window, self.stream.hop)
+
+    @property
     def hash(self) -> str:
         """Changes whenever an answer could."""
-        return _digest((self.schema, self.features, self.graph))
+        return _digest((self.schema, self.features, self.graph, *filter(None, [self.stream])))
 
     @property
     def interface_hash(self) -> str:
         """Changes whenever a caller's slots, units, category codes or class indices do."""
-        return _digest((self.schema.slots, self.schema.labels))
+        timing = (self.stream.window, self.stream.hop) if self.stream else ()
+        return _digest((self.input_schema.slots, self.schema.labels, *timing))
 
     def at_point(self, index: int) -> "Model":
         """The same model using another point of its front."""

@@ -1,8 +1,12 @@
 """How a model's columns are made from a stream: which samples it takes, and what it measures in a window."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dapgc.limits import MAX_CHANNELS, MAX_WINDOW
+from dapgc.model.breaks import Breaks
 from dapgc.model.features import FeatureArithmetic
 from dapgc.model.measures import FEWEST_SAMPLES, KINDS, PARTS, SEGMENT, Measure
 from dapgc.model.ops import Interval, Truth, Value
@@ -36,6 +40,10 @@ class Channel(Struct, frozen=True, forbid_unknown_fields=True):
         return self.low << self.gain if self.gain >= 0 else self.low >> -self.gain
 
     @property
+    def slots(self) -> tuple[int, ...]:
+        return (self.slot,)
+
+    @property
     def domain(self) -> Interval:
         return self.least, self.most
 
@@ -56,6 +64,7 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
     hop: int
     channels: tuple[Channel, ...]
     measures: tuple[Measure, ...]
+    breaks: Breaks
 
     def unit(self, measure: Measure) -> tuple[int, int]:
         """A slot's integer is the routine's result plus the first, and its unit is 2 to the second."""
@@ -68,6 +77,16 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
         return tuple(
             Slot(each.describe(names), Kind.NUMBER, exponent=self.unit(each)[1]) for each in self.measures
         )
+
+    def with_only(self, slots: Sequence[int]) -> "Stream":
+        """These measures, and the channels that they read, numbered afresh."""
+        measures = [self.measures[slot] for slot in slots]
+        ranks = {old: new for new, old in enumerate(sorted({c for each in measures for c in each.channels}))}
+        moved = (
+            replace(m, channel=ranks[m.channel], number=ranks[m.number] if len(m.channels) > 1 else m.number)
+            for m in measures
+        )
+        return replace(self, channels=tuple(self.channels[old] for old in ranks), measures=tuple(moved))
 
     def is_valid(self) -> bool:
         return (

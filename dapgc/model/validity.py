@@ -5,7 +5,7 @@ from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.model.graph import Grading, Graph, Leaf, Node, Program, Team, accumulator_bounds
 from dapgc.model.ops import LINEAR_OPS, MAX_ACCUMULATOR, MAX_WEIGHT
-from dapgc.model.schema import MAX_EXPONENT, Kind, Schema
+from dapgc.model.schema import EXACT_IN_FLOAT, MAX_EXPONENT, Kind, Schema
 from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_SHIFT, MAX_MARGIN_STEPS, MAX_SCORE, MAX_TERM
 
 _MAX_COUNT = 2**53
@@ -18,6 +18,7 @@ def check_model(model: Model) -> None:
         has_inputs = all(0 <= slot < len(model.schema.slots) for slot in feature.slots)
         _require(has_inputs and feature.is_valid(model.schema), f"feature {index} is out of range")
     _check_deployment(model)
+    _check_stream(model)
     _require(0 <= model.chosen < len(model.front), "the chosen point is not on the front")
     classes = range(len(model.schema.labels))
     for point in model.front:
@@ -43,6 +44,18 @@ def check_model(model: Model) -> None:
 def _require(condition: bool, fault: str) -> None:
     if not condition:
         raise DapgcError(fault)
+
+
+def _check_stream(model: Model) -> None:
+    if (stream := model.stream) is None:
+        return
+    _check_schema(model.input_schema)
+    _require(stream.is_valid() and stream.columns() == model.schema.slots, "the stream is out of range")
+    for index, feature in enumerate(model.features):
+        offset, _ = stream.unit(stream.measures[feature.slot])
+        ends = [abs(end - moved) for end in feature.domain for moved in (0, offset)]
+        is_plain = feature.scaling is not None and len(feature.slots) == 1 and max(ends) <= EXACT_IN_FLOAT
+        _require(is_plain, f"feature {index} is not a window on one measure")
 
 
 def _check_deployment(model: Model) -> None:

@@ -22,6 +22,7 @@ class Scales:
 
     A column is the features that read the same slots, which are adjacent. A test for one value is
     `redundant` in a column that has a window too. A feature `shares_a_scaling` with nearly all others.
+    `source_bytes` is the price of making its column, where that is a measure of a window.
     """
 
     tops: Reals
@@ -31,9 +32,10 @@ class Scales:
     redundant: NDArray[np.bool_]
     columns: NDArray[np.intp]
     shares_a_scaling: NDArray[np.bool_]
+    source_bytes: Reals
 
     @classmethod
-    def of(cls, features: Sequence[Feature], rows: Rows) -> "Scales":
+    def of(cls, features: Sequence[Feature], rows: Rows, source_bytes: Sequence[float] = ()) -> "Scales":
         sample = rows.codes[:, : len(rows) : -(-len(rows) // _SAMPLE_ROWS)].astype(np.float32)
         ranks: dict[tuple[int, ...], int] = {}
         scalings = [(len(feature.slots), feature.scaling or tuple(feature.steps)) for feature in features]
@@ -49,6 +51,7 @@ class Scales:
             shares_a_scaling=np.array(
                 [counts[scaling] >= _USUAL_SHARE * len(scalings) for scaling in scalings], bool
             ),
+            source_bytes=np.array(source_bytes or [0] * len(features), float),
         )
 
     @property

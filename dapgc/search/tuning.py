@@ -141,6 +141,16 @@ class Tuning:
     final_column_votes: int = 6  # samples on which they meet
     most_columns_to_exchange: int = 12  # among more, no one column matters much
 
+    # Choosing the measures of a window
+    most_measures: int = 64  # more add nothing, and make a team's weights coarse
+    measure_rows: int = 6000  # enough for their covariances
+    measure_ridge: float = 0.05  # of a variance; measures that go together would seem to say much
+    most_class_pairs: int = 600  # the nearest, which have the errors
+    instructions_per_byte: float = 250  # about where the charges on time and on bytes agree, for a usual model
+    ram_per_byte: float = 16  # a chip has less of it, but a channel's buffer serves all its measures
+    measures_to_judge_channels: int = 12  # the first few show what a channel adds
+    graph_share_of_path: float = 0.03  # of a limit on instructions; the passes over a window take the rest
+
     # The pair screen
     screen_rows: int = 2048  # its matrix product grows with these
     screen_features: int = 4096  # and with the square of these

@@ -17,7 +17,7 @@ from dapgc.chips.catalog import CHIPS
 from dapgc.chips.forms import FormCosts, form_costs
 from dapgc.chips.remembered import deployment_of
 from dapgc.errors import DapgcError
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering import size_of
 from dapgc.model import Build, Model
 from dapgc.options import Progress, TrainOptions
 from dapgc.search.checkpoint import Checkpoint
@@ -124,11 +124,13 @@ class _ChipSearch:
             model = self._log.finished[number]
         else:
             path = _least(plan.path, options.max_instructions)
+            # The passes over a window are the same for every window.
+            mean = math.inf if options.window else plan.path * _MEAN_SHARE_OF_PATH
             limited = replace(
                 options,
                 max_bytes=_least(plan.bytes, options.max_bytes),
                 max_instructions=path,
-                max_mean_instructions=_least(plan.path * _MEAN_SHARE_OF_PATH, options.max_mean_instructions),
+                max_mean_instructions=_least(mean, options.max_mean_instructions),
                 effort=1 if is_pilot else options.effort,
             )
             self._control.report = partial(self._relay, number, is_pilot, self._best(self.models))
@@ -156,7 +158,7 @@ class _ChipSearch:
             is_timed = self._wanted.max_latency and math.isfinite(flash)
             latency = self._ask(each, lambda costs: costs.build(form).latency) if is_timed else None
             sizes.append(Sample(int(_used(each).bytes), flash))
-            paths.append(Sample(each.graph.longest_path, latency or math.inf))
+            paths.append(Sample(int(_used(each).path), latency or math.inf))
         return Allowance(
             max(allowed(self._wanted.max_flash, *sizes), _LEAST_BYTES[0]),
             max(allowed(self._wanted.max_latency, *paths), 1),
@@ -224,7 +226,7 @@ def _points(model: Model) -> list[Model]:
 
 
 def _used(model: Model) -> Allowance:
-    return Allowance(size_in_bytes(model.graph, model.features), model.graph.longest_path)
+    return Allowance(size_of(model), model.window_instructions + model.graph.longest_path)
 
 
 def _least(amount: float, limit: int | None) -> int | None:

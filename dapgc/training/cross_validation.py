@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from dapgc.errors import DapgcError
+from dapgc.lowering import size_of
 from dapgc.model.arrays import Positions
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import Table
 from dapgc.training.jobs import Report, TrainingJob, carry_out, share_time
-from dapgc.training.restarts import DEFAULT_OPTIONS, best_of, refuse_if_unfinished, size_of
+from dapgc.training.restarts import DEFAULT_OPTIONS, best_of, refuse_if_unfinished
 from dapgc.training.splits import Splitter
+from dapgc.training.windowing import windowed
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def cross_validate(
     stop: threading.Event | None = None,
 ) -> CrossValidation:
     """Judge the whole training procedure on stratified folds, held out as `train` holds out rows."""
-    stop = stop or threading.Event()
+    stop, table = stop or threading.Event(), windowed(table, options)
     splits = split_into_folds(table, folds, options.seed)
     jobs = [
         TrainingJob(f"fold {fold + 1} of {len(splits)}", restart, fold, fitted)

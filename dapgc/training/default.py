@@ -7,22 +7,23 @@ from functools import partial
 import numpy as np
 
 from dapgc.errors import DapgcError
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering.measure_table import whole_size
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
 from dapgc.search.budgets import BudgetSearch
 from dapgc.search.checkpoint import Checkpoint
-from dapgc.search.column_choice import choose_columns
 from dapgc.search.control import Control, Stopped
+from dapgc.search.measure_choice import first_use_bytes
 from dapgc.search.operating_point import at_operating_point, weighted_for
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
 from dapgc.search.soft_graph import predict
 from dapgc.search.tuning import DEFAULT_TUNING, Tuning
 from dapgc.training.encoded import EncodedTable, split_rows
-from dapgc.training.narrowing import narrowed
+from dapgc.training.narrowing import within_limits
 from dapgc.training.points import Confusion, confusion, share
 from dapgc.training.weights import operating_point
+from dapgc.training.windowing import stream_of
 
 
 def train_default(
@@ -44,13 +45,11 @@ def train_default(
         raise DapgcError(f"the validation table needs rows of {label!r} and rows of another label")
     rng = np.random.default_rng(options.seed)
     split, estimate = split_rows(source, validation, wanted is not None, rng)
-    needs = [frozenset(feature.slots) for feature in features]
-    if options.max_columns and len(frozenset().union(*needs)) > options.max_columns:
-        settings = needs, Scales.of(features, split.final), options.max_columns, control, tuning, rng
-        with suppress(Stopped):
-            kept, split = narrowed(split, lambda rows: choose_columns(rows, *settings))
-            features = tuple(features[index] for index in kept)
-    measure, scales = partial(size_in_bytes, features=features), Scales.of(features, split.final)
+    with suppress(Stopped):
+        features, split, options = within_limits(source, split, options, control, tuning, rng)
+    stream = stream_of(source.table)
+    sources = [first_use_bytes(stream.measures[each.slot], stream, tuning) for each in features] if stream else []
+    measure, scales = partial(whole_size, features=features, stream=stream), Scales.of(features, split.final, sources)
     tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
     tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning
     tuning = tuning.with_effort(options.effort)
@@ -95,4 +94,4 @@ def train_default(
         Round(each.bytes, share(each.fitted), share(held_out.accuracy(each.predicted))) for each in candidates
     )
     training = Training("default", options.seed, len(source.table), estimate, curve, operating_point=wanted)
-    return Model(source.schema, features, tuple(map(point, front)), front.index(chosen), training)
+    return Model(source.schema, features, tuple(map(point, front)), front.index(chosen), training, stream=stream)

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.remembered import deployment_of
 from dapgc.emit.emit_options import INT_TYPES, check_columns
-from dapgc.encoding import fit_default, fit_min_max
+from dapgc.encoding import fit_default, fit_measures, fit_min_max
 from dapgc.encoding.digest import with_rows_digests
 from dapgc.errors import DapgcError
 from dapgc.jit import on_compile
@@ -33,6 +33,7 @@ from dapgc.training.dependence import without_copies_of
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.paper import train_paper
 from dapgc.training.weights import class_factors, operating_point, weighted
+from dapgc.training.windowing import stream_of
 
 
 def train_model(
@@ -63,11 +64,12 @@ def train_model(
     control = Control(options.threads or cpu_count(), stop or threading.Event(), deadline, report)
 
     report(Progress("encoding", 0.0))
-    rows, weights = weighted(table, factors)
-    encoding = (fit_min_max if paper else fit_default)(rows)
+    (rows, weights), stream = weighted(table, factors), stream_of(table)
+    encoding = (fit_min_max if paper else fit_measures if stream else fit_default)(rows)
     source = EncodedTable(rows, weights, *encoding)
     if options.int_type != TrainOptions.int_type:
-        check_columns(source.schema, source.features, options.int_type, *INT_TYPES[options.int_type])
+        inputs = (structs.replace(source.schema, slots=stream.slots), stream.channels) if stream else encoding
+        check_columns(*inputs, options.int_type, *INT_TYPES[options.int_type])
     held_out = None if validation is None else EncodedTable(*weighted(validation, factors), *encoding)
 
     # The search shares out its own work. A library's threads would only compete with it.
@@ -115,7 +117,7 @@ def fingerprint(tables: list[Table | None], options: TrainOptions, restart: int)
     )
     for table in tables:
         if table is not None:
-            digest.update(repr((table.schema, table.vouched)).encode())
+            digest.update(repr((table.schema, table.vouched, stream_of(table))).encode())
             for array in (*table.columns, table.classes, table.weights, table.groups):
                 digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -14,6 +14,7 @@ from dapgc.search.kernel.accumulate import pad
 from dapgc.search.kernel.rows import Rows, thin_out
 from dapgc.table.types import Table
 from dapgc.training.splits import Splitter
+from dapgc.training.windowing import WindowTable
 
 # A graph of some kilobytes gains nothing from more.
 _MOST_ROWS, _MOST_CELLS = 400_000, 200_000_000
@@ -58,6 +59,7 @@ def split_rows(
             [Fold(fit, choose)], fit, judge
         ), "the half of the validation table that did not choose the model"
     splitter = Splitter.of(source.table, rng)
+    manner = splitter.manner + also + (source.table.caveat if isinstance(source.table, WindowTable) else "")
     # One huge group can leave a part empty.
     if splitter.has_rows_to_spare and all(map(len, parts := splitter.hold_out(rng))):
         fitting, choosing, judging = parts
@@ -66,12 +68,12 @@ def split_rows(
             fit, held_out = source.rows(fitting, boosts), source.rows(np.append(choosing, judging))
             return Split(
                 [Fold(fit, held_out)], fit, None
-            ), f"held out from fitting the model{splitter.manner}{also}"
+            ), f"held out from fitting the model{manner}"
         final = source.rows(
             np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32))
         )
         fold = Fold(*map(final.take, np.split(np.arange(len(final)), [len(fitting)])))
-        words = f"held out from both fitting and choosing the model{splitter.manner}"
+        words = f"held out from both fitting and choosing the model{manner}"
         return Split([fold], final, source.rows(judging)), words
     chosen, boosts = source.affordable(everything, rng)
     final = source.rows(chosen, boosts)
@@ -81,4 +83,4 @@ def split_rows(
     ]
     return Split(
         folds, final, None
-    ), f"{len(folds)}-fold cross-validation of the search{splitter.manner}{also}"
+    ), f"{len(folds)}-fold cross-validation of the search{manner}"

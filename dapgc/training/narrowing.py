@@ -1,26 +1,78 @@
-"""Keeping a search to the features that a limit allows."""
+"""Keeping a search to the features that its limits allow, and to the measures that pay."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.errors import DapgcError
+from dapgc.model.arrays import Positions
+from dapgc.model.features import Feature
+from dapgc.model.measures import window_instructions
+from dapgc.options import TrainOptions
+from dapgc.search.column_choice import choose_columns
+from dapgc.search.control import Control
 from dapgc.search.folds import Fold, Split
 from dapgc.search.kernel.accumulate import pad
 from dapgc.search.kernel.rows import Rows
+from dapgc.search.measure_choice import choose_measures
+from dapgc.search.scales import Scales
+from dapgc.search.tuning import Tuning
+from dapgc.training.encoded import EncodedTable
+from dapgc.training.windowing import stream_of
 
 
-def narrowed(split: Split, allowed: Callable[[Rows], NDArray[np.bool_]]) -> tuple[list[int], Split]:
-    """The features that any fold allows, and the rows with only those. A fold's others are 0 in it.
+_PATH_LIMITS = "max_instructions", "max_mean_instructions"
+Mask = NDArray[np.bool_]
 
-    Each fold chooses on the rows that it fits, so its held-out rows judge that choice too.
-    """
+
+class NoMeasureFits(DapgcError):
+    def __init__(self, least: int) -> None:
+        super().__init__(least)
+        self.least = least
+
+    def __str__(self) -> str:
+        return f"no measure of a window fits the limit on instructions, which must be {self.least:,} or more"
+
+
+def within_limits(
+    source: EncodedTable, split: Split, options: TrainOptions, control: Control, tuning: Tuning, rng: np.random.Generator
+) -> tuple[tuple[Feature, ...], Split, TrainOptions]:
+    """The features that the search may read, the rows with only those, and the limits that are left to it."""
+    features, needs = source.features, [frozenset(feature.slots) for feature in source.features]
+    if features and (stream := stream_of(source.table)):
+        measures = [stream.measures[feature.slot] for feature in features]
+        limits = {name: limit for name in _PATH_LIMITS if (limit := getattr(options, name))}
+        budget = min(limits.values(), default=math.inf) * (1 - tuning.graph_share_of_path)
+        choice = measures, stream, options.max_columns, budget, tuning, rng
+        masks = _masks(split, lambda rows: choose_measures(rows, *choice))
+        if not all(mask.any() for mask in masks):
+            least = min(window_instructions([each], stream.window, stream.hop) for each in measures)
+            raise NoMeasureFits(math.ceil(least / (1 - tuning.graph_share_of_path)))
+        spent = max(window_instructions(compress(measures, mask), stream.window, stream.hop) for mask in masks)
+        options = replace(options, **{name: limit - spent for name, limit in limits.items()})
+    elif options.max_columns and len(frozenset().union(*needs)) > options.max_columns:
+        settings = needs, Scales.of(features, split.final), options.max_columns, control, tuning, rng
+        masks = _masks(split, lambda rows: choose_columns(rows, *settings))
+    else:
+        return features, split, options
+    kept = np.any(masks, axis=0)
+    return tuple(compress(features, kept)), _narrowed(split, masks, np.flatnonzero(kept)), options
+
+
+def _masks(split: Split, allowed: Callable[[Rows], Mask]) -> list[Mask]:
+    """For each fold and the final rows. A fold chooses on the rows that it fits, so the others judge that too."""
     masks = [allowed(fold.fit) for fold in split.folds]
-    masks.append(allowed(split.final) if len(masks) > 1 else masks[0])
-    kept = np.flatnonzero(np.any(masks, axis=0))
+    return [*masks, allowed(split.final) if len(masks) > 1 else masks[0]]
 
-    def cut(rows: Rows, mask: NDArray[np.bool_]) -> Rows:
+
+def _narrowed(split: Split, masks: list[Mask], kept: Positions) -> Split:
+    """In each fold, the features that only others allow are 0."""
+
+    def cut(rows: Rows, mask: Mask) -> Rows:
         return replace(rows, codes=pad(rows.codes[kept, : len(rows)] * mask[kept, None]))
 
     folds = [
@@ -28,4 +80,4 @@ def narrowed(split: Split, allowed: Callable[[Rows], NDArray[np.bool_]]) -> tupl
         for fold, mask in zip(split.folds, masks, strict=False)
     ]
     judge = None if split.judge is None else cut(split.judge, masks[-1])
-    return kept.tolist(), Split(folds, cut(split.final, masks[-1]), judge)
+    return Split(folds, cut(split.final, masks[-1]), judge)

@@ -1,6 +1,6 @@
 """A model by the paper's method, which fits every row and holds none out."""
 
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering import size_of
 from dapgc.model import Model, Point, Round, Training
 from dapgc.options import TrainOptions
 from dapgc.search.checkpoint import Checkpoint
@@ -9,6 +9,7 @@ from dapgc.search.paper.evolve import evolve
 from dapgc.search.soft_graph import accuracy, freeze, hard_routing, mean_instructions, predict
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.points import confusion, share
+from dapgc.training.windowing import stream_of
 
 
 def train_paper(
@@ -23,19 +24,19 @@ def train_paper(
     judge = None if validation is None else validation.rows()
     elites = evolve(rows, len(source.schema.labels), options, (options.seed, restart), control, checkpoint)
     front: list[tuple[int, Point]] = []
-    curve = []
+    curve, stream = [], stream_of(source.table)
     for graph, fitted in elites:
         if front and share(fitted) <= front[-1][1].score:
             continue
         frozen = freeze(graph, rows)
-        size = size_in_bytes(frozen, source.features)
+        alone = Model(source.schema, source.features, (Point(frozen),), stream=stream)
+        size, before = size_of(alone), alone.window_instructions
         curve.append(Round(size, share(fitted), None if judge is None else share(accuracy(graph, judge))))
-        columns = {slot for index in frozen.used_features for slot in source.features[index].slots}
         limited = (
             (size, options.max_bytes),
-            (frozen.longest_path, options.max_instructions),
-            (mean_instructions(graph, hard_routing(graph, rows)), options.max_mean_instructions),
-            (len(columns), options.max_columns),
+            (before + frozen.longest_path, options.max_instructions),
+            (before + mean_instructions(graph, hard_routing(graph, rows)), options.max_mean_instructions),
+            (len(alone.used_inputs), options.max_columns),
         )
         if all(limit is None or amount <= limit for amount, limit in limited):
             judged = () if judge is None else confusion(judge.classes, predict(graph, judge))
@@ -45,4 +46,4 @@ def train_paper(
             ]
     estimate = "" if judge is None else "the validation table, which neither fitted nor chose the model"
     training = Training("paper", options.seed, len(rows), estimate, tuple(curve))
-    return Model(source.schema, source.features, tuple(point for _, point in front), len(front) - 1, training)
+    return Model(source.schema, source.features, tuple(point for _, point in front), len(front) - 1, training, stream=stream)

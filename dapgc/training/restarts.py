@@ -12,13 +12,14 @@ import numpy as np
 from msgspec import structs
 
 from dapgc.errors import DapgcError
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering import size_of
 from dapgc.model import Model, model_file
 from dapgc.options import Progress, TrainOptions
 from dapgc.table import Table
 from dapgc.table.spelling import listed, quoted
 from dapgc.training.driver import fingerprint, train_model
 from dapgc.training.jobs import Report, TrainingJob, carry_out, share_time
+from dapgc.training.windowing import all_windows, finished, stream_of, windowed
 
 DEFAULT_OPTIONS = TrainOptions()
 _STANDARD_ERRORS_TO_HAVE_LEARNED = 2.5
@@ -41,6 +42,9 @@ def train(
     exists, keeps it up to date, and deletes it at the end.
     """
     options, path = share_time(options, restarts), None if checkpoint is None else Path(checkpoint)
+    samples, table = table, windowed(table, options)
+    if validation is not None and (stream := stream_of(table)):
+        validation = all_windows(validation, stream)
     if restarts == 1:
         model = train_model(
             table, options, validation=validation, progress=progress, stop=stop, checkpoint=path
@@ -52,7 +56,7 @@ def train(
         is_judged = validation is None or len(validation) >= _VALIDATION_ROWS_TO_SHOW_LEARNING
         if table.other_targets and is_judged and (options.max_bytes or math.inf) >= _BYTES_TO_LEARN_ANYTHING:
             _refuse_doubtful_target(model, table)
-    return model
+    return finished(model, samples)
 
 
 def refuse_if_unfinished(model: Model) -> None:
@@ -132,10 +136,6 @@ def discard_checkpoint(checkpoint: str | os.PathLike[str]) -> None:
     for file in path, *path.parent.glob(f"{glob.escape(path.name)}.restart-*-{'[0-9a-f]' * 12}"):
         if file.is_file():
             file.unlink()
-
-
-def size_of(model: Model) -> int:
-    return size_in_bytes(model.graph, model.features)
 
 
 def best_of(models: Iterable[Model]) -> Model:

@@ -38,7 +38,7 @@ class Costs:
             # With a second scaling in the table, every feature needs a byte to say which it has.
             first_use = np.where(usual, 0, first_use + used)
         # The more nodes read a feature, the less any one of them can save by dropping it.
-        shares = first_use / np.maximum(uses, 1) ** 2
+        shares = (first_use + scales.source_bytes) / np.maximum(uses, 1) ** 2
         self.by_feature = np.array([ridge * scales.tops**2, shares, scales.variances, scales.tops])
         packed_bytes = max(used, min(len(uses), tuning.fewest_packed_features)) / 2
         self.prices = Prices(
