@@ -58,7 +58,9 @@ class SearchOptions:
     )
     int_type: str = _setting("int32", INT_TYPE_NAMES, "The inputs of the C entry point for integers.", None)
     window: int | None = _setting(None, range(4, MAX_WINDOW + 1), "Rows are samples: classify N at a time.")
-    hop: int | None = _setting(None, _up_to(MAX_WINDOW), "Samples from one window to the next.  [default: half]")
+    hop: int | None = _setting(
+        None, _up_to(MAX_WINDOW), "Samples from one window to the next.  [default: half]"
+    )
     time: float | None = _setting(None, 1e9, "A limit on the search.", "SECONDS")
     effort: int = _setting(1, _up_to(1000), "Search about N times as long, for a better model of its size.")
     min_recall: Mapping[Any, float] | None = None

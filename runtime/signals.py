@@ -1,10 +1,10 @@
 """What can be measured in a window of samples. This is the one definition of each measure.
 
 The trainer runs these routines as they stand, and emitted code holds a copy or a translation. So they keep to
-loops over ranges, and to 32-bit integers of which no negative one is shifted. They never branch on a sample, so a
-`Sample` may also be a NumPy array with one value for each of many windows.
+loops over ranges, and to 32-bit integers of which no negative one is shifted. They never branch on a sample,
+so a `Sample` may also be a NumPy array with one value for each of many windows. An `int` may have 16 bits.
 
-`x` and `y` hold `count` samples from 0 to 16,383, and `count` is from 4 to 4,096. No value then passes 31 bits.
+`x` and `y` hold `count` samples from 0 to 16,383, and `count` is from 4 to 4,096, so nothing passes 31 bits.
 `centre` is the mean of `x`.
 """
 

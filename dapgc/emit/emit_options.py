@@ -8,6 +8,7 @@ from dapgc.errors import DapgcError
 from dapgc.limits import LATENCY_UNITS
 from dapgc.model.features import Feature
 from dapgc.model.schema import Kind, Schema
+from dapgc.model.stream import Channel
 
 # The smallest and largest value of each type that the integer entry point can take.
 INT_TYPES = {
@@ -52,7 +53,7 @@ class EmitOptions:
 
 
 def check_columns(
-    schema: Schema, features: Iterable[Feature], int_type: str, lowest: int, highest: int
+    schema: Schema, features: Iterable[Feature | Channel], int_type: str, lowest: int, highest: int
 ) -> None:
     """Refuse a type whose readings, from `lowest` to `highest`, lack a value that a feature tells apart."""
     for index, (low, high) in ((index, feature.domain) for feature in features for index in feature.slots):

@@ -37,7 +37,14 @@ def fit_stream(table: Table, window: int, hop: int) -> Stream:
         raise DapgcError("no column is a channel: a window needs numbers that vary from sample to sample")
     if len(channels) > MAX_CHANNELS:
         raise DapgcError(f"{len(channels):,} channels are more than the limit of {MAX_CHANNELS}")
-    return Stream(tuple(slots), window, hop, tuple(channels), tuple(_measures(len(channels), window)), table.breaks or Breaks())
+    return Stream(
+        tuple(slots),
+        window,
+        hop,
+        tuple(channels),
+        tuple(_measures(len(channels), window)),
+        table.breaks or Breaks(),
+    )
 
 
 def _channel(index: int, slot: Slot, column: NDArray) -> tuple[Slot, Channel | None]:
@@ -50,12 +57,16 @@ def _channel(index: int, slot: Slot, column: NDArray) -> tuple[Slot, Channel | N
     span = _HEADROOM * float(np.ptp(ends))
     if slot.exponent is None:
         coarse = exponent_for(np.abs(ends).max() + 2 * span, MAX_ORIGIN // 2)
-        slot = replace(slot, exponent=max(0 if values.is_whole else exponent_for(span, MAX_SAMPLE // 2), coarse))
+        slot = replace(
+            slot, exponent=max(0 if values.is_whole else exponent_for(span, MAX_SAMPLE // 2), coarse)
+        )
     middle, reach = float(ends.mean()) / slot.unit, span / slot.unit
     if abs(middle) + reach >= EXACT_IN_FLOAT:
-        raise DapgcError(f"the earlier model's unit is too fine for column {slot.name!r}; train without --like")
+        raise DapgcError(
+            f"the earlier model's unit is too fine for column {slot.name!r}; train without --like"
+        )
     gain = math.floor(math.log2(min(MAX_SAMPLE / max(reach, 2), MAX_ORIGIN / 2 / max(abs(middle), 1))))
-    gain = min(gain, 0) if MAX_SAMPLE < reach else max(gain, 0)
+    gain = min(gain, 0) if reach > MAX_SAMPLE else max(gain, 0)
     finite = column[np.isfinite(column)]
     least, most, median = to_integers(slot, np.array([finite.min(), finite.max(), values.median])).tolist()
     channel = Channel(index, round(middle - MAX_SAMPLE / 2 / 2.0**gain), gain, 0, least, most)

@@ -19,7 +19,9 @@ Samples = NDArray[np.int16]
 _WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**22
 
 
-def to_samples(stream: Stream, channel: int, raw: NDArray, starts: Positions, before: int | None = None) -> Samples:
+def to_samples(
+    stream: Stream, channel: int, raw: NDArray, starts: Positions, before: int | None = None
+) -> Samples:
     """Recordings begin at `starts`. Rows ahead of the first of those follow the sample `before`."""
     own = stream.channels[channel]
     integers = to_integers(stream.slots[own.slot], raw)
@@ -35,7 +37,10 @@ def to_samples(stream: Stream, channel: int, raw: NDArray, starts: Positions, be
 def window_starts(stream: Stream, starts: Positions, count: int) -> Positions:
     """The first row of each window, among `count` rows whose recordings begin at `starts`."""
     counts = ((np.diff(starts, append=count) - stream.window) // stream.hop + 1).clip(min=0)
-    return starts.repeat(counts) + (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)) * stream.hop
+    return (
+        starts.repeat(counts)
+        + (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)) * stream.hop
+    )
 
 
 def measure_windows(
@@ -60,7 +65,11 @@ def measure_windows(
             count, names = stream.window >> scale, parameters(measure.kind)
             if "centre" in names and "centre" not in given:
                 given["centre"] = signals.mean(given["x"], 0, count).astype(np.int32)
-            own = {"count": count, "number": measure.number, "y": "y" in names and series(measure.number, some)}
+            own = {
+                "count": count,
+                "number": measure.number,
+                "y": "y" in names and series(measure.number, some),
+            }
             offset, exponent = stream.unit(measure)
             integers = getattr(signals, measure.kind)(*map((given | own).get, names)) + offset
             rows[some, index] = np.ldexp(integers.astype(np.float32), exponent)
@@ -71,7 +80,7 @@ def measure_windows(
 
 
 class WindowCutter:
-    """Measures the windows of a stream that arrives in batches, keeping only the samples that are still due."""
+    """Measures the windows of a stream that arrives in batches. It keeps less than a window's samples."""
 
     def __init__(self, stream: Stream, wanted: Sequence[int]) -> None:
         self._stream, self._measure = stream, partial(measure_windows, stream, wanted)
@@ -88,7 +97,8 @@ class WindowCutter:
         for (channel, kept), slot in zip(self._kept.items(), self.slots, strict=True):
             new = to_samples(stream, channel, rows[:, slot], starts, self._last.get(channel))
             samples[channel] = np.append(kept, new)
-            self._last.update({channel: int(sample) for sample in new[-1:]})
+            if len(new):
+                self._last[channel] = int(new[-1])
         origins = np.append(self._next, starts)
         firsts = window_starts(stream, origins, len(rows))
         following = firsts[-1] + stream.hop if len(firsts) and firsts[-1] >= origins[-1] else origins[-1]

@@ -12,7 +12,9 @@ from dapgc.model.measures import measure_bytes
 from dapgc.model.stream import Stream
 
 
-def _on_results(graph: Graph, features: Sequence[Feature], stream: Stream) -> tuple[list[int], tuple[Feature, ...]]:
+def _on_results(
+    graph: Graph, features: Sequence[Feature], stream: Stream
+) -> tuple[list[int], tuple[Feature, ...]]:
     """The slots that the graph reads, and features that read their routines' results, numbered from 0.
 
     A measure's offset only makes it readable, so it moves into its feature's range and costs nothing.
@@ -24,9 +26,13 @@ def _on_results(graph: Graph, features: Sequence[Feature], stream: Stream) -> tu
         feature, scaling = features[index], features[index].scaling
         assert scaling
         offset, _ = stream.unit(stream.measures[feature.slot])
-        moved[index] = replace(feature, slot=ranks[feature.slot], low=scaling.low - offset, high=scaling.high - offset)
+        moved[index] = replace(
+            feature, slot=ranks[feature.slot], low=scaling.low - offset, high=scaling.high - offset
+        )
     # The others keep their places, and are never read.
-    return list(ranks), tuple(moved.get(index, moved[used[0]]) for index in range(used[-1] + 1 if used else 0))
+    return list(ranks), tuple(
+        moved.get(index, moved[used[0]]) for index in range(used[-1] + 1 if used else 0)
+    )
 
 
 def split_stream(model: Model) -> tuple[Stream, Model]:

@@ -15,13 +15,13 @@ FEWEST_SAMPLES, PARTS, SEGMENT = 4, 16, len(signals.COSINES)
 # A record is a kind with a scale, a channel and a number. A channel has a slot, a range and a resting value.
 MEASURE_BYTES, CHANNEL_BYTES = 3, 8
 
-# Instructions of a small 32-bit core: for a sample in each pass, and once for a record, a logarithm or a division.
+# On a small 32-bit core: for a sample in each pass, for a call, and once for a measure or a mean.
 _PUSH, _KEEP, _HALVE, _ADD = 14, 6, 9, 5
 _CALL, _ONCE = 20, 150
 
 
 class MeasureKind(NamedTuple):
-    """Its routine gives a `unit`, and takes so many `instructions` for each term. A logarithm's are averaged."""
+    """Its routine takes `instructions` for each of its `terms`, whose sum is `gain` times too large."""
 
     unit: Literal["value", "difference", "logarithm", "count"]
     instructions: int
@@ -79,7 +79,7 @@ class Measure(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         return f"{what} of {of}" + f" by {1 << self.scale}s" * (self.scale > 0)
 
     def unit(self, window: int, origin: int, exponent: int) -> tuple[int, int]:
-        """The offset and the exponent that make its integer readable, given those of its channel's samples."""
+        """The offset and the exponent that make its integer readable, given those of its samples."""
         kind, count = KINDS[self.kind], window >> self.scale
         if kind.unit == "logarithm":
             return round(16 * (3 + exponent - math.log2(kind.terms(count) * kind.gain(count)))), -4

@@ -54,7 +54,7 @@ class Channel(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Stream(Struct, frozen=True, forbid_unknown_fields=True):
-    """A sample has `slots`. After `window` samples, and then every `hop`, each measure fills its model's slot.
+    """A sample has `slots`. After `window` of them, and then every `hop`, each measure fills a slot.
 
     Measures are in order of channel and then of scale, so each halved series is made once.
     """
@@ -69,7 +69,9 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
     def unit(self, measure: Measure) -> tuple[int, int]:
         """A slot's integer is the routine's result plus the first, and its unit is 2 to the second."""
         channel = self.channels[measure.channel]
-        return measure.unit(self.window, channel.origin, (self.slots[channel.slot].exponent or 0) - channel.gain)
+        return measure.unit(
+            self.window, channel.origin, (self.slots[channel.slot].exponent or 0) - channel.gain
+        )
 
     def columns(self) -> tuple[Slot, ...]:
         """The slots of the model."""
@@ -118,4 +120,6 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
             "band": range(1, SEGMENT // 2 + 1),
             "agreement": range(measure.channel + 1, len(self.channels) * (measure.scale == 0)),
         }
-        return 0 <= measure.channel < len(self.channels) and measure.number in numbers.get(measure.kind, range(1))
+        return 0 <= measure.channel < len(self.channels) and measure.number in numbers.get(
+            measure.kind, range(1)
+        )

@@ -59,7 +59,9 @@ class _Stepwise:
         self._bytes = np.array([*(buffer * isinstance(key, int) for key in costs), 0])
         self._own_bytes = MEASURE_BYTES + tuning.first_use_bytes[1] + len(means) / 2
 
-    def choose(self, channels: Collection[int], count: int, budget: float, instructions_per_byte: float) -> _Choice:
+    def choose(
+        self, channels: Collection[int], count: int, budget: float, instructions_per_byte: float
+    ) -> _Choice:
         """Up to `count` features on these channels, in at most `budget` instructions."""
         offered = np.flatnonzero([own.issubset(channels) for own in self._channels])
         gaps, variances, needs = self._gaps[:, offered], self._variances[offered], self._needs[offered]
@@ -71,15 +73,25 @@ class _Stepwise:
             if not (allowed := is_free & (instructions <= budget)).any():
                 break
             # Falls more slowly than a normal tail, as other people's and other days' recordings do.
-            losses = self._pair_weights @ (1 / (1 + (squares[:, None] + gaps**2 / variances.clip(min=1e-9)) / 4))
-            prices = self._own_bytes + (self._bytes * unpaid)[needs].sum(axis=1) + instructions / instructions_per_byte
+            losses = self._pair_weights @ (
+                1 / (1 + (squares[:, None] + gaps**2 / variances.clip(min=1e-9)) / 4)
+            )
+            prices = (
+                self._own_bytes
+                + (self._bytes * unpaid)[needs].sum(axis=1)
+                + instructions / instructions_per_byte
+            )
             best = int(np.where(allowed, (loss - losses) / prices, -np.inf).argmax())
             # One more row of a Cholesky factor takes out of the others what this one explains.
             root = math.sqrt(max(variances[best], 1e-9))
             factor = (self._covariance(offered[best])[offered] - factors[:, best] @ factors) / root
             gap = gaps[:, best] / root
             gaps, variances, squares = gaps - np.outer(gap, factor), variances - factor**2, squares + gap**2
-            factors, loss, budget = np.vstack([factors, factor]), float(losses[best]), budget - instructions[best]
+            factors, loss, budget = (
+                np.vstack([factors, factor]),
+                float(losses[best]),
+                budget - instructions[best],
+            )
             unpaid[needs[best]], is_free[best] = 0, False
             taken.append(int(offered[best]))
         return _Choice(loss, taken)
@@ -108,7 +120,9 @@ def choose_measures(
     if most_channels and most_channels < len(every):
 
         def loss(tried: set[int]) -> float:
-            return stepwise.choose(tried, tuning.measures_to_judge_channels, budget, rates[len(rates) // 2]).loss
+            return stepwise.choose(
+                tried, tuning.measures_to_judge_channels, budget, rates[len(rates) // 2]
+            ).loss
 
         channels = set()
         for _ in range(most_channels):

@@ -146,7 +146,9 @@ class Tuning:
     measure_rows: int = 6000  # enough for their covariances
     measure_ridge: float = 0.05  # of a variance; measures that go together would seem to say much
     most_class_pairs: int = 600  # the nearest, which have the errors
-    instructions_per_byte: float = 250  # about where the charges on time and on bytes agree, for a usual model
+    instructions_per_byte: float = (
+        250  # about where the charges on time and on bytes agree, for a usual model
+    )
     ram_per_byte: float = 16  # a chip has less of it, but a channel's buffer serves all its measures
     measures_to_judge_channels: int = 12  # the first few show what a channel adds
     graph_share_of_path: float = 0.03  # of a limit on instructions; the passes over a window take the rest

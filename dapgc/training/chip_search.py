@@ -25,6 +25,7 @@ from dapgc.search.control import Control, Stopped
 from dapgc.search.tuning import DEFAULT_TUNING
 from dapgc.training.attempts import AttemptLog
 from dapgc.training.calibration import Allowance, Sample, allowed
+from dapgc.training.narrowing import NoMeasureFits
 
 Search = Callable[..., Model]
 _Result = TypeVar("_Result")
@@ -135,7 +136,13 @@ class _ChipSearch:
             )
             self._control.report = partial(self._relay, number, is_pilot, self._best(self.models))
             tuning = _PILOT_TUNING if is_pilot else DEFAULT_TUNING
-            model = self._search(options=limited, checkpoint=self._log, tuning=tuning)
+            search = partial(self._search, checkpoint=self._log, tuning=tuning)
+            try:
+                model = search(options=limited)
+            except NoMeasureFits as error:
+                # The cheapest measure shows how near to the limit a model can come.
+                least = _least(error.least, options.max_instructions)
+                model = search(options=replace(limited, max_instructions=least))
             if not (self._control.stop.is_set() or self._control.ran_out_of_time):
                 self._log.finish(model)
         self.models.append(model)

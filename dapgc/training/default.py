@@ -48,8 +48,13 @@ def train_default(
     with suppress(Stopped):
         features, split, options = within_limits(source, split, options, control, tuning, rng)
     stream = stream_of(source.table)
-    sources = [first_use_bytes(stream.measures[each.slot], stream, tuning) for each in features] if stream else []
-    measure, scales = partial(whole_size, features=features, stream=stream), Scales.of(features, split.final, sources)
+    sources = (
+        [first_use_bytes(stream.measures[each.slot], stream, tuning) for each in features] if stream else []
+    )
+    measure, scales = (
+        partial(whole_size, features=features, stream=stream),
+        Scales.of(features, split.final, sources),
+    )
     tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
     tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning
     tuning = tuning.with_effort(options.effort)
@@ -94,4 +99,6 @@ def train_default(
         Round(each.bytes, share(each.fitted), share(held_out.accuracy(each.predicted))) for each in candidates
     )
     training = Training("default", options.seed, len(source.table), estimate, curve, operating_point=wanted)
-    return Model(source.schema, features, tuple(map(point, front)), front.index(chosen), training, stream=stream)
+    return Model(
+        source.schema, features, tuple(map(point, front)), front.index(chosen), training, stream=stream
+    )

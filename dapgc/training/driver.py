@@ -68,8 +68,9 @@ def train_model(
     encoding = (fit_min_max if paper else fit_measures if stream else fit_default)(rows)
     source = EncodedTable(rows, weights, *encoding)
     if options.int_type != TrainOptions.int_type:
-        inputs = (structs.replace(source.schema, slots=stream.slots), stream.channels) if stream else encoding
-        check_columns(*inputs, options.int_type, *INT_TYPES[options.int_type])
+        schema = structs.replace(source.schema, slots=stream.slots) if stream else source.schema
+        readers = stream.channels if stream else source.features
+        check_columns(schema, readers, options.int_type, *INT_TYPES[options.int_type])
     held_out = None if validation is None else EncodedTable(*weighted(validation, factors), *encoding)
 
     # The search shares out its own work. A library's threads would only compete with it.

@@ -66,9 +66,7 @@ def split_rows(
         fitting, boosts = source.affordable(fitting, rng)
         if sets_a_point:
             fit, held_out = source.rows(fitting, boosts), source.rows(np.append(choosing, judging))
-            return Split(
-                [Fold(fit, held_out)], fit, None
-            ), f"held out from fitting the model{manner}"
+            return Split([Fold(fit, held_out)], fit, None), f"held out from fitting the model{manner}"
         final = source.rows(
             np.append(fitting, choosing), np.append(boosts, np.ones(len(choosing), np.float32))
         )
@@ -81,6 +79,4 @@ def split_rows(
         Fold(*(final.take(np.flatnonzero(np.isin(chosen, part))) for part in fold))
         for fold in splitter.folds(splitter.fold_count)
     ]
-    return Split(
-        folds, final, None
-    ), f"{len(folds)}-fold cross-validation of the search{manner}"
+    return Split(folds, final, None), f"{len(folds)}-fold cross-validation of the search{manner}"

@@ -24,7 +24,6 @@ from dapgc.search.tuning import Tuning
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.windowing import stream_of
 
-
 _PATH_LIMITS = "max_instructions", "max_mean_instructions"
 Mask = NDArray[np.bool_]
 
@@ -39,7 +38,12 @@ class NoMeasureFits(DapgcError):
 
 
 def within_limits(
-    source: EncodedTable, split: Split, options: TrainOptions, control: Control, tuning: Tuning, rng: np.random.Generator
+    source: EncodedTable,
+    split: Split,
+    options: TrainOptions,
+    control: Control,
+    tuning: Tuning,
+    rng: np.random.Generator,
 ) -> tuple[tuple[Feature, ...], Split, TrainOptions]:
     """The features that the search may read, the rows with only those, and the limits that are left to it."""
     features, needs = source.features, [frozenset(feature.slots) for feature in source.features]
@@ -52,7 +56,9 @@ def within_limits(
         if not all(mask.any() for mask in masks):
             least = min(window_instructions([each], stream.window, stream.hop) for each in measures)
             raise NoMeasureFits(math.ceil(least / (1 - tuning.graph_share_of_path)))
-        spent = max(window_instructions(compress(measures, mask), stream.window, stream.hop) for mask in masks)
+        spent = max(
+            window_instructions(compress(measures, mask), stream.window, stream.hop) for mask in masks
+        )
         options = replace(options, **{name: limit - spent for name, limit in limits.items()})
     elif options.max_columns and len(frozenset().union(*needs)) > options.max_columns:
         settings = needs, Scales.of(features, split.final), options.max_columns, control, tuning, rng
@@ -64,7 +70,7 @@ def within_limits(
 
 
 def _masks(split: Split, allowed: Callable[[Rows], Mask]) -> list[Mask]:
-    """For each fold and the final rows. A fold chooses on the rows that it fits, so the others judge that too."""
+    """For each fold and the final rows. A fold chooses on the rows that it fits, so that is judged too."""
     masks = [allowed(fold.fit) for fold in split.folds]
     return [*masks, allowed(split.final) if len(masks) > 1 else masks[0]]
 

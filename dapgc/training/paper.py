@@ -46,4 +46,11 @@ def train_paper(
             ]
     estimate = "" if judge is None else "the validation table, which neither fitted nor chose the model"
     training = Training("paper", options.seed, len(rows), estimate, tuple(curve))
-    return Model(source.schema, source.features, tuple(point for _, point in front), len(front) - 1, training, stream=stream)
+    return Model(
+        source.schema,
+        source.features,
+        tuple(point for _, point in front),
+        len(front) - 1,
+        training,
+        stream=stream,
+    )

@@ -50,7 +50,9 @@ def windowed(samples: Table, options: TrainOptions) -> Table:
     if len(kept) > (most := _MOST_CELLS // len(stream.measures)):
         chosen, boosts = thin_out(samples.classes[firsts[kept]], most, np.random.default_rng(options.seed))
         kept = kept[chosen]
-    return _table(samples, stream, starts, firsts[kept], None if groups is None else groups[kept], boosts, caveat)
+    return _table(
+        samples, stream, starts, firsts[kept], None if groups is None else groups[kept], boosts, caveat
+    )
 
 
 def all_windows(samples: Table, stream: Stream) -> WindowTable:
@@ -59,13 +61,15 @@ def all_windows(samples: Table, stream: Stream) -> WindowTable:
 
 
 def finished(model: Model, samples: Table) -> Model:
-    """Without the measures that the search was not offered, and able to recognise all its training windows."""
+    """With only the measures that the search was offered, and able to recognise its training windows."""
     if model.stream is None:
         return model
     ranks = {slot: rank for rank, slot in enumerate(sorted({each.slot for each in model.features} or {0}))}
     stream = replace(model.stream, measures=tuple(model.stream.measures[slot] for slot in ranks))
     features = tuple(replace(each, slot=ranks[each.slot]) for each in model.features)
-    model = replace(model, schema=replace(model.schema, slots=stream.columns()), features=features, stream=stream)
+    model = replace(
+        model, schema=replace(model.schema, slots=stream.columns()), features=features, stream=stream
+    )
     return with_rows_digests(model, all_windows(samples, stream))
 
 
@@ -87,7 +91,9 @@ def _table(
     levels = {}
     for index, channel in enumerate(stream.channels):
         column = samples.columns[channel.slot]
-        levels[index] = to_samples(stream, index, np.full(len(samples), np.nan) if column is None else column, starts)
+        levels[index] = to_samples(
+            stream, index, np.full(len(samples), np.nan) if column is None else column, starts
+        )
     rows = measure_windows(stream, range(len(stream.measures)), levels, firsts)
     weights = None if boosts is None else boosts.astype(np.float64)
     if samples.weights is not None:
@@ -95,7 +101,9 @@ def _table(
         means = (totals[firsts + stream.window] - totals[firsts]).clip(min=0) / stream.window
         weights = means if weights is None else means * weights
     schema = replace(samples.schema, slots=stream.columns())
-    return WindowTable(schema, tuple(rows.T), samples.classes[firsts], weights, groups, stream=stream, caveat=caveat)
+    return WindowTable(
+        schema, tuple(rows.T), samples.classes[firsts], weights, groups, stream=stream, caveat=caveat
+    )
 
 
 def _refuse_short_recordings(samples: Table, stream: Stream, starts: Positions, firsts: Positions) -> None:
@@ -117,7 +125,7 @@ def short_recordings(samples: Table, window: int) -> tuple[int, int]:
 def _groups(
     samples: Table, stream: Stream, starts: Positions, firsts: Positions
 ) -> tuple[NDArray[np.int32] | None, NDArray[np.bool_], str]:
-    """What is held out whole: subjects, or else recordings, or else stretches, less the windows that join them."""
+    """What is held out whole: subjects, recordings, or stretches less the windows that join them."""
     classes, is_whole = samples.classes[firsts], np.ones(len(firsts), bool)
 
     def lone_classes(groups: NDArray) -> Positions:
@@ -136,5 +144,7 @@ def _groups(
         stretches = np.arange(len(own)) * count // len(own)
         groups[own] += stretches
         is_whole[own[overlapping:]] = stretches[overlapping:] == stretches[: max(len(own) - overlapping, 0)]
-    caveat = "; a class with one recording was judged on other stretches of it, which flatters it" * bool(len(lone))
+    caveat = "; a class with one recording was judged on other stretches of it, which flatters it" * bool(
+        len(lone)
+    )
     return np.unique(groups, return_inverse=True)[1].astype(np.int32), is_whole, caveat
