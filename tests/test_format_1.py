@@ -32,6 +32,7 @@ def test_it_is_saved_again_whole_as_format_2(name, tmp_path):
     assert {point.pop("rows_digest") for point in new["model"]["front"]} == {""}
     assert {point.pop("build") for point in new["model"]["front"]} == {None}
     assert set(new["model"].pop("deployment").values()) == {None, "int32"}
+    assert new["model"].pop("stream") is None
     assert new["model"] == old["model"]
 
 

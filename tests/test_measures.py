@@ -63,9 +63,12 @@ def test_each_measure_is_what_its_name_says_in_the_columns_own_unit(window):
             rows[:window, channel].astype(float) for channel in (measure.channel, measure.channels[-1])
         )
         x = whole[: window >> measure.scale << measure.scale].reshape(-1, 1 << measure.scale).mean(axis=1)
-        unit = KINDS[measure.kind].unit
-        slack = {"logarithm": 0.3, "count": 2}.get(unit, float(rows[:, measure.channel].std()) / 100)
-        assert value == pytest.approx(in_floats(measure.kind, x, y, measure.number), abs=slack), measure
+        unit, small = KINDS[measure.kind].unit, float(rows[:, measure.channel].std()) / 100
+        expected = in_floats(measure.kind, x, y, measure.number)
+        if unit == "logarithm":
+            assert 2**value == pytest.approx(2**expected, rel=0.2, abs=small), measure
+        else:
+            assert value == pytest.approx(expected, abs=2 if unit == "count" else small), measure
 
 
 def test_a_band_is_narrow():
