@@ -136,19 +136,19 @@ class LogColumns:
 
     def _with_clock(self, breaks: Breaks) -> Breaks:
         """The finest clock shows the gaps, or a counter if there is none."""
-        paces = {}
+        rates = {}
         for each, content in self.open.items():
             is_unnamed = each.slot.name in made_up_names([each.column or 0])
-            if pace := clocks.pace_of(each.slot.name, content, self.starts, is_unnamed or each.column == 0):
-                paces[each] = pace
-                each.ignore("sample counter" if pace.is_counter else "timestamp")
-        contents = {each: self.open.pop(each) for each in paces}
-        if not paces:
+            if rate := clocks.rate_of(each.slot.name, content, self.starts, is_unnamed or each.column == 0):
+                rates[each] = rate
+                each.ignore("sample counter" if rate.is_counter else "timestamp")
+        contents = {each: self.open.pop(each) for each in rates}
+        if not rates:
             return breaks
         clock = min(
-            paces, key=lambda each: (paces[each].is_counter, -changed(contents[each]).mean().round(1))
+            rates, key=lambda each: (rates[each].is_counter, -changed(contents[each]).mean().round(1))
         )
-        is_counter, step, max_step = paces[clock]
+        is_counter, step, max_step = rates[clock]
         self._cut_at_gaps(contents[clock], max_step)
         unit = " s" if isinstance(contents[clock], Texts) else ""
         what = "sample counter" if is_counter else f"clock, {step:.3g}{unit} a sample"

@@ -31,7 +31,7 @@ _GAP, _COARSE_GAP, _COARSE_SAMPLES = 3.5, 1.5, 20
 _FEWEST_MOVES, _STRIDE, _STEPS_TO_JUDGE = 9, 8, 100_000
 
 
-class Pace(NamedTuple):
+class ClockRate(NamedTuple):
     is_counter: bool
     step: float
     max_step: float
@@ -63,9 +63,9 @@ def are_gaps(steps: NDArray[np.float64], max_step: float) -> NDArray[np.bool_]:
     return gaps
 
 
-def pace_of(
+def rate_of(
     name: str, column: NDArray | Texts, starts: NDArray[np.bool_], may_be_unnamed: bool
-) -> Pace | None:
+) -> ClockRate | None:
     """None unless the column is a clock or a counter. A reading may drift, so rising alone is not enough."""
     is_text = isinstance(column, Texts)
     times = seconds_of(column) if isinstance(column, Texts) else column
@@ -92,7 +92,7 @@ def pace_of(
         could_be = may_be_unnamed or _COUNTER_NAME.fullmatch(spelled)
         if not (could_be and samples_per_tick < 1.5 and _are_steady(usual)):
             return None
-    return Pace(bool(counts and not is_clock), float(usual.mean()), max_step)
+    return ClockRate(bool(counts and not is_clock), float(usual.mean()), max_step)
 
 
 def _rise(steps: NDArray[np.float64]) -> bool:
