@@ -15,6 +15,8 @@ _JUMPS: dict[str, Literal["jump", "call", "return"]] = {
     **{"CALL": "call", "CALLIND": "call", "RETURN": "return"},
 }
 _AVR_SKIPS = ("sbrc", "sbrs", "sbic", "sbis", "cpse")
+# Of a register with itself, these give the same whatever it holds.
+_SELF_CANCELLING = ("eor", "eors", "sub", "subs", "sbc", "sbcs", "sbc.w", "sbcs.w")
 # Whether the condition of the IT block that is running fails. Its instructions then agree with each other.
 _IT_FAILS = TEMPORARY + 1
 # A Thumb instruction can hold an address so far from its own.
@@ -90,6 +92,12 @@ class Lifter:
             # pypcode leaves a skip to the instruction after it, which other paths may reach too.
             ops = ops[1:]
         block = self._split(ops, address, following, self._architecture.costs.get(name, 1), name)
+        register, *others = decoded.body.split(",")
+        if name in _SELF_CANCELLING and set(others) == {register}:
+            writer = EffectWriter(self.cells)
+            for cell, zero in self.cells.holding(register, 0).items():
+                writer.assign(cell, (None, zero))
+            block = replace(block, effects=writer.effects + block.effects)
         if name in _AVR_SKIPS:
             skipped = self._decode(following)[1].length
             block = replace(block, target=following + skipped, taken_cost=skipped // 2)
@@ -133,7 +141,10 @@ class Lifter:
                 if rest := ops[index + 1 :]:
                     if address % 2:
                         raise UnboundedError(f"the instruction at {address - 1:#x} branches twice")
-                    self._instructions[address + 1] = self._split(rest, address + 1, following, 0, name)
+                    # Operands may be worked out ahead of the condition. All effects belong after it.
+                    body = self._split([*ops[:index], *rest], address + 1, following, 0, name)
+                    self._instructions[address + 1] = body
+                    writer.effects = [each for each in writer.effects if each.target <= TEMPORARY]
                 decider, onward = writer.read(inputs[1]), address + 1 if rest else following
                 extra = self._architecture.taken_cost
                 return BasicBlock(

@@ -70,7 +70,7 @@ class EffectWriter:
     def __init__(self, cells: Cells) -> None:
         self._cells, self._count = cells, 0
         self._temporaries: dict[tuple[str, int], tuple[Operand, int]] = {}
-        self._copies: dict[int | None, Operand] = {}
+        self._differences: dict[Operand, list[Operand]] = {}
         self.effects: list[Effect] = []
 
     def add(self, op: PcodeOp, inputs: list[Varnode]) -> None:
@@ -86,11 +86,12 @@ class EffectWriter:
             self._write(output, self._result(access, output.size, self.read(inputs[1]), _number(output.size)))
         elif action := operation(name, inputs[0].size, output.size):
             operands = [self.read(each) for each in inputs]
-            if name == "INT_XOR" and len({self._copies.get(each[0], each) for each in operands}) == 1:
-                operands = [_NOTHING, _NOTHING]
+            if name == "INT_EQUAL" and operands[1] == _number(0):
+                # Two numbers can be known to differ though no bit of their difference is known.
+                operands = self._differences.get(operands[0], operands)
             result = self._result(action, output.size, *operands)
-            if name == "COPY":
-                self._copies[result[0]] = operands[0]
+            if name == "INT_SUB" and result[0] is not None:
+                self._differences[result] = operands
             self._write(output, result)
         else:
             self.forget(output)
@@ -118,13 +119,13 @@ class EffectWriter:
         return self._part(value, held, offset - start, size)
 
     def assign(self, cell: int, value: Operand) -> None:
+        self._differences.clear()
         last = self.effects[-1] if self.effects else None
-        if last and last.target == value[0] and last.action is not Access.STORE:
+        if last and last.target == value[0] and last.target <= TEMPORARY and last.action is not Access.STORE:
             # The temporary is then dropped, unless something else reads it.
             self.effects.append(last._replace(target=cell))
         else:
             self.effects.append(Effect(_operation("COPY", 1, 1), cell, *value, *_NOTHING))
-        self._copies = {copy: source for copy, source in self._copies.items() if source[0] != cell}
 
     def _write(self, where: Varnode, value: Operand) -> None:
         space, offset, size = where.space.name, where.offset, where.size
