@@ -16,12 +16,8 @@ if TYPE_CHECKING:
     from dapgc.table import Batch, ReadOptions, Table
 
 PathLike: TypeAlias = str | os.PathLike[str]
-# A path, "-" for standard input, a pandas or polars frame, an array or a list of rows.
+# A file, a folder or a list of either, "-" for standard input, a frame, an array or a list of rows.
 Data: TypeAlias = Any
-
-
-def is_file(data: Data) -> bool:
-    return isinstance(data, str | os.PathLike)
 
 
 def read(
@@ -40,11 +36,12 @@ def read(
     `breaks` reads a stream, and cuts it as that model's was.
     """
     from dapgc.table import ReadOptions, read_table, table_from_arrays
+    from dapgc.table.folders import are_paths
 
     options = options or ReadOptions()
     if breaks:
         options = replace(options, stream=True)
-    if not is_file(data):
+    if not are_paths(data):
         return table_from_arrays(
             data, y, sample_weight=sample_weight, groups=groups, options=options, like=like, breaks=breaks
         )
@@ -72,9 +69,10 @@ def batches(
     With `breaks` the data is a stream, and each batch says where its recordings start.
     """
     from dapgc.table import Batch, ReadOptions, read_batches, rows_from_arrays
+    from dapgc.table.folders import are_paths
 
     options, schema, needed = options or ReadOptions(), model.schema, model.used_slots
-    if is_file(data):
+    if are_paths(data):
         return read_batches(data, schema, needed, labelled=labelled, options=options, breaks=breaks)
     if breaks:
         from dapgc.table.batches import batches

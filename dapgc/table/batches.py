@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from dapgc.model.schema import UNSEEN, Kind, Schema
 from dapgc.runtime.values import Categories
 from dapgc.table.columns import Texts
 from dapgc.table.infer.channels import changed
+from dapgc.table.infer.file_target import known_file_labels
 from dapgc.table.infer.totals import refuse_total_caption
 from dapgc.table.matching import find_slots, name_by_position
 from dapgc.table.origins import StartFinder
@@ -90,7 +92,11 @@ def batches(
 ) -> Iterator[Batch]:
     reader = RowReader(source, schema, needed, options.missing)
     source = reader.source
-    target = source.require(options.target or schema.target, "with the labels") if labelled else None
+    by_file = known_file_labels(source, schema, options.target) if labelled else None
+    target = None
+    if labelled and not by_file:
+        target = source.require(options.target or schema.target, "with the labels")
+    by_name = by_file and _labels(pl.Series(by_file), schema.labels)
     known = {category for slot in schema.slots for category in slot.categories} | set(schema.labels)
     step = max(BATCH_CELLS // max(len(schema.slots), 1), 1)
     as_text, finder = reader.as_text | ({target} if target is not None else set()), None
@@ -112,7 +118,7 @@ def batches(
                 file, rows_before = chunk.files[start], 0
             yield Batch(
                 reader.rows(values, start, stop),
-                labels and labels[start:stop],
+                [by_name[file or 0]] * (stop - start) if by_name else labels and labels[start:stop],
                 None if starts is None else starts[slice(*starts.searchsorted([start, stop]))] - start,
                 rows_before,
                 None if file is None else source.files[file],

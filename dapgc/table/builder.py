@@ -3,18 +3,21 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.breaks import Breaks
-from dapgc.model.schema import Kind, LabelType, Schema, Slot
+from dapgc.model.schema import Kind, LabelType, Schema
 from dapgc.runtime.values import category_key, category_spelling
 from dapgc.table import pending
 from dapgc.table.columns import Gatherer, Texts
-from dapgc.table.infer import channels, kinds, roles, target, totals
-from dapgc.table.infer.looks import names_subjects
+from dapgc.table.first_slots import fresh_inputs, inputs_like, options_by_column
+from dapgc.table.folders import file_labels, labels_note
+from dapgc.table.infer import channels, file_target, kinds, roles, target, totals
+from dapgc.table.infer.window_hint import window_hint
 from dapgc.table.label_types import with_label_type
-from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.matching import name_by_position
 from dapgc.table.origins import RowOrigins
 from dapgc.table.pending import PendingSlot
 from dapgc.table.source import Chunk, NestedValues, Source
@@ -52,9 +55,14 @@ class _Builder:
         if options.recording and not options.stream:
             raise DapgcError("--recording applies only with --window")
         self.origins = RowOrigins(source, with_places=options.stream)
-        self.options_by_column = {} if like else self._options_by_column()
+        self.options_by_column = {} if like else options_by_column(source, options)
+        self.file_labels: list[str] | None = None
         self.target, self.target_is_guess = self._target()
-        self.inputs = self._inputs_like(like) if like else self._fresh_inputs()
+        self.inputs = (
+            inputs_like(source, options, like)
+            if like
+            else fresh_inputs(source, self.options_by_column, self.target)
+        )
         self.gatherers: dict[int, Gatherer] = {}
         self.kept_rows: NDArray | None = None
 
@@ -64,27 +72,11 @@ class _Builder:
             return None
         return self.source.find(name) if self.like else self.source.require(name, purpose)
 
-    def _options_by_column(self) -> dict[int, str]:
-        options = self.options
-        for name in self.source.names:
-            self.source.find(name)  # Refuses duplicates.
-        given: dict[int, str] = {}
-        for role, names in {
-            "drop": options.drop,
-            "categorical": options.categorical,
-            "numeric": options.numeric,
-            "weight": [options.weight] if options.weight else [],
-            "group": [options.group] if options.group else [],
-            "recording": [options.recording] if options.recording and self.recording != self.group else [],
-        }.items():
-            for name in [names] if isinstance(names, str) else names:
-                if given.setdefault(column := self.source.require(name, f"for --{role}"), role) != role:
-                    raise DapgcError(f"column {quoted(name)} is given to both --{given[column]} and --{role}")
-        return given
-
     def _target(self) -> tuple[int | None, bool]:
         """The column, if the labels are in one, and whether it is only a guess."""
-        if self.given.labels is not None:
+        if self.like:
+            self.file_labels = file_target.known_file_labels(self.source, self.like, self.options.target)
+        if self.given.labels is not None or self.file_labels:
             return None, False
         name = self.options.target or (self.like and self.like.target)
         taken = {column for column, role in self.options_by_column.items() if role != "categorical"}
@@ -96,41 +88,13 @@ class _Builder:
                 )
             return column, False
         named = target.target_by_name(self.source, taken)
+        if named is None and self.source.files:
+            self.file_labels = file_labels(self.source.files)
+            return None, False
         free = [column for column in range(len(self.source.names)) if column not in taken]
         if not free:
             raise DapgcError("no column is left for the target")
         return (free[-1], True) if named is None else (named, False)
-
-    def _fresh_inputs(self) -> list[PendingSlot]:
-        inputs = []
-        for column, name in enumerate(self.source.names):
-            role = self.options_by_column.get(
-                column, "categorical" if column in self.source.declared_categories else None
-            )
-            kind = Kind.CATEGORY if role == "categorical" else Kind.NUMBER
-            each = PendingSlot(
-                Slot(name, kind), column, settled=role is not None, vouched=column in self.options_by_column
-            )
-            if role in ("drop", "weight", "group", "recording"):
-                each.ignore("dropped" if role == "drop" else f"{role}s")
-                each.column = None
-            if column != self.target:
-                inputs.append(each)
-        return inputs
-
-    def _inputs_like(self, like: Schema) -> list[PendingSlot]:
-        """An ignored column is read too if it may be the group again, or may cut a stream."""
-        used = [index for index, slot in enumerate(like.slots) if slot.kind is not Kind.IGNORED]
-        columns = find_slots(self.source, like, used)
-        vouched = {self.source.find(name) for name in (*self.options.categorical, *self.options.numeric)}
-        inputs = []
-        for index, slot in enumerate(like.slots):
-            may_matter = self.options.stream or names_subjects(slot.name)
-            column = columns.get(index, self.source.find(slot.name) if may_matter else None)
-            inputs.append(
-                PendingSlot(slot, column, settled=True, vouched=index in columns and column in vouched)
-            )
-        return inputs
 
     def build(self) -> Table:
         last_chunk = self._gather()
@@ -139,7 +103,8 @@ class _Builder:
             totals.refuse_total_caption(last_chunk, self.source.names)
             numbers = ((self.source.names[i], v) for i, v in columns.items() if isinstance(v, np.ndarray))
             totals.refuse_sums(last_chunk, numbers)
-        labelled = self._texts(columns, self.target) or self.given.labels
+        by_file = self._labels_of_files(self.file_labels, columns) if self.file_labels else None
+        labelled = by_file or self._texts(columns, self.target) or self.given.labels
         assert labelled is not None
         others = self._other_targets(columns, labelled)
         name, labels, classes = self._classes(labelled)
@@ -155,11 +120,13 @@ class _Builder:
         if self.options.stream:
             for codes in (groups, recorded and self._kept(recorded.codes)):
                 starts |= codes is not None and channels.changed(codes)
-            groups, breaks = self._settle_stream(contents, classes, groups, starts)
+            log = channels.LogColumns(contents, classes, starts, self.source, self.like is not None)
+            named = [self.source.names[at] for at in (self.group, self.recording) if at is not None]
+            breaks = log.settle(self.given.breaks, named)
+            if groups is None:
+                groups, breaks = log.groups(breaks, self.notes)
         else:
-            subjects = pending.settle(
-                contents, classes, self.source, self.like is not None, name if others else None
-            )
+            subjects = self._settle(contents, classes, starts, name if others else None)
             if groups is None:
                 groups = pending.choose_groups(subjects, classes, self.notes)
         for each, content in contents.items():
@@ -190,21 +157,40 @@ class _Builder:
             table, recordings=starts.cumsum(dtype=np.int32) - 1, recording_places=places, breaks=breaks
         )
 
-    def _settle_stream(
+    def _settle(
         self,
         contents: dict[PendingSlot, NDArray | Texts],
-        classes: NDArray[np.int32],
-        groups: NDArray[np.int32] | None,
-        starts: NDArray[np.bool_],
-    ) -> tuple[NDArray[np.int32] | None, Breaks]:
-        log = channels.LogColumns(contents, classes, starts, self.source, self.like is not None)
-        if breaks := self.given.breaks:
-            log.follow(breaks)
-        else:
-            named = dict.fromkeys(at for at in (self.group, self.recording) if at is not None)
-            breaks = log.find_breaks([self.source.names[at] for at in named])
-        log.settle()
-        return log.groups(breaks, self.notes) if groups is None else (groups, breaks)
+        classes: NDArray,
+        starts: NDArray,
+        guess: str | None,
+    ) -> dict[PendingSlot, NDArray]:
+        """A log read as a plain table gets a hint, also if its order raises a question."""
+        if self.like or not self.source.is_file:
+            return pending.settle(contents, classes, self.source, self.like is not None, guess)
+        try:
+            subjects = pending.settle(contents, classes, self.source, False, guess)
+        except DapgcError as error:
+            raise DapgcError("; ".join([str(error), *window_hint(contents, classes, starts)])) from error
+        self.notes += window_hint(contents, classes, starts)
+        return subjects
+
+    def _labels_of_files(self, labels: list[str], columns: dict[int, NDArray | Texts]) -> Texts:
+        """From their names, unless a column turns out to hold labels."""
+        free = {each.column: each for each in self.inputs if each.column in columns and not each.vouched}
+        contents = {column: columns[column] for column in free if column is not None and not self.like}
+        by_name = Texts.of(pl.Series(labels))
+        self.target, doubt = file_target.label_column(
+            self.source, contents, self.number_format, self.options.stream, len(by_name.values) > 1
+        )
+        if self.target is not None:
+            self.inputs.remove(free[self.target])
+            self.target_is_guess = True
+            return self._texts(columns, self.target) or Texts.of(np.asarray(columns[self.target]))
+        if len(by_name.values) < 2 and not self.like:
+            raise file_target.one_label(labels[0])
+        self.given.target = self.source.unused_name("class")
+        self.notes += [labels_note(labels), *doubt]
+        return Texts(by_name.values, by_name.codes[self.origins.files()])
 
     @staticmethod
     def _texts(columns: dict[int, NDArray | Texts], index: int | None) -> Texts | None:
@@ -268,7 +254,9 @@ class _Builder:
             name = self.like.target
         else:
             name = self.given.target or "class" if self.target is None else self.source.names[self.target]
-        if not (self.like or self.target_is_guess or self.target in self.options_by_column):
+        if not (
+            self.like or self.file_labels or self.target_is_guess or self.target in self.options_by_column
+        ):
             target.refuse_unless_classes(texts, name, self.number_format, trusted=self.target is None)
         target.refuse_too_many_classes(int((texts.values != "").sum()), name)
 

@@ -92,10 +92,7 @@ def _target_name(y: Any, source: Source) -> str:
         if clean(name) in source.names:
             raise DapgcError(f"the target {name!r} is also a column of X; remove it from X, or rename y")
         return clean(name)
-    name = "class"
-    while source.find(name) is not None:
-        name += "_"
-    return name
+    return source.unused_name("class")
 
 
 def frame_source(X: Any) -> tuple[Source, int]:

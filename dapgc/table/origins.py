@@ -36,7 +36,7 @@ class RowOrigins:
             )
 
     def files(self) -> NDArray[np.int32]:
-        return np.concatenate(self._files)
+        return np.concatenate(self._files) if self._files else np.zeros(self._firsts[-1], np.int32)
 
     def starts(self, kept_rows: NDArray | None) -> NDArray[np.bool_]:
         """For each row that is kept. One that was left out is a break too."""

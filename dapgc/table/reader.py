@@ -1,6 +1,5 @@
 """The entry points. They import the parsers on first use, so that the table's types stay cheap to import."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
+from dapgc.table.folders import Paths
 from dapgc.table.spelling import are_words
 from dapgc.table.types import ReadOptions, Table
 
@@ -36,20 +36,20 @@ class Batch:
 
 
 def read_table(
-    source: str | os.PathLike[str],
+    source: Paths,
     options: ReadOptions = DEFAULTS,
     like: Schema | None = None,
     breaks: Breaks | None = None,
 ) -> Table:
-    """Read a file, or standard input for "-".
+    """Read a file, a folder, a list of either, or standard input for "-".
 
     `like` fixes the slots, category codes and class indices. New categories and labels are appended.
     `breaks` cuts a stream as an earlier one was.
     """
     from dapgc.table.builder import Given, build_table
-    from dapgc.table.formats import open_source
+    from dapgc.table.several_files import open_data
 
-    with open_source(source, options, like) as opened:
+    with open_data(source, options, like) as opened:
         table = build_table(opened, options, like, Given(breaks=breaks))
     places = tuple(f"{opened.path}: {at}" if opened.path else at for at in table.recording_places)
     return replace(table, notes=(*opened.warnings, *table.notes), recording_places=places)
@@ -72,7 +72,7 @@ def table_from_arrays(
 
 
 def read_batches(
-    source: str | os.PathLike[str],
+    source: Paths,
     schema: Schema,
     needed: Sequence[int],
     *,
@@ -80,12 +80,12 @@ def read_batches(
     options: ReadOptions = DEFAULTS,
     breaks: Breaks | None = None,
 ) -> Iterator[Batch]:
-    """Read the `needed` slots of a file, a bounded number of rows at a time. `breaks` makes it a stream."""
+    """Read the `needed` slots of files, a bounded number of rows at a time, and cut them at `breaks`."""
     from dapgc.table.batches import batches
-    from dapgc.table.formats import open_source
+    from dapgc.table.several_files import open_data
 
     options = replace(options, stream=breaks is not None)
-    with open_source(source, options, schema, predicting=not labelled) as opened:
+    with open_data(source, options, schema, predicting=not labelled) as opened:
         try:
             yield from batches(opened, schema, needed, labelled, options, breaks)
         finally:

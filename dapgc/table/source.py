@@ -103,6 +103,11 @@ class Source:
             )
         return matches[0] if matches else None
 
+    def unused_name(self, name: str) -> str:
+        while self.find(name) is not None:
+            name += "_"
+        return name
+
     def require(self, name: str, purpose: str) -> int:
         index = self.find(name)
         if index is not None:

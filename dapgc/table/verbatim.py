@@ -1,6 +1,5 @@
 """Rows as they were given, before any reading, for checking other code that reads them."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,9 +13,10 @@ from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.runtime.values import Categories, read_number
 from dapgc.table.batches import RowReader, batches
-from dapgc.table.formats import open_source
+from dapgc.table.folders import are_paths
 from dapgc.table.frames import frame_source
 from dapgc.table.reader import Batch, rows_from_arrays
+from dapgc.table.several_files import open_data
 from dapgc.table.source import Cells
 from dapgc.table.types import ReadOptions
 
@@ -43,9 +43,9 @@ class VerbatimRows:
 def read_verbatim(
     data: Any, schema: Schema, needed: Sequence[int], options: ReadOptions, breaks: Breaks | None = None
 ) -> tuple[NDArray[np.float32], VerbatimRows]:
-    """The raw values of every row of a file or a frame, and enough rows as given to show any misreading."""
-    if isinstance(data, str | os.PathLike):
-        with open_source(data, replace(options, stream=breaks is not None), schema) as source:
+    """The raw values of every row of files or a frame, and enough rows as given to show any misreading."""
+    if are_paths(data):
+        with open_data(data, replace(options, stream=breaks is not None), schema) as source:
             rows, starts = _joined(list(batches(source, schema, needed, False, options, breaks)))
             sample = _sample(RowReader(source, schema, needed, options.missing), None, True)
             return rows, replace(sample, starts=starts)

@@ -8,6 +8,7 @@ from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
 from dapgc.table.source import Source, blank_rows, refuse_too_wide
 from dapgc.table.spelling import fold, listed, quoted
+from dapgc.table.text.captures import capture_area
 from dapgc.table.text.header import SampleRow, find_area
 from dapgc.table.text.numbers import infer_decimal
 from dapgc.table.types import ReadOptions
@@ -26,7 +27,9 @@ def workbook_source(content: bytes, options: ReadOptions, schema: Schema | None,
         ) from error
     filled, numbers = ~blank_rows(grid).to_numpy(), np.arange(grid.height) + 1
     sample = grid.filter(filled).head(SAMPLE_ROWS).fill_null("").rows()
-    area = find_area(list(map(SampleRow, numbers[filled], sample)), options, schema, "row")
+    area = (capture_area if options.stream else find_area)(
+        list(map(SampleRow, numbers[filled], sample)), options, schema, "row"
+    )
     grid = grid.with_columns(_durations(book, name, grid, area.first_line - 1))
     is_row = (numbers >= area.first_line) & (filled | area.keeps_blank_rows(predicting))
     chunks = [area.chunk(grid, lambda: numbers, is_row)] if is_row.any() else []

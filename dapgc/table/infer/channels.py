@@ -1,6 +1,7 @@
 """What the columns of a log of samples are: channels, a clock, or what tells recordings and groups apart."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ _RECORDING_NAME = re.compile(
     r"(rec|record|take|segment|capture|clip|file|filename|series|episode|repetition|rep|window)"
     r"( ?(id|number|num|no|nr|#|name|index|idx))?|.+ id"
 )
-SHORTEST_MEAN_RUN = 4
+_SHORTEST_MEAN_RUN = 4
 _FEWEST_UNNAMED_GROUPS = 3
 
 
@@ -36,7 +37,7 @@ def changed(column: NDArray | Texts) -> NDArray[np.bool_]:
 
 def lies_in_runs(column: NDArray | Texts) -> bool:
     changes = changed(column)
-    return SHORTEST_MEAN_RUN * int(np.count_nonzero(changes)) < len(changes)
+    return _SHORTEST_MEAN_RUN * int(np.count_nonzero(changes)) < len(changes)
 
 
 def names_recordings(name: str) -> bool:
@@ -69,18 +70,24 @@ class LogColumns:
         self.label_changes = changed(classes) & lies_in_runs(classes)
         self.constants: dict[PendingSlot, NDArray | Texts] = {}
 
-    def find_breaks(self, columns: list[str]) -> Breaks:
-        """`columns` are those that the user named, which `starts` already follows."""
-        for each, content in list(self.open.items()):
-            if self._tells_recordings_apart(each.slot.name, content):
-                each.ignore("recordings")
-                columns = [*columns, each.slot.name]
-                self.constants[each] = self.open.pop(each)
-        for content in self.constants.values():
-            self.starts |= changed(content)
-        return self._with_clock(Breaks(tuple(columns)))
+    def _find_breaks(self, columns: list[str]) -> Breaks:
+        columns = columns + self._cut_by(lambda name, _: names_recordings(name))
+        # A coarse clock would pass for the numbers of recordings, so it is looked for before them.
+        breaks = self._by_clock()
+        columns += self._cut_by(lambda _, content: self._numbers_recordings(content))
+        return replace(breaks, columns=tuple(columns))
 
-    def follow(self, breaks: Breaks) -> None:
+    def _cut_by(self, test: Callable[[str, NDArray | Texts], bool]) -> list[str]:
+        found = [
+            each for each, rows in self.open.items() if test(each.slot.name, rows) and lies_in_runs(rows)
+        ]
+        for each in found:
+            each.ignore("recordings")
+            self.constants[each] = self.open.pop(each)
+            self.starts |= changed(self.constants[each])
+        return [each.slot.name for each in found]
+
+    def _follow(self, breaks: Breaks) -> None:
         """Cut the rows as those of an earlier table were."""
         for each, content in self.open.items():
             if each.slot.name in breaks.columns:
@@ -88,8 +95,15 @@ class LogColumns:
             elif each.slot.name == breaks.clock:
                 self._cut_at_gaps(content, breaks.max_step)
 
-    def settle(self) -> None:
-        """What is left is a channel if it is numbers that vary within a recording."""
+    def settle(self, breaks: Breaks | None, named: list[str]) -> Breaks:
+        """Cut the rows, and keep as channels the numbers that vary within a recording.
+
+        `breaks` are those of an earlier table. `starts` already follows the columns that the user `named`.
+        """
+        if breaks:
+            self._follow(breaks)
+        else:
+            breaks = self._find_breaks(list(dict.fromkeys(named)))
         inside = ~(self.starts | self.label_changes)
         for each, content in self.open.items():
             if isinstance(content, np.ndarray) and not np.isfinite(content).any():
@@ -99,6 +113,7 @@ class LogColumns:
                 self.constants[each] = content
             elif isinstance(content, Texts):
                 each.ignore("text", unasked=not self.like)
+        return breaks
 
     def groups(self, breaks: Breaks, notes: list[str]) -> tuple[NDArray[np.int32] | None, Breaks]:
         """From a column that names subjects, or else one whose values each span several classes."""
@@ -122,19 +137,15 @@ class LogColumns:
                 return groups, replace(breaks, columns=tuple(dict.fromkeys((*breaks.columns, name))))
         return None, breaks
 
-    def _tells_recordings_apart(self, name: str, content: NDArray | Texts) -> bool:
-        """By its name, or by having a new value whenever the label changes in mid-file."""
-        if not lies_in_runs(content):
-            return False
+    def _numbers_recordings(self, content: NDArray | Texts) -> bool:
+        """Whether it has a new value whenever the label changes in mid-file, and keeps each for a while."""
         values = content.codes if isinstance(content, Texts) else content
-        if names_recordings(name):
-            return True
         relabelled = self.label_changes & ~self.starts
         if np.count_nonzero(relabelled) < 2 or not changed(values)[relabelled].all():
             return False
         return row_order.lies_in_blocks(values)
 
-    def _with_clock(self, breaks: Breaks) -> Breaks:
+    def _by_clock(self) -> Breaks:
         """The finest clock shows the gaps, or a counter if there is none."""
         rates = {}
         for each, content in self.open.items():
@@ -144,7 +155,7 @@ class LogColumns:
                 each.ignore("sample counter" if rate.is_counter else "timestamp")
         contents = {each: self.open.pop(each) for each in rates}
         if not rates:
-            return breaks
+            return Breaks()
         clock = min(
             rates, key=lambda each: (rates[each].is_counter, -changed(contents[each]).mean().round(1))
         )
@@ -153,7 +164,7 @@ class LogColumns:
         unit = " s" if isinstance(contents[clock], Texts) else ""
         what = "sample counter" if is_counter else f"clock, {step:.3g}{unit} a sample"
         clock.ignore(f"{what}; a jump of over {max_step:.3g}{unit} starts a recording")
-        return replace(breaks, clock=clock.slot.name, step=step, max_step=max_step)
+        return Breaks(clock=clock.slot.name, step=step, max_step=max_step)
 
     def _cut_at_gaps(self, content: NDArray | Texts, max_step: float) -> None:
         if (times := clocks.seconds_of(content) if isinstance(content, Texts) else content) is not None:

@@ -19,7 +19,7 @@ FEW_NUMBERS = 20
 FEW_WORDS = 100
 _MOST_CANDIDATES = 12
 _ROWS_TO_JUDGE = 20_000
-_LABEL_WORDS = {
+LABEL_WORDS = {
     *TARGET_NAMES,
     "y",
     "outcome",
@@ -60,7 +60,7 @@ def likely_targets(columns: Mapping[str, NDArray | Texts], number_format: Number
     """Columns that could hold labels, the likeliest first: by name, then words, then those near an end."""
     last = len(columns) - 1
     ranked = sorted(
-        (not _LABEL_WORDS & set(words(name)), not isinstance(column, Texts), min(at, last - at), name)
+        (not LABEL_WORDS & set(words(name)), not isinstance(column, Texts), min(at, last - at), name)
         for at, (name, column) in enumerate(columns.items())
     )
 

@@ -70,15 +70,15 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
         if cut:
             if lines:
                 yield lines
-            lines, rest = _unix_lines(b"".join((rest, memoryview(block)[:cut]))), b""
+            lines, rest = unix_lines(b"".join((rest, memoryview(block)[:cut]))), b""
         rest += block[cut:]
         if len(rest) > MAX_LINE_BYTES:
             raise DapgcError(f"a line is longer than the limit of {MAX_LINE_BYTES // 2**20} MB")
-    if lines := lines + _unix_lines(rest.rstrip(b"\x1a")):
+    if lines := lines + unix_lines(rest.rstrip(b"\x1a")):
         yield lines
 
 
-def _unix_lines(block: bytes) -> bytes:
+def unix_lines(block: bytes) -> bytes:
     if b"\r" not in block:
         return block
     return block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")

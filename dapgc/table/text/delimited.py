@@ -10,15 +10,17 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import Schema
 from dapgc.table.source import Chunk, Source, refuse_too_wide
-from dapgc.table.spelling import MISSING_MARKS, fold, looks_like_number, quoted
+from dapgc.table.spelling import MISSING_MARKS, clean, fold, looks_like_number, quoted
+from dapgc.table.text import captures
 from dapgc.table.text.blocks import MAX_LINE_BYTES, TextFile
 from dapgc.table.text.header import SampleRow, TableArea, find_area
-from dapgc.table.text.last_line import is_cut_cell, known_values
-from dapgc.table.text.numbers import infer_decimal
+from dapgc.table.text.last_line import cut_off, is_cut_cell, known_values, lost_digits
+from dapgc.table.text.numbers import NumberFormat, infer_decimal
 from dapgc.table.text.records import Records
 from dapgc.table.types import ReadOptions
 from dapgc.wording import counted
@@ -27,6 +29,8 @@ SEPARATORS = "\t;|,"
 HEAD_BYTES = 2**20
 SAMPLE_BYTES = 2**17
 SAMPLE_LINES = (30, 1000)
+# A capture may have so many lines that are no samples, or one in five if that is more.
+STRAY_LINES = 50
 _TERMINATOR = re.compile(rb";[; ]*(?:\n|\Z)")
 FOREIGN_FORMATS = {
     "ARFF": re.compile(rb"(?im)^\s*@relation\s[^\n]*\n(?:[ \t]*(?:%[^\n]*)?\n)*[ \t]*@attribute"),
@@ -46,12 +50,17 @@ def delimited_source(file: BinaryIO, options: ReadOptions, schema: Schema | None
             raise DapgcError(f"this is {name}, which is not supported; save it as CSV, Parquet or xlsx")
     terminated = _has_terminators(head, options, schema)
     head = _TERMINATOR.sub(b"\n", head) if terminated else head
-    separator = _separator(head, options, schema)
-    area = find_area(_sample(_without_sep_line(head), separator), options, schema, "line")
+    prefixed = options.stream and captures.has_monitor_prefix(head)
+    separator = _separator(captures.MONITOR_PREFIX.sub(b"", head) if prefixed else head, options, schema)
+    head = captures.with_time_column(head, separator) if prefixed else head
+    find = captures.capture_area if options.stream else find_area
+    area = find(_sample(_without_sep_line(head), separator), options, schema, "line")
     # The separator of a single column is no evidence.
     between = separator if area.width > 1 or not (schema and schema.decimal) else "\t"
     decimal = options.decimal or infer_decimal(area.sample, between, schema.decimal if schema else None)
-    rows = _DelimitedRows(text, separator, terminated, decimal, area, schema, predicting)
+    predicting = predicting and not options.stream
+    number_format = NumberFormat(decimal, options.missing)
+    rows = _DelimitedRows(text, separator, terminated, prefixed, number_format, area, schema, predicting)
     return replace(area.source(rows.chunks, decimal), warnings=text.warnings)
 
 
@@ -128,7 +137,8 @@ class _DelimitedRows:
     text: TextFile
     separator: str
     terminated: bool
-    decimal: str | None
+    prefixed: bool
+    number_format: NumberFormat
     area: TableArea
     schema: Schema | None
     predicting: bool
@@ -136,7 +146,7 @@ class _DelimitedRows:
     def chunks(self, as_text: Collection[int]) -> Iterator[Chunk]:
         area = self.area
         schemas, marks = self._schemas({area.kept[index] for index in as_text})
-        comma, joins = self.decimal == ",", True
+        comma, joins = self.number_format.decimal == ",", True
         for records in self._records():
             # polars reads a point as the decimal mark in any case.
             misread = comma and (self.separator == "," or b"." in records.text)
@@ -146,18 +156,24 @@ class _DelimitedRows:
                 decimal_comma=comma and not misread,
             )
             is_row = ~area.repeats_header(frame)
+            misfits = []
             if not records.are_regular(frame):
-                self._check_widths(records)
+                misfits = list(self._misfits(records))
                 # A line with fewer separators than a row of empty cells has is only a gap.
                 spelled_out = (records.widths > area.kept[-1]) & area.keeps_blank_rows(self.predicting)
                 is_row &= ~records.blank | spelled_out
+            if area.is_stream:
+                self._leave_out_strays(records, frame, is_row, misfits)
+            elif misfits:
+                raise self._width_error(records, misfits[0])
             if is_row.any():
                 yield area.chunk(frame, records.lines, is_row, joins)
             joins = bool(is_row[-1]) if len(is_row) else joins
 
     def _blocks(self) -> Iterator[bytes]:
         for block in map(_without_sep_line, self.text.blocks()):
-            yield _TERMINATOR.sub(b"\n", block) if self.terminated else block
+            block = _TERMINATOR.sub(b"\n", block) if self.terminated else block
+            yield captures.with_time_column(block, self.separator) if self.prefixed else block
 
     def _records(self) -> Iterator[Records]:
         records, to_skip = Records(b"", self.separator, self.area.first_line), self.area.first_line - 1
@@ -185,12 +201,12 @@ class _DelimitedRows:
             return text + b"\n"
         cells = last.texts()[0]
         is_short = len(cells) <= area.kept[-1]
+        is_short = is_short or (area.is_stream and lost_digits(above.text[: above.end], text))
         if not (is_open or is_short or self.terminated or self._ends_in_a_cell(above, cells)):
             return text + b"\n"
-        outcome = "its last cells are missing" if self.predicting else "it was left out"
-        warning = f"line {line} is cut off, so {outcome}: {quoted(text.decode())}"
-        if warning not in self.text.warnings:
-            self.text.warnings.append(warning)
+        self._warn(
+            cut_off(line, text, "its last cells are missing") if self.predicting else cut_off(line, text)
+        )
         whole = [*cells[:-1], *[""] * area.width][: area.width] if self.predicting else []
         return self.separator.join(map(_in_quotes, whole)).encode() + b"\n"
 
@@ -220,12 +236,39 @@ class _DelimitedRows:
         fields = range(self.area.width)
         return [{str(f): dtype if f in numeric else pl.String for f in fields} for dtype in dtypes], marks
 
-    def _check_widths(self, records: Records) -> None:
+    def _warn(self, warning: str) -> None:
+        if warning not in self.text.warnings:
+            self.text.warnings.append(warning)
+
+    def _leave_out_strays(
+        self, records: Records, frame: pl.DataFrame, is_row: NDArray[np.bool_], misfits: list[int]
+    ) -> None:
+        """A board also prints messages, and a reset cuts a line short."""
+        is_stray = captures.wordy_rows(frame, captures.number_fields(self.area.sample), self.number_format)
+        is_stray[misfits] = True
+        strays = np.flatnonzero(is_stray & is_row).tolist()
+        if len(misfits) > max(STRAY_LINES, frame.height // 5):
+            raise self._width_error(records, misfits[0])
+        header = list(self.area.header or ())
+        for row in strays:
+            cells = [clean(str(cell or "")) for cell in frame.row(row)]
+            if cells != header and sorted(cells) == sorted(header):
+                raise DapgcError(f"line {records.line_of(row)} names the columns in another order")
+        is_row[strays] = False
+        for row in strays[:1]:
+            more = f", as were {len(strays) - 1:,} more" if len(strays) > 1 else ""
+            text = quoted(records[row].decode())
+            self._warn(f"line {records.line_of(row)} is no sample, so it was left out{more}: {text}")
+
+    def _misfits(self, records: Records) -> Iterator[int]:
         """Only empty fields at a row's end may be absent or extra."""
         width = self.area.width
         for row in np.flatnonzero((records.widths != width) & ~records.blank).tolist():
             fields = int(records.widths[row])
             extra = records[row].rsplit(records.separator, max(fields - width, 0))[1:]
             if fields <= self.area.kept[-1] or any(cell.strip() not in (b"", b'""') for cell in extra):
-                found = f"{counted(fields, 'field')} where other rows have {width}"
-                raise DapgcError(f"line {records.line_of(row)} has {found}: {quoted(records[row].decode())}")
+                yield row
+
+    def _width_error(self, records: Records, row: int) -> DapgcError:
+        found = f"{counted(int(records.widths[row]), 'field')} where other rows have {self.area.width}"
+        return DapgcError(f"line {records.line_of(row)} has {found}: {quoted(records[row].decode())}")

@@ -4,9 +4,16 @@ import re
 from collections.abc import Iterable
 
 from dapgc.model.schema import Schema
-from dapgc.table.spelling import MISSING_NUMBER_MARKS, fold, looks_like_number
+from dapgc.table.spelling import MISSING_NUMBER_MARKS, fold, looks_like_number, quoted
 
 _HALF_NUMBER = re.compile(r"[-+][.,]?|[-+]?[0-9.,]+[eE][-+]?")
+_LAST_NUMBER = re.compile(rb"(?:^|[\s,;|])[-+]?(\d+)(\.\d*|)$")
+_TAIL_BYTES, _LONGEST_NUMBER = 2**14, 40
+_LINES_TO_COMPARE, _FEWEST_TO_COMPARE = 50, 8
+
+
+def cut_off(line: int, text: bytes, outcome: str = "it was left out") -> str:
+    return f"line {line} is cut off, so {outcome}: {quoted(text.decode())}"
 
 
 def known_values(schema: Schema | None, name: str) -> tuple[str, ...]:
@@ -37,3 +44,16 @@ def is_cut_cell(
             return False
         is_start = is_start or len(endings) > (len(set(endings)) if value else 2)
     return is_start
+
+
+def lost_digits(above: bytes, line: bytes) -> bool:
+    """Whether the line's last number is shorter than those above it show that it must be."""
+    lines = [each for each in above[-_TAIL_BYTES:].split(b"\n")[1:] if each][-_LINES_TO_COMPARE:]
+    *others, last = (_LAST_NUMBER.search(each[-_LONGEST_NUMBER:]) for each in (*lines, line))
+    numbers = list(filter(None, others))
+    if not last or len(numbers) < _FEWEST_TO_COMPARE:
+        return False
+    decimals = {len(number[2]) for number in numbers}
+    if decimals != {0}:
+        return len(decimals) == 1 and len(last[2]) < min(decimals)
+    return len(last[1]) < min(len(number[1]) for number in numbers)
