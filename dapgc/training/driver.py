@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count
@@ -28,6 +29,7 @@ from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control
 from dapgc.search.warm_up import warm_up
 from dapgc.table.types import Table
+from dapgc.training.byte_windows import with_byte_windows
 from dapgc.training.default import train_default
 from dapgc.training.dependence import without_copies_of
 from dapgc.training.encoded import EncodedTable
@@ -75,9 +77,13 @@ def train_model(
 
     # The search shares out its own work. A library's threads would only compete with it.
     with closing(control), threadpool_limits(1, "blas"), on_compile(announce):
-        search = partial(
-            train_paper if paper else train_default, source, held_out, restart=restart, control=control
-        )
+
+        def search(**settings: Any) -> Model:
+            method = train_paper if paper else train_default
+            found = method(source, held_out, restart=restart, control=control, **settings)
+            tables = [table] if validation is None else [table, validation]
+            return with_byte_windows(found, tables) if options.int_type == "uint8" else found
+
         if options.chip:
             from dapgc.training.chip_search import train_for_chip
 

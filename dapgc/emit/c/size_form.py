@@ -14,7 +14,7 @@ from dapgc.lowering.passes import Destination, Exit
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.program_bytes import TOKEN_OPS
 from dapgc.model.ops import Op, apply
-from dapgc.model.schema import MAX_EXPONENT, Kind
+from dapgc.model.schema import EXACT_IN_FLOAT, MAX_EXPONENT, Kind
 
 # Takes the place of a number's exponent.
 _CATEGORY = MAX_EXPONENT + 1
@@ -51,6 +51,10 @@ def size_form(plan: Plan, places: Sequence[int], choices: SpeedChoices | None, p
     sizes = [*map(len, layout.nodes), *layout.teams.sizes]
     starts = dict(zip(places, accumulate(sizes, initial=len(inputs.data)), strict=False))
     dense_bytes = max(layout.dense_bytes, layout.teams.dense_bytes)
+    subtracts = any(scaling.other for scaling in inputs.scalings)
+    rounds = any(max(-each.low, each.low + each.span) > EXACT_IN_FLOAT for each in inputs.scalings)
+    # An interpreter with this many parts gives up some speed, to keep within its allowance of flash.
+    is_crowded = subtracts or rounds or bool(ops and layout.teams.bids)
     shared = bool(choices and choices.table_shares_codes)
 
     slots = {position: model.schema.slots[model.features[i].slot] for i, position in inputs.positions.items()}
@@ -58,14 +62,18 @@ def size_form(plan: Plan, places: Sequence[int], choices: SpeedChoices | None, p
 
     def number(pointer: str, offset: int, width: int) -> str:
         """An unsigned little-endian number from the table."""
+        if is_crowded and 2 < width <= 4 and pointer != f"{prefix}_table":
+            return f"{prefix}_read({pointer}{f' + {offset}' * (offset > 0)}, {width})"
         parts = [f"{prefix.upper()}_BYTE({prefix}_table, {pointer} + {offset + i})" for i in range(width)]
         kind = "uint64_t" if width > 4 else "uint32_t" if width > 2 else "unsigned"
         return " | ".join(f"({kind}){part}{f' << {8 * i}' * (i > 0)}" for i, part in enumerate(parts)) or "0"
 
     def field(place: FieldPlace) -> str:
         text = number(f"{prefix}_table" if place.shared else "scaling", place.offset, place.width)
-        sign = 1 << 8 * place.width - 1 if place.signed and place.width < 4 else 0
-        return f"((uint32_t)({text}) ^ {sign:#x}u) - {sign:#x}u" if sign else text
+        if not place.signed or place.width == 4:
+            return text
+        spare = 32 - 8 * place.width
+        return f"(uint32_t){prefix}_signed({text}, {spare})"
 
     return {
         "layout": layout,
@@ -80,7 +88,9 @@ def size_form(plan: Plan, places: Sequence[int], choices: SpeedChoices | None, p
         "shared_codes": shared,
         "scales_on_read": inputs.direct and not shared,
         "own_buffer": not (inputs.direct or shared),
-        "subtracts": any(scaling.other for scaling in inputs.scalings),
+        "subtracts": subtracts,
+        "rounds": rounds,
+        "is_crowded": is_crowded,
         "dense_bytes": dense_bytes,
         "buffer_bytes": max(len(inputs.positions), 2 * dense_bytes),
         "number": number,

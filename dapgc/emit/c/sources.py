@@ -22,7 +22,7 @@ from dapgc.lowering.layout import size_in_bytes
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.vertex_order import by_time_saved
 from dapgc.model.interpreter import to_integer, trace, trace_integers
-from dapgc.model.schema import EXACT_IN_FLOAT, MISSING, Kind, to_float32
+from dapgc.model.schema import MISSING, Kind, to_float32
 
 
 def render_c(
@@ -57,7 +57,6 @@ def classifier_values(plan: Plan, options: EmitOptions, traced: bool, floats: bo
     coded, tabled = set(ranked[:count]), sorted(ranked[count:])
     choices = SpeedChoices(plan, coded, options) if coded else None
     features = {index: value.feature for index, value in plan.values.items()}
-    scalings = [feature.scaling for feature in features.values() if feature.scaling]
     return {
         "p": options.name,
         "P": options.name.upper(),
@@ -68,7 +67,6 @@ def classifier_values(plan: Plan, options: EmitOptions, traced: bool, floats: bo
         "integers": integer_range(plan.model, options.int_type),
         "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},
         "primitives": CFeatures(options.name),
-        "rounds": any(max(-scaling.low, scaling.high) > EXACT_IN_FLOAT for scaling in scalings),
         **(grading_tables(plan) if plan.graph.graded else leaf_tables(plan)),
         **(speed_form(choices, options) if choices else {"choices": None}),
         **(size_form(plan, tabled, choices, options.name) if tabled else {"layout": None}),

@@ -14,7 +14,7 @@ from dapgc.lowering.step_runs import as_program, features_read
 from dapgc.lowering.vertex_order import fall_through_order
 from dapgc.model.boundaries import first_rounding_to, input_steps
 from dapgc.model.interpreter import run_program, to_code
-from dapgc.model.ops import MAX_CODE
+from dapgc.model.ops import MAX_ACCUMULATOR, MAX_CODE
 from dapgc.model.schema import EXACT_IN_FLOAT, MISSING
 
 # Storing a code pays if a row reads it this often on average. The count is of Cortex-M0 instructions.
@@ -30,6 +30,7 @@ _USES_TO_HOLD_A_WEIGHT = 0.5
 _FEWEST_STEPS_TO_SHARE = 40
 _CODES_IN_VECTOR = 8
 _FEWEST_IN_A_LOOP = 4
+_FEWEST_PACKED_TERMS = 5
 _TYPICAL_BLOCK = 12
 # A load reaches so many elements past its pointer.
 THUMB1_REACH = 32
@@ -68,6 +69,8 @@ class SpeedChoices:
         self.comparisons = {node.place: found for node in plan.nodes if (found := self._comparison(node))}
         self._choose_stored(coded)
         self._choose_functions()
+        can_pack = not (options.chip or self.is_mixed or self.in_place or self.tables)
+        self.packed = {node.place: words for node in plan.nodes if can_pack and (words := self._words(node))}
         self._choose_loops()
         self.held_slots, self.held_weights = self._busy_slots(), self._busy_weights()
         # A walk that reads nothing but codes can serve both kinds of input.
@@ -151,8 +154,22 @@ class SpeedChoices:
         # Whole words and whole vectors are read, so the codes past the stored ones are set to 0.
         ends = [table.first + _round_up(table.width, _CODES_IN_VECTOR) for table in self.tables.values()]
         unit = CODES_IN_WORD if self.tables else 2 if self.table_shares_codes and not self.in_place else 1
+        unit = _CODES_IN_VECTOR if self.packed else unit
         self.codes_read = max([_round_up(self.stored_count, unit), *ends])
         self.code_count = _round_up(self.codes_read, _CODES_IN_VECTOR if self.vector_store else 1)
+
+    def _words(self, node: PlanNode) -> dict[int, list[int]]:
+        """If a host should multiply four codes at once: the weights of every other code from each key."""
+        terms, then = node.runs[0]
+        if then or any(index not in self.positions for index, _ in terms):
+            return {}
+        words: dict[int, list[int]] = {}
+        for index, weight in terms:
+            lane = self.positions[index] % _CODES_IN_VECTOR // 2
+            words.setdefault(self.positions[index] - 2 * lane, [0] * CODES_IN_WORD)[lane] += weight
+        # The lanes below the top one hold unwanted products, which must not carry into it.
+        fits = sum(abs(weight) for _, weight in terms) * MAX_CODE < MAX_ACCUMULATOR
+        return words if fits and len(terms) >= max(_FEWEST_PACKED_TERMS, 1.5 * len(words)) else {}
 
     def _busy_slots(self) -> list[int]:
         """Those whose integers are kept, since a row would otherwise convert their floats again and again."""

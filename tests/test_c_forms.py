@@ -1,0 +1,189 @@
+"""The mixed form, C for one chip, and the flash that each form takes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
+from dapgc.emit.c.interface import interface
+from dapgc.emit.c.pruning import settled
+from dapgc.emit.c.sources import classifier_values, source_file
+from dapgc.emit.emit_options import C_CHIPS, EmitOptions
+from dapgc.emit.rendering import render
+from dapgc.emit.stamp import read_stamp, write_files
+from dapgc.emit.templates import fill_in
+from dapgc.errors import DapgcError
+from dapgc.lowering import lower, size_in_bytes
+from dapgc.model.features import Window
+from dapgc.model.graph import Node, Step
+from dapgc.model.model_file import load
+from dapgc.model.ops import Op
+from dapgc.verify import verify
+from tests.emitted import (
+    STRICT,
+    as_integers,
+    check_c,
+    emit_c,
+    expected,
+    graded_copy,
+    leaf,
+    linear_model,
+    load_c,
+    make_model,
+    number_slots,
+    run,
+    team_model,
+)
+from tests.random_models import random_model
+from tests.test_c_teams import mixed_tables
+from tests.test_emit_answers import rows_for
+
+TESTS = Path(__file__).parent
+
+
+def with_unused_columns():
+    """Its bytes are read in place, and some between them not at all."""
+    model = linear_model(5, 15, 14, 15, 7)
+    features = [replace(feature, slot=1 + feature.slot * 3) for feature in model.features]
+    return make_model(number_slots(46), features, model.graph.nodes, model.schema.labels)
+
+
+def shifted_family():
+    """Many columns share a window that starts below 0."""
+    model = linear_model(6, 70, 6, 20, 5)
+    features = [Window(feature.slot, -40, 300, 3, 2, 9) for feature in model.features]
+    return make_model(model.schema.slots, features, model.graph.nodes, model.schema.labels)
+
+
+MODELS = {
+    "every kind": (lambda: random_model(3, nodes=14, teams=3, differences=True, graded=True), "int32"),
+    "not graded": (lambda: random_model(4, nodes=12, teams=2), "int32"),
+    "team tables": (mixed_tables, "int32"),
+    "stored": (lambda: graded_copy(linear_model(0, 15, 14, 15, 7)), "int16"),
+    "in place": (lambda: graded_copy(linear_model(1, 16, 14, 16, 7)), "uint8"),
+    "in place with gaps": (with_unused_columns, "uint8"),
+    "far codes": (lambda: linear_model(2, 70, 14, 60, 2, shared=False), "uint8"),
+    "wide": (lambda: linear_model(3, 300, 10, 30, 5), "uint8"),
+    "shifted family": (shifted_family, "int32"),
+}
+
+
+@pytest.mark.parametrize(("number", "name"), list(enumerate(MODELS)))
+def test_any_share_of_code_gives_the_interpreters_answers(number, name, tmp_path):
+    make, int_type = MODELS[name]
+    model = make()
+    rows = rows_for(model, 60)
+    if int_type == "uint8":
+        rows = np.nan_to_num(rows, nan=9)
+    answers, count = expected(model, rows), len(lower(model).vertices)
+    assert len(set(answers[0])) > 1
+    chips = [None, *C_CHIPS] * 4
+    for coded, chip in zip((1, count // 2, count - 1, count), chips[number:], strict=False):
+        options = {"optimize": "mixed", "coded": coded, "chip": chip, "int_type": int_type}
+        check_c(load_c(model, tmp_path / str(coded), **options), model, rows, answers, int_type)
+
+
+@pytest.mark.parametrize(
+    ("name", "chip", "coded"),
+    [
+        ("every kind", "avr", 5),
+        ("in place", "cortex-m0", 6),
+        ("wide", "cortex-m0", 9),
+        ("team tables", "cortex-m4", 4),
+    ],
+)
+def test_mixed_files_for_a_chip_are_verified_on_it(name, chip, coded, tmp_path):
+    make, int_type = MODELS[name]
+    model, options = make(), EmitOptions("m", "mixed", False, int_type, chip, coded)
+    files = render(model, "c", options)
+    assert read_stamp(files["m.c"]).options == options
+    write_files(files, tmp_path)
+    verdict = verify(model, chip=chip, files=tmp_path)
+    assert verdict.ok, verdict
+
+
+def test_more_code_takes_more_flash_and_less_time(tmp_path):
+    model = linear_model(0, 16, 24, 10, 7)
+    rows, flash, cost = as_integers(model, rows_for(model, 30)), [], []
+    for coded in (0, 4, 12, 24):
+        source = emit_c(model, tmp_path / str(coded), optimize="mixed", coded=coded, chip="cortex-m0")
+        firmware = Firmware(CHIPS["cortex-m0"], [source], source.parent)
+        flash.append(firmware.footprint("m_predict_int")[0])
+        cost.append(firmware.run("m_predict_int", rows).costs.mean())
+    assert flash == sorted(flash) and cost == sorted(cost, reverse=True) and cost[0] > 2 * cost[-1]
+
+
+@pytest.mark.parametrize(("columns", "heaviest"), [(16, 7), (400, 3)])
+def test_a_step_on_a_byte_takes_about_three_instructions(columns, heaviest, tmp_path):
+    rng = np.random.default_rng(0)
+    chosen = rng.choice(columns, min(columns, 40), replace=False).tolist()
+    program = tuple(Step(Op.ADD if i % 3 else Op.MINUS, i, 1 + i % heaviest) for i in chosen)
+    features = [Window(slot, 0, 255, 1, 0, 0) for slot in range(columns)]
+    model = make_model(number_slots(columns), features, [Node(program, 99, leaf(0), leaf(1))])
+    source = emit_c(model, tmp_path, chip="cortex-m0", int_type="uint8")
+    done = Firmware(CHIPS["cortex-m0"], [source], tmp_path).run(
+        "m_predict_int", np.ones((1, columns), np.uint8)
+    )
+    assert done.costs[0] <= 2.7 * len(program) + 10
+
+
+@pytest.mark.parametrize("chip", ["cortex-m0", "cortex-m4"])
+def test_the_interpreter_of_nodes_teams_and_every_operator_takes_at_most_512_bytes(chip, tmp_path):
+    model = random_model(3, nodes=40, inputs=14, teams=3, graded=True)
+    small = (
+        Window(f.slot, -300, 900 + i, 3, 4, i) if type(f) is Window else f
+        for i, f in enumerate(model.features)
+    )
+    model = replace(model, features=tuple(small))
+    source = emit_c(model, tmp_path, optimize="size", chip=chip)
+    flash, _ = Firmware(CHIPS[chip], [source], tmp_path).footprint("m_predict_int")
+    assert flash <= size_in_bytes(model.graph, model.features) + 512
+
+
+@pytest.mark.parametrize("form", ["speed", "size"])
+def test_a_chips_file_has_no_other_machines_code_and_nothing_unused(form):
+    for model in (
+        MODELS["every kind"][0](),
+        linear_model(0, 15, 14, 15, 7),
+        team_model(0, 9, 3, 7, graded=True),
+    ):
+        text = render(model, "c", EmitOptions("m", form, chip="cortex-m0"))["m.c"]
+        assert "#if" not in text
+        names = re.findall(r"^(?:#define |(?:M_INLINE|M_APART|static) .*?)\b([mM]_\w+)[ (\[]", text, re.M)
+        assert [name for name in names if len(re.findall(rf"\b{name}\b", text)) < 2] == []
+
+
+def test_known_conditions_are_settled_and_others_stay():
+    text = "#if A\na\n#elif B\n#if C\nb\n#else\nc\n#endif\n#else\nd\n#endif\ne\n"
+    assert settled(text, {"A": False, "B": True}) == "#if C\nb\n#else\nc\n#endif\ne\n"
+    assert settled(text, {"A": True}) == "a\ne\n"
+    assert settled(text, {"A": False, "B": False, "C": True}) == "d\ne\n"
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": "size"}, {"optimize": "mixed", "coded": 3}], ids=str)
+def test_the_integer_entry_points_can_be_printed_alone(options, tmp_path):
+    plan = lower(MODELS["every kind"][0]())
+    values = classifier_values(plan, EmitOptions("m", **options), traced=False, floats=False)
+    (tmp_path / "m.h").write_text(
+        fill_in("c/header.j2", plan, **values, **interface(plan), bytes=0, known=[])
+    )
+    (tmp_path / "m.c").write_text(text := source_file(plan, "c/classifier.j2", values))
+    run("gcc", "-std=c99", *STRICT, "-c", "m.c", cwd=tmp_path)
+    assert re.findall(r" T (\w+)", run("nm", tmp_path / "m.o")) == ["m_predict_int", "m_predict_proba_int"]
+    assert "m_units" not in text
+
+
+def test_options_that_name_no_form_or_chip_are_refused():
+    for options in ({"chip": "z80"}, {"coded": 3}, {"optimize": "mixed", "coded": -1}):
+        with pytest.raises(DapgcError, match="chip|coded"):
+            EmitOptions(**options)
+
+
+def test_the_readmes_sample_is_what_emit_prints():
+    text = render(load(TESTS / "penguins.model"), "c", EmitOptions(chip="cortex-m0"))["model.c"]
+    assert f"```c\n{text}```" in (TESTS.parent / "README.md").read_text(), "emit tests/penguins.model again"
+    assert text.count("\n") <= 125
