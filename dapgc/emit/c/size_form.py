@@ -62,14 +62,16 @@ def size_form(plan: Plan, places: Sequence[int], choices: SpeedChoices | None, p
 
     def number(pointer: str, offset: int, width: int) -> str:
         """An unsigned little-endian number from the table."""
-        if is_crowded and 2 < width <= 4 and pointer != f"{prefix}_table":
+        if is_crowded and 2 < width <= 4:
             return f"{prefix}_read({pointer}{f' + {offset}' * (offset > 0)}, {width})"
         parts = [f"{prefix.upper()}_BYTE({prefix}_table, {pointer} + {offset + i})" for i in range(width)]
         kind = "uint64_t" if width > 4 else "uint32_t" if width > 2 else "unsigned"
         return " | ".join(f"({kind}){part}{f' << {8 * i}' * (i > 0)}" for i, part in enumerate(parts)) or "0"
 
-    def field(place: FieldPlace) -> str:
-        text = number(f"{prefix}_table" if place.shared else "scaling", place.offset, place.width)
+    def field(name: str, place: FieldPlace) -> str:
+        if place.shared:
+            return f"(uint32_t){getattr(inputs.scalings[0], name)}"
+        text = number("scaling", place.offset, place.width)
         if not place.signed or place.width == 4:
             return text
         spare = 32 - 8 * place.width
@@ -94,7 +96,7 @@ def size_form(plan: Plan, places: Sequence[int], choices: SpeedChoices | None, p
         "dense_bytes": dense_bytes,
         "buffer_bytes": max(len(inputs.positions), 2 * dense_bytes),
         "number": number,
-        "fields": {name: field(place) for name, place in inputs.fields.items()},
+        "fields": {name: field(name, place) for name, place in inputs.fields.items()},
         "units": [units.get(position, 0) for position in range(max(units, default=0) + 1)],
         "one_unit": len(set(units.values())) <= 1,
         "has_categories": _CATEGORY in units.values(),
