@@ -96,13 +96,25 @@ def test_any_share_of_code_gives_the_interpreters_answers(number, name, tmp_path
         ("team tables", "cortex-m4", 4),
     ],
 )
-def test_mixed_files_for_a_chip_are_verified_on_it(name, chip, coded, tmp_path):
+def test_mixed_files_for_a_chip_run_on_it_within_their_bound(name, chip, coded, tmp_path):
     make, int_type = MODELS[name]
-    model, options = make(), EmitOptions("m", "mixed", False, int_type, chip, coded)
+    model = make()
+    rows = np.nan_to_num(rows_for(model, 12), nan=9)
+    source = emit_c(model, tmp_path, optimize="mixed", coded=coded, chip=chip, int_type=int_type)
+    firmware = Firmware(CHIPS[chip], [source], tmp_path)
+    done = firmware.run("m_predict_int", as_integers(model, rows, int_type))
+    classes, _ = expected(model, rows)
+    assert done.classes.tolist() == firmware.run("m_predict", rows).classes.tolist() == classes
+    assert done.costs.max() <= firmware.worst_case("m_predict_int")
+
+
+def test_mixed_files_are_traced_and_verified_from_their_stamp(tmp_path):
+    model = random_model(4, nodes=6, inputs=4, teams=2, graded=True)
+    options = EmitOptions("m", "mixed", chip="cortex-m0", coded=3)
     files = render(model, "c", options)
     assert read_stamp(files["m.c"]).options == options
     write_files(files, tmp_path)
-    verdict = verify(model, chip=chip, files=tmp_path)
+    verdict = verify(model, files=tmp_path, chip="host")
     assert verdict.ok, verdict
 
 
@@ -179,7 +191,7 @@ def test_the_integer_entry_points_can_be_printed_alone(options, tmp_path):
 
 def test_options_that_name_no_form_or_chip_are_refused():
     for options in ({"chip": "z80"}, {"coded": 3}, {"optimize": "mixed", "coded": -1}):
-        with pytest.raises(DapgcError, match="chip|coded"):
+        with pytest.raises(DapgcError, match=r"chip|coded"):
             EmitOptions(**options)
 
 

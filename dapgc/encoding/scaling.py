@@ -78,3 +78,11 @@ def windows(index: int, slot: Slot, ranges: Sequence[Range], factor: Factor, med
     ends = dict.fromkeys(map(tuple, to_integers(slot, np.array(ranges)).tolist()))
     drafts = [Window(index, low, high, *factor(high - low), missing=0) for low, high in ends if low < high]
     return [replace(draft, missing=int(to_codes(draft, middle)[0])) for draft in drafts]
+
+
+def over_every_byte(feature: Feature, slot: Slot, columns: Sequence[np.ndarray]) -> Feature:
+    """A window that scales nothing and clamps no value of these columns, widened to hold every byte."""
+    if type(feature) is not Window or (feature.low, feature.multiplier, feature.shift) != (0, 1, 0):
+        return feature
+    clamps = any(np.any(column > feature.high * slot.unit) for column in columns)
+    return feature if clamps else replace(feature, high=MAX_CODE)

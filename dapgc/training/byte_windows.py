@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from dapgc.encoding.scaling import over_every_byte
 from dapgc.errors import DapgcError
 from dapgc.lowering import size_in_bytes
 from dapgc.model import Model
-from dapgc.model.features import Feature, Window
-from dapgc.model.ops import MAX_CODE
+from dapgc.model.features import Feature
 from dapgc.model.validity import check_model
 from dapgc.table.types import Table
 
@@ -22,11 +22,8 @@ def with_byte_windows(model: Model, tables: Sequence[Table]) -> Model:
     """
 
     def widened(feature: Feature) -> Feature:
-        if type(feature) is not Window or (feature.low, feature.multiplier, feature.shift) != (0, 1, 0):
-            return feature
-        limit = feature.high * model.schema.slots[feature.slot].unit
-        clamps = any(np.any(np.asarray(table.columns[feature.slot]) > limit) for table in tables)
-        return feature if clamps else replace(feature, high=MAX_CODE)
+        columns = [np.asarray(table.columns[feature.slot]) for table in tables]
+        return over_every_byte(feature, model.schema.slots[feature.slot], columns)
 
     wide = replace(model, features=tuple(map(widened, model.features)))
     try:
