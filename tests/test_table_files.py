@@ -11,6 +11,7 @@ from dapgc import api
 from dapgc.errors import DapgcError
 from dapgc.table import ReadOptions, read_batches
 from dapgc.table.verbatim import read_verbatim
+from tests.commands import QUICK, records, refusal, run
 
 
 def write(folder, files):
@@ -127,3 +128,16 @@ def test_later_files_take_known_labels_from_their_names_or_folders(tmp_path):
 
 def test_a_list_of_rows_is_still_rows():
     assert api.read([["a.csv", 1], ["b.csv", 2]] * 3, ["p", "q"] * 3).rows().shape == (6, 2)
+
+
+def test_the_commands_take_folders_and_never_write_over_a_table_in_one(tmp_path):
+    data = write(tmp_path / "data", {"low.csv": csv(rows(0, 30) - 2000), "high_1.csv": csv(rows(1, 30))})
+    model, files = data / "model", [data / "low.csv", data / "high_1.csv"]
+    assert "'high' (1 file), 'low' (1 file)" in run("train", data, "-o", model, *QUICK).stderr
+    for _ in range(2):
+        run("predict", model, data, "-o", data / "answers.csv")
+        assert len(records((data / "answers.csv").read_text())) == 60
+    assert run("eval", model, data).stdout == run("eval", model, *files[::-1]).stdout
+    assert run("explain", model, *files, "--row", 31).stdout == run("explain", model, files[1]).stdout
+    for command in ["train", data], ["predict", model, data], ["report", model, "--data", data]:
+        assert "is also an input" in refusal(*command, "-o", files[0], "--force")

@@ -41,11 +41,12 @@ def read(
     options = options or ReadOptions()
     if breaks:
         options = replace(options, stream=True)
-    if not are_paths(data):
+    names_column = y is None or isinstance(y, str)
+    if not are_paths(data) or (isinstance(data, list | tuple) and not names_column):
         return table_from_arrays(
             data, y, sample_weight=sample_weight, groups=groups, options=options, like=like, breaks=breaks
         )
-    if not (y is None or isinstance(y, str)) or sample_weight is not None or groups is not None:
+    if not names_column or sample_weight is not None or groups is not None:
         raise DapgcError("the labels, weights and groups of a file are columns of it: give their names")
     return read_table(data, replace(options, target=y or options.target), like, breaks)
 

@@ -13,7 +13,7 @@ from dapgc.errors import DapgcError
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse a path that cannot be written, or that is one of `inputs` under any name."""
+    """Refuse a path that cannot be written, or that is one of `inputs` under any name, or a table in one."""
     try:
         existing = os.stat(path) if os.path.basename(path) else None
     except FileNotFoundError:
@@ -26,7 +26,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None
         raise DapgcError(f"cannot write {path}: {os.strerror(errno.EACCES)}")
     if existing and not stat.S_ISREG(existing.st_mode):
         return
-    for source in filter(None, inputs):
+    for source in _files(inputs) if existing else ():
         with suppress(FileNotFoundError, NotADirectoryError):
             if existing and os.path.samestat(existing, os.stat(0 if source == "-" else source)):
                 raise DapgcError(f"the output {path} is also an input, and writing it would destroy that")
@@ -34,3 +34,12 @@ def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None
         tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
     except OSError as error:
         raise DapgcError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _files(inputs: Iterable[PathLike | None]) -> list[PathLike]:
+    paths = list(filter(None, inputs))
+    if not any(map(os.path.isdir, paths)):
+        return paths
+    from dapgc.table.folders import data_files
+
+    return [*data_files(paths)[0]]

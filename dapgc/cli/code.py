@@ -74,7 +74,7 @@ def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple
 
 @click.command(short_help="Check that emitted code gives the trainer's answers.")
 @shared.optional_model
-@shared.option("--data", type=shared.PATH, metavar="FILE", help="Rows to check besides the generated ones.")
+@shared.data_option("Rows to check besides the generated ones")
 @_chip_option("Run the C here, or cross-compile it and run it in an emulator.")
 @shared.option("--cflags", multiple=True, metavar="FLAGS", callback=_split_flags, help="Your compiler flags.")
 @shared.option(
@@ -85,7 +85,7 @@ def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple
 def verify(
     model: str,
     point: int | None,
-    data: str | None,
+    data: tuple[str, ...],
     chip: str | None,
     cflags: list[str],
     files: str | None,
@@ -102,12 +102,12 @@ def verify(
       dapgc verify model --data penguins.csv --chip cortex-m0 --cflags=-Os
     """
     loaded = api.load(model, point)
-    options = None if data is None else shared.read_options(reading)
+    options = shared.read_options(reading) if data else None
     # Files in this folder were probably emitted from the chosen point, not from another.
     nearby = "." if point is None else None
     verdict = api.verify(
         loaded,
-        data,
+        data or None,
         chip=chip,
         cflags=cflags,
         files=files,

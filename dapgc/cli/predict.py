@@ -16,7 +16,7 @@ from dapgc.files import refuse_foreign, replacing, write_atomically
 
 @click.command(short_help="Write a label for each row of a table.")
 @shared.model_argument
-@click.argument("data", type=shared.PATH)
+@shared.data_argument
 @shared.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="[default: stdout]")
 @shared.option("--proba", is_flag=True, help="Add a column of probabilities for each class.")
 @shared.option("--exact-labels", is_flag=True, help="Put no apostrophe before a label that is a formula.")
@@ -25,7 +25,7 @@ from dapgc.files import refuse_foreign, replacing, write_atomically
 def predict(
     model: str,
     point: int | None,
-    data: str,
+    data: tuple[str, ...],
     output: str,
     proba: bool,
     exact_labels: bool,
@@ -40,7 +40,7 @@ def predict(
     """
     loaded = api.load(model, point)
     if output != "-":
-        api.check_output(output, [model, data])
+        api.check_output(output, [model, *data])
         if not force:
             refuse_foreign(output, rb"\Aprediction(\r?\n|,\"?probability_)", "a file of predictions")
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
@@ -61,7 +61,7 @@ def _share(_context: click.Context, _option: click.Parameter, share: float) -> f
 
 @click.command("eval", short_help="Measure a model on labelled rows.")
 @shared.model_argument
-@click.argument("data", type=shared.PATH)
+@shared.data_argument
 @shared.option(
     "--min-accuracy",
     default=0.0,
@@ -77,7 +77,7 @@ def _share(_context: click.Context, _option: click.Parameter, share: float) -> f
 def evaluate(
     model: str,
     point: int | None,
-    data: str,
+    data: tuple[str, ...],
     min_accuracy: float,
     plot: str | None,
     force: bool,
@@ -95,7 +95,7 @@ def evaluate(
         raise click.BadParameter("the plots are SVG, so name a file that ends in .svg", param_hint="--plot")
     loaded = api.load(model, point)
     if plot:
-        api.check_output(plot, [model, data])
+        api.check_output(plot, [model, *data])
         if not force:
             refuse_foreign(plot, b"<dc:title>dapgc</dc:title>", "a dapgc plot")
     evaluation, unlabelled = api.evaluate(loaded, data, options=shared.read_options(reading))
@@ -118,7 +118,7 @@ def _values(_context: click.Context, _option: click.Parameter, given: tuple[str,
 
 @click.command(short_help="Show why one row gets its label.")
 @shared.model_argument
-@click.argument("data", type=shared.PATH, required=False)
+@click.argument("data", type=shared.PATH, nargs=-1)
 @shared.option("--row", type=click.IntRange(1), metavar="N", help="The row of DATA, from 1.  [default: 1]")
 @shared.option(
     "--set",
@@ -133,7 +133,7 @@ def _values(_context: click.Context, _option: click.Parameter, given: tuple[str,
 def explain(
     model: str,
     point: int | None,
-    data: str | None,
+    data: tuple[str, ...],
     row: int | None,
     values: dict[str, str],
     as_json: bool,
@@ -147,11 +147,11 @@ def explain(
     Example:
       dapgc explain model penguins.csv --row 7 --set bill_length_mm=50
     """
-    if data is None and (row or not values):
+    if not data and (row or not values):
         raise click.UsageError("give DATA, or the row's values with --set")
     options = shared.read_options(reading)
     explanation = api.explain(
-        api.load(model, point), data, row=(row or 1) - 1, values=values, options=options
+        api.load(model, point), data or None, row=(row or 1) - 1, values=values, options=options
     )
     if as_json:
         shared.print_json(explanation.as_json())

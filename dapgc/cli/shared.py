@@ -43,6 +43,7 @@ point_option = option(
 )
 optional_model = combined(click.argument("model", type=PATH, default="model"), point_option)
 model_argument = combined(click.argument("model", type=PATH), point_option)
+data_argument = click.argument("data", type=PATH, nargs=-1, required=True)
 json_option = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 quiet_option = option("-q", "--quiet", is_flag=True, help="Print no progress or notes.")
 force_option = option("--force", is_flag=True, help="Replace a file that this command did not write.")
@@ -60,6 +61,10 @@ file_options = combined(
     option("--encoding", metavar="NAME", help="The text encoding, such as cp1250."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
+
+
+def data_option(meaning: str) -> Decorator:
+    return option("--data", type=PATH, multiple=True, metavar="PATH", help=f"{meaning}; repeatable.")
 
 
 def fields_of(kind: type, given: dict[str, Any]) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 
 
 @click.command(short_help="Learn a model from a table.")
-@click.argument("data", type=shared.PATH)
+@shared.data_argument
 @shared.option("-o", "--output", type=shared.PATH, default="model", metavar="FILE", show_default=True)
 @shared.target_option
 @shared.combined(*_declared(paper_only=False))
@@ -103,6 +103,7 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 )
 @shared.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @shared.option("--group", metavar="COLUMN", help="Rows that share this column's value are held out together.")
+@shared.option("--recording", metavar="COLUMN", help="Windows start afresh where this column changes.")
 @shared.option("--validation", type=shared.PATH, metavar="FILE", help="Labelled rows to judge the model on.")
 @shared.option(
     "--like", type=shared.PATH, metavar="OLD", help="Keep this model's slots, codes, units and classes."
@@ -126,8 +127,10 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 )
 @shared.file_options
 @shared.combined(*_declared(paper_only=True))
-def train(data: str, output: str, **given: Any) -> None:
+def train(data: tuple[str, ...], output: str, **given: Any) -> None:
     """Learn a classifier from DATA: CSV or TSV (plain or gzipped), Parquet, xlsx, or '-' for stdin.
+
+    DATA may be several files or a folder. With no label column, their names give the labels.
 
     Ctrl-C saves the best model so far, and the same command then resumes.
 
@@ -176,7 +179,7 @@ def train(data: str, output: str, **given: Any) -> None:
         sys.exit(128 + watch.received)
 
 
-def _check_usage(data: str, output: str, given: dict[str, Any]) -> None:
+def _check_usage(data: tuple[str, ...], output: str, given: dict[str, Any]) -> None:
     for name, setting in SETTINGS.items():
         if setting.paper_only and given[name] is not None and given["method"] != "paper":
             raise click.UsageError(f"{_flag(name)} applies only with --method paper")
@@ -185,15 +188,15 @@ def _check_usage(data: str, output: str, given: dict[str, Any]) -> None:
             raise click.UsageError(f"{_flag(name)} needs --chip")
     if output == "-":
         raise click.UsageError("the model needs a file of its own, not stdout")
-    if data == given["validation"] == "-":
+    if "-" in data and given["validation"] == "-":
         raise click.UsageError("stdin cannot be both the data and the validation file")
     if given["dask"] and given["restarts"] == 1 and not given["cv"]:
         raise click.UsageError("--dask applies only with --restarts or --cv")
 
 
-def _check_outputs(data: str, output: str, given: dict[str, Any]) -> str | None:
+def _check_outputs(data: tuple[str, ...], output: str, given: dict[str, Any]) -> str | None:
     """Return the checkpoint's path. The model may replace the one that it is like."""
-    inputs = [data, given["validation"]]
+    inputs = [*data, given["validation"]]
     api.check_output(output, inputs)
     if not given["force"]:
         refuse_other_file(output)
@@ -215,7 +218,7 @@ def _is_device(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def _read(data: str, given: dict[str, Any]) -> tuple[Table, Table | None]:
+def _read(data: tuple[str, ...], given: dict[str, Any]) -> tuple[Table, Table | None]:
     like = None if given["like"] is None else api.load(given["like"]).schema
     reading = shared.read_options(given)
     table = api.read(data, options=reading, like=like)

@@ -40,12 +40,7 @@ def show(model: str, point: int | None, view: str | None, as_json: bool) -> None
 
 @click.command(short_help="Write one self-contained HTML page about a model.")
 @shared.optional_model
-@shared.option(
-    "--data",
-    type=shared.PATH,
-    metavar="FILE",
-    help="Labelled rows for the confusion matrix, ROC and calibration.",
-)
+@shared.data_option("Labelled rows for the confusion matrix, ROC and calibration")
 @shared.option(
     "-o",
     "--output",
@@ -57,7 +52,7 @@ def show(model: str, point: int | None, view: str | None, as_json: bool) -> None
 @shared.target_option
 @shared.file_options
 def report(
-    model: str, point: int | None, data: str | None, output: str | None, force: bool, **reading: Any
+    model: str, point: int | None, data: tuple[str, ...], output: str | None, force: bool, **reading: Any
 ) -> None:
     """Write a page with MODEL's graph, front, learning curve, confusion matrix, columns and cost.
 
@@ -68,10 +63,10 @@ def report(
     loaded = api.load(model, point)
     output = f"{Path(model).stem}.html" if output is None else output
     if output != "-":
-        api.check_output(output, [model, data])
+        api.check_output(output, [model, *data])
         if not force:
             refuse_foreign(output, b'<meta name="generator" content="dapgc', "a dapgc report")
-    page = api.report(loaded, data, options=None if data is None else shared.read_options(reading)).encode()
+    page = api.report(loaded, data or None, options=shared.read_options(reading) if data else None).encode()
     if output == "-":
         click.echo(page, nl=False)
     else:
