@@ -220,7 +220,7 @@ def _is_device(path: str) -> bool:
 
 def _read(data: tuple[str, ...], given: dict[str, Any]) -> tuple[Table, Table | None]:
     like = None if given["like"] is None else api.load(given["like"]).schema
-    reading = shared.read_options(given)
+    reading = shared.read_options(given | {"stream": given["window"] is not None})
     table = api.read(data, options=reading, like=like)
     if not given["quiet"]:
         say("\n".join(describe(table)))
