@@ -34,8 +34,6 @@ _PILOT_TUNING = replace(DEFAULT_TUNING, least_loss_for_a_teacher=math.inf, refin
 _PILOT_BYTES, _PILOT_BYTES_PER_CLASS = 256, 16
 # Enough for one step on one column, by how long its scaling is.
 _LEAST_BYTES = (12, 24)
-# A price on time shortens all paths, which leaves more room under the limit on the longest.
-_MEAN_SHARE_OF_PATH = 0.6
 # Full searches of a form: more only while none has fitted.
 _USUAL_ATTEMPTS, _MOST_ATTEMPTS = 3, 5
 # A correction by less would be lost in the luck of a search.
@@ -113,8 +111,8 @@ class _ChipSearch:
             if fits and not any(a and b for a, b in zip(binds, grows, strict=True)):
                 break
             has_fitted |= fits
-            # After a miss nothing grows, or the two limits could take turns to be broken.
-            plan = better if fits else Allowance(*map(min, better, plan))
+            # The two limits could take turns to be broken, so the last attempts only shrink.
+            plan = better if len(tried) < _USUAL_ATTEMPTS else Allowance(*map(min, better, plan))
         return binds[0]
 
     def _attempt(self, plan: Allowance, is_pilot: bool = False) -> Model:
@@ -125,8 +123,9 @@ class _ChipSearch:
             model = self._log.finished[number]
         else:
             path = _least(plan.path, options.max_instructions)
-            # The passes over a window are the same for every window.
-            mean = math.inf if options.window else plan.path * _MEAN_SHARE_OF_PATH
+            # A limit on the mean turns the search to time. A tighter one would favour long chains of short
+            # nodes, whose branches the longest path does not count. A window's passes never vary.
+            mean = math.inf if options.window else plan.path
             limited = replace(
                 options,
                 max_bytes=_least(plan.bytes, options.max_bytes),
@@ -187,11 +186,13 @@ class _ChipSearch:
         return wanted.excess(self._build(model)) <= 1
 
     def _best(self, models: list[Model]) -> Model | None:
-        """The best-scored of the chosen points that fit, where a smaller stands in for one that does not."""
-        offers = (
-            each for model in models for each in _points(model)[: model.chosen + 1] if each.graph.vertices
-        )
-        return next(filter(self._fits, sorted(offers, key=lambda each: -each.point.score)), None)
+        """The best-scored chosen point that fits, or else a smaller one.
+
+        A chosen point was refined after it was scored, so it is better than others of its score.
+        """
+        smaller = [each for model in models for each in _points(model)[: model.chosen]]
+        ranked = (each for group in (models, smaller) for each in sorted(group, key=lambda m: -m.point.score))
+        return next((each for each in ranked if each.graph.vertices and self._fits(each)), None)
 
     def result(self) -> Model:
         was_cut_short = self._control.stop.is_set() or self._control.ran_out_of_time

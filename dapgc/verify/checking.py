@@ -23,7 +23,7 @@ from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
 from dapgc.verify.coverage import CoverageTally
 from dapgc.verify.inputs.generated import batch_rows, generated_rows
-from dapgc.verify.subjects import Subject, gather
+from dapgc.verify.subjects import Subject, chip_of, gather
 from dapgc.verify.verdict import Check, Verdict
 from dapgc.wording import counted
 
@@ -56,9 +56,9 @@ def verify(
 
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
-    `chip` is by default the model's own. There, the code that ships must also keep the model's limits.
+    `chip` is by default that of `files`, or the model's own. There, the code that ships must also keep the model's limits.
     """
-    chip = chip or model.deployment.chip or "host"
+    chip = chip or (files and chip_of(files)) or model.deployment.chip or "host"
     if chip in CHIPS:
         CHIPS[chip].require_tools()
     elif chip != "host":

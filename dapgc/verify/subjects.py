@@ -75,7 +75,11 @@ def gather(
         return [_from_files(model, group) for group in ours.values()], notes
 
     groups = {} if nearby is None else _find_emitted(nearby, f"{prefix}*", langs)
-    subjects = []
+    subjects, notes = [], []
+    for key, (file, *_) in list(groups.items()):
+        if file.stamp.options.chip not in (None, chip):
+            notes.append(f"Not checked, as it is for {file.stamp.options.chip}: {file.path}.")
+            del groups[key]
     for lang in langs:
         found = [_from_files(model, groups[prefix, lang])] if (prefix, lang) in groups else []
         covered = {_title(lang, subject.options) for subject in found if subject.files}
@@ -90,7 +94,14 @@ def gather(
             if _title(lang, options) not in covered
         ]
         subjects += found
-    return subjects, []
+    return subjects, notes
+
+
+def chip_of(files: Path) -> str | None:
+    """The one chip that these files were emitted for, if there is one."""
+    groups = _find_emitted(files, "*", list(TARGETS)).values()
+    chips = {file.stamp.options.chip for group in groups for file in group} - {None}
+    return chips.pop() if len(chips) == 1 else None
 
 
 def _title(lang: str, options: EmitOptions) -> str:
