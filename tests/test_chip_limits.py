@@ -124,12 +124,12 @@ def test_a_limit_on_bytes_emits_the_table_unless_told_otherwise(tmp_path):
 
 
 def test_emit_fills_the_flash_with_code_and_verify_runs_that_form(tmp_path):
-    model = random_model(3, nodes=40, inputs=4)
+    model = random_model(3, nodes=60, inputs=12)
     least, most = (
         compiled(model, tmp_path, "cortex-m0", optimize=form).footprint("model_predict_int")[0]
         for form in ("size", "speed")
     )
-    limit = (least + most) // 2
+    limit = (least + 3 * most) // 4
     api.emit(model, "c", tmp_path, chip="cortex-m0", max_flash=limit)
     options = emitted_options(tmp_path / "model.c")
     (check,) = api.verify(model, chip="cortex-m0", files=tmp_path).checks

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dapgc.chips.basic_blocks import BasicBlock
 from dapgc.chips.effects import Access
@@ -27,23 +28,31 @@ class Flow:
         return site, len(self.blocks[site].effects)
 
 
+class _Loop(NamedTuple):
+    sites: set[Site]
+    exits: set[Site]
+    written: set[int]
+
+
 def steering_cells(flow: Flow) -> Iterator[tuple[Site, set[int]]]:
     """Cells on which, at a site's start, an exit from a loop or a use that must be known depends.
 
-    What an earlier loop with data-dependent branches computes is a result, such as a count of samples.
-    The slice stops there, or every value that it can take would be followed on its own.
+    Two kinds of cell are data, and the slice stops at them, or each of their values would be followed on its
+    own: those that the loop only reads, and the results of an earlier loop with branches on the input, such
+    as a count of samples.
     """
     before = _reversed({site: flow.successors[site] for site in flow.blocks})
-    loops = list(_loops(set(flow.blocks), flow.successors, before))
-    results = [(loop, _written(flow, loop)) for loop, _ in loops if loop & flow.forks]
-    yield from _slice(flow, before, flow.must_be_known, []).items()
-    for loop, exits in loops:
-        earlier = [(other, cells) for other, cells in results if not other <= loop]
-        yield from _slice(flow, before, map(flow.ending, exits), earlier).items()
+    found = _loops(set(flow.blocks), flow.successors, before)
+    loops = [_Loop(sites, exits, _written(flow, sites)) for sites, exits in found]
+    results = [loop for loop in loops if loop.sites & flow.forks]
+    yield from _slice(flow, before, flow.must_be_known, _Loop(set(), set(), set()), []).items()
+    for loop in loops:
+        earlier = [other for other in results if not other.sites <= loop.sites]
+        yield from _slice(flow, before, map(flow.ending, loop.exits), loop, earlier).items()
 
 
 def _slice(
-    flow: Flow, before: Mapping[Site, set[Site]], uses: Iterable[Use], stops: list[tuple[set[Site], set[int]]]
+    flow: Flow, before: Mapping[Site, set[Site]], uses: Iterable[Use], own: _Loop, others: list[_Loop]
 ) -> dict[Site, set[int]]:
     needed: dict[Site, set[int]] = defaultdict(set)
     waiting = []
@@ -53,10 +62,10 @@ def _slice(
         waiting.append((site, _sources(flow, site, index, {cell})))
     while waiting:
         site, cells = waiting.pop()
-        if cells := cells - needed[site]:
+        if cells := (cells & own.written if site in own.sites else cells) - needed[site]:
             needed[site] |= cells
             for earlier in before[site]:
-                left = (written for loop, written in stops if earlier in loop and site not in loop)
+                left = (loop.written for loop in others if earlier in loop.sites and site not in loop.sites)
                 waiting.append((earlier, _sources(flow, *flow.ending(earlier), {*cells.difference(*left)})))
     return needed
 

@@ -56,7 +56,7 @@ def verify(
 
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
-    `chip` is by default that of `files`, or the model's own. There, the code that ships must also keep the model's limits.
+    `chip` is by default that of `files`, or the model's own, on which its limits are checked too.
     """
     chip = chip or (files and chip_of(files)) or model.deployment.chip or "host"
     if chip in CHIPS:
