@@ -174,3 +174,10 @@ def test_a_plain_read_suggests_windows_for_a_signal_alone(tmp_path):
 
     assert hints(log()) == hints(log(time_ms=ROWS * 10).with_columns(ax=NOISE)) == ["100"]
     assert hints(log().with_columns(ax=NOISE)) == hints(log().sample(fraction=1, shuffle=True, seed=0)) == []
+
+
+def test_a_faulty_cell_is_refused_in_the_first_sample_too(tmp_path):
+    for name in "pq":
+        (tmp_path / f"{name}.csv").write_text(capture(["a,b,c", "0.1,ovf,0.3"], []))
+    with pytest.raises(DapgcError, match=r"p\.csv: line 2, column 'b'"):
+        api.read(tmp_path, options=STREAM)

@@ -13,7 +13,7 @@ from dapgc.runtime.values import category_key, category_spelling
 from dapgc.table import pending
 from dapgc.table.columns import Gatherer, Texts
 from dapgc.table.first_slots import fresh_inputs, inputs_like, options_by_column
-from dapgc.table.folders import file_labels, labels_note
+from dapgc.table.folders import SPLITS, file_labels, labels_note
 from dapgc.table.infer import channels, file_target, kinds, roles, target, totals
 from dapgc.table.infer.window_hint import window_hint
 from dapgc.table.label_types import with_label_type
@@ -179,8 +179,9 @@ class _Builder:
         free = {each.column: each for each in self.inputs if each.column in columns and not each.vouched}
         contents = {column: columns[column] for column in free if column is not None and not self.like}
         by_name = Texts.of(pl.Series(labels))
+        names_differ = len(by_name.values) > 1 and not set(map(str.lower, labels)) <= SPLITS
         self.target, doubt = file_target.label_column(
-            self.source, contents, self.number_format, self.options.stream, len(by_name.values) > 1
+            self.source, contents, self.number_format, self.options.stream, names_differ
         )
         if self.target is not None:
             self.inputs.remove(free[self.target])

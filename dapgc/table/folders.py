@@ -21,7 +21,7 @@ _PROSE = re.compile(r"(?i)(read_?me|licen[cs]e|copying|notes?|changelog|requirem
 _HIDDEN = (".", "~$", "__MACOSX")
 _PREDICTIONS = re.compile(rb'prediction(\r?\n|,"?(probability_|end_row|file\b))')
 _TRAILING_NUMBER = re.compile(r"(?<=\D)[-_ ]*(\d{4}-\d\d-\d\d[-_T \d]*|\(\d+\)|\d+)$")
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 def are_paths(data: Any) -> bool:
@@ -102,7 +102,7 @@ def file_labels(files: Sequence[str], known: tuple[str, ...] = ()) -> list[str]:
     parents = {path.parent for path in paths}
     are_nested = any(above in parents for parent in parents for above in parent.parents)
     # day1/wave.csv and day2/idle.csv are sorted by something else.
-    are_batches = len(set(map(_without_number, folders))) == 1 or set(map(str.lower, folders)) <= _SPLITS
+    are_batches = len(set(map(_without_number, folders))) == 1 or set(map(str.lower, folders)) <= SPLITS
     names_tell = len(set(names)) > 1 and not any(map(str.isdigit, names))
     by_folder = len(set(folders)) > 1 and not are_nested and not (are_batches and names_tell)
     find = lookup(known, label_key).find

@@ -48,7 +48,7 @@ def label_column(
         else:
             is_named = bool(label_words - _CHANNEL_WORDS) and (is_text or index == last)
             could_be = (is_named or (is_text and index == last)) and not channels.names_recordings(name)
-        is_open = could_be or (index == last and not is_stream)
+        is_open = could_be or (index == last and not channels.names_recordings(name))
         if is_open and (not is_stream or channels.lies_in_runs(column)):
             texts = column if isinstance(column, Texts) else Texts.of(column)
             if target.is_plainly_label(texts, number_format):

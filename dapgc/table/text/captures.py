@@ -21,7 +21,7 @@ MONITOR_PREFIX = re.compile(rb"(?m)^\d\d:\d\d:\d\d[.:]\d{3} ->(?: |$)")
 _BARE_PREFIX = re.compile(MONITOR_PREFIX.pattern + rb" *$")
 _MONITOR_TIME, _MONITOR_COLUMN = re.compile(r"\d\d:\d\d:\d\d[.:]\d{3}"), "monitor_time"
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\s(\[]*[/%°²^][^\s(\[]*|-|(?i:[mµunkh]?(s|g|v|a|t|m|pa|hz|n|w|dps|bar|gauss))|[CFK]"
+    r"[(\[].*[)\]]|[^\s(\[]*[/%°²^][^\s(\[]*|-|[mµunkh]?([sgmGVATNW]|(?i:pa|hz|dps|bar|gauss))|[CFK]"
     r"|(?i:sec|seconds|deg ?[cf]?|rad|rpm|lux|lx|ppm|db|lsb|counts?|raw|adc|a\.?u\.?|units?)"
 )
 
@@ -73,12 +73,14 @@ def capture_area(
 
 
 def _from_first_sample(rows: list[SampleRow], fields: list[int], marks: frozenset[str]) -> list[SampleRow]:
-    """The rows that hold numbers, from the first that holds nothing else and has its beginning."""
+    """The rows that hold numbers, from the first that is neither a setting nor cut off at its start."""
     data = [row for row in rows if any(looks_like_number(row.cells[at]) for at in fields)]
     for index, (_, cells) in enumerate(data):
         is_cut = cells[0][:1] in ("", ".") and all(row.cells[0][:1] not in ("", ".") for row in data[1:])
-        is_plain = all(looks_like_number(cells[at]) or cells[at].lower() in marks for at in fields)
-        if is_plain and not (is_cut and index == 0 and len(data) > 1):
+        numbers = sum(looks_like_number(cells[at]) or cells[at].lower() in marks for at in fields)
+        # A sample with one faulty cell stays, to be refused as it would be further down.
+        is_faulty = 2 * numbers > len(fields) and any(map(str.isdigit, cells[0]))
+        if (numbers == len(fields) or is_faulty) and not (is_cut and index == 0 and len(data) > 1):
             return data[index:]
     return []
 
