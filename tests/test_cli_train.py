@@ -51,7 +51,8 @@ def signal_at_score(process, number, least=0):
 
 def test_every_setting_is_an_option():
     options = {parameter.name for parameter in train.params}
-    assert {field.name for field in (*fields(api.TrainOptions), *fields(ReadOptions))} <= options
+    # --window sets stream.
+    assert {field.name for field in (*fields(api.TrainOptions), *fields(ReadOptions))} <= options | {"stream"}
 
 
 def test_train_tells_what_it_read_and_what_it_found():
