@@ -33,8 +33,8 @@ class _Element(NamedTuple):
 class ProgramPrinter:
     """`variables` gathers the integers and pointers that the statements need, besides `a`."""
 
-    def __init__(self, choices: SpeedChoices, prefix: str, branches: bool) -> None:
-        self.choices, self.prefix, self.math, self.branches = choices, prefix, C(prefix), branches
+    def __init__(self, choices: SpeedChoices, prefix: str, is_portable: bool) -> None:
+        self.choices, self.prefix, self.math, self.is_portable = choices, prefix, C(prefix), is_portable
         self.slots = choices.plan.model.schema.slots
         self.no_value = f"{prefix.upper()}_NO_VALUE"
         self.variables: set[str] = set()
@@ -132,9 +132,11 @@ class ProgramPrinter:
         self._add("a", operands, offset)
         for index, weight in sorted(others, key=lambda term: term[0] in choices.tests):
             sign = "-" if weight < 0 else "+"
-            if self.branches and index in choices.tests:
+            if index in choices.tests:
                 self._start()
                 text = f"if ({self._test(index)}) a {sign}= {ONE * abs(weight)}"
+                if self.is_portable:
+                    text = f"a = {self.prefix}_add_if(a, {self._test(index)}, {ONE * weight})"
             else:
                 assign = f"{sign}= " if "a" in self._started else f"= {sign.strip('+')}"
                 text = f"a {assign}{self.from_input(index, reach, abs(weight))}"

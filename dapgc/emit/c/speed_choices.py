@@ -75,7 +75,9 @@ class SpeedChoices:
         self.held_slots, self.held_weights = self._busy_slots(), self._busy_weights()
         # A walk that reads nothing but codes can serve both kinds of input.
         steps = sum(len(features_at(vertex)) for vertex in plan.vertices)
-        self.shares_walk = len(self.positions) == len(plan.values) and steps >= _FEWEST_STEPS_TO_SHARE
+        self.shares_walk = len(self.positions) == len(plan.values) and (
+            self.in_place or steps >= _FEWEST_STEPS_TO_SHARE
+        )
         self.vector_batch = (
             not (options.chip or self.is_mixed)
             and bool(plan.values)

@@ -27,8 +27,7 @@ class CodeBlock(NamedTuple):
 
 
 def speed_form(choices: SpeedChoices, options: EmitOptions) -> dict[str, Any]:
-    # A wrongly guessed branch costs a host more than a product does.
-    printer = ProgramPrinter(choices, options.name, branches=options.chip is not None)
+    printer = ProgramPrinter(choices, options.name, is_portable=not options.chip)
     blocks = []
     for vertex, following in zip_longest(choices.vertices, choices.vertices[1:]):
         if isinstance(vertex, PlanNode):
