@@ -45,6 +45,14 @@ int library(const int32_t *row) {
     return 0;
 }
 
+int pinned(const int32_t *row) {
+    uint8_t count = (uint8_t)row[0];
+    if (count != 5) return 0;
+    __asm__("" : "+r"(count));
+    do sink = 0; while (--count);
+    return 0;
+}
+
 int endless(const int32_t *row) { for (int32_t i = row[0]; i; i--) sink = 0; return 0; }
 int scatter(const int32_t *row) { ((volatile char *)(uintptr_t)row[0])[0] = 1; return 0; }
 int leap(const int32_t *row) { return ((int (*)(void))(uintptr_t)row[0])() + 1; }
@@ -135,6 +143,14 @@ def test_no_row_of_a_random_model_costs_more_than_the_bound(tmp_path, seed, case
     costs = firmware.run("model_predict_int", rows).costs
     assert costs.max() <= firmware.worst_case("model_predict_int") <= 2.5 * costs.max()
     assert firmware.worst_case("model_predict_int", [dict(enumerate(rows[0].tobytes()))]) == costs[0]
+
+
+@pytest.mark.parametrize("firmware", [(chip, "-Os") for chip in CHIPS], indirect=True, ids=" ".join)
+def test_an_input_is_known_where_it_has_passed_a_test_for_equality(firmware):
+    assert (
+        firmware.worst_case("pinned")
+        == firmware.run("pinned", np.arange(9, dtype="<i4")[:, None]).costs.max()
+    )
 
 
 def signed(byte):

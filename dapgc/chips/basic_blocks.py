@@ -1,12 +1,22 @@
 """Lifting machine code into basic blocks of effects."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import pypcode
 from pypcode import Context, Instruction, PcodeOp
 
-from dapgc.chips.effects import TEMPORARY, Cells, Effect, EffectWriter, Operand, op_name, without_dead
+from dapgc.chips.effects import (
+    TEMPORARY,
+    Cells,
+    Effect,
+    EffectWriter,
+    Operand,
+    implied_equalities,
+    op_name,
+    without_dead,
+)
 from dapgc.chips.image import THUMB, Image, UnboundedError
 from dapgc.chips.known_bits import MAYBE
 
@@ -39,6 +49,10 @@ class BasicBlock:
     decider: Operand = (None, MAYBE)
     taken_if: bool = True
     taken_cost: int = 0
+
+    @cached_property
+    def equalities(self) -> list[tuple[bool, int, Operand]]:
+        return list(implied_equalities(self.effects, self.decider))
 
 
 class Lifter:

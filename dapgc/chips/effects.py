@@ -3,7 +3,7 @@
 A cell is a byte of RAM, numbered by its address, or else a register or a temporary, numbered below 0.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple, cast
 
@@ -17,6 +17,8 @@ TEMPORARY = -(2**20)
 _SCRATCH_REGISTERS = "tmpNG tmpZR tmpCY tmpOV shift_carry TB ISAModeSwitch mult_addr pc PC SKIP"
 # They are the first cells of RAM, but no compiler reaches them through a pointer.
 _AVR_REGISTERS = 32
+# Effects between a comparison and its branch.
+_NEAR_A_BRANCH = 30
 _HARMLESS = ("setISAMode", "hint_nop")
 
 # A cell, and the value to use if nothing is known of it. A constant has no cell.
@@ -119,7 +121,7 @@ class EffectWriter:
         return self._part(value, held, offset - start, size)
 
     def assign(self, cell: int, value: Operand) -> None:
-        self._differences.clear()
+        self._differences = {key: pair for key, pair in self._differences.items() if cell not in dict(pair)}
         last = self.effects[-1] if self.effects else None
         if last and last.target == value[0] and last.target <= TEMPORARY and last.action is not Access.STORE:
             # The temporary is then dropped, unless something else reads it.
@@ -179,6 +181,26 @@ def without_dead(effects: list[Effect], read_after: Iterable[int | None]) -> lis
         read.update((first, second))
         kept.append(effect)
     return kept[::-1]
+
+
+def implied_equalities(effects: list[Effect], decider: Operand) -> Iterator[tuple[bool, int, Operand]]:
+    """Values of the decider that show a register to equal an operand. Compilers reuse it as that constant."""
+    overwritten: set[int | None] = set()
+    for index in reversed(range(max(len(effects) - _NEAR_A_BRANCH, 0), len(effects))):
+        action, target, first, _, second, default = effects[index]
+        overwritten.add(None if action is Access.STORE else target)
+        cells = {first, second} - {None}
+        are_kept = all(cell not in overwritten and TEMPORARY < (cell or 0) < _AVR_REGISTERS for cell in cells)
+        if action is operation("INT_EQUAL", 1, 1) and first is not None and are_kept:
+            state: dict[int | None, Bits] = {target: FALSE}
+            for then, result, a, a_default, b, b_default in effects[index + 1 :]:
+                if not isinstance(then, Access):
+                    state[result] = then(state.get(a, a_default), state.get(b, b_default))
+                elif then is not Access.STORE:
+                    state.pop(result, None)
+            ones, open_bits = state.get(*decider)
+            if not open_bits:
+                yield not ones, first, (second, default)
 
 
 def _operation(name: str, size: int, result_size: int) -> Operation:

@@ -170,7 +170,12 @@ class _AbstractRun:
             self._flow.successors[site].add(onward)
             # The deciders that outlast an instruction are flags.
             is_flag = cell is not None and TEMPORARY < cell < 0
-            known = {**state, cell: (int(is_taken == block.taken_if), 0)} if is_flag else state
+            truth, known = is_taken == block.taken_if, dict(state)
+            if is_flag:
+                known[cell] = int(truth), 0
+            for when, register, other in block.equalities:
+                if when == truth and not (value := state.get(*other))[1]:
+                    known[register] = value
             fork.onward.append((block.taken_cost * is_taken, self._arrive(onward, known)))
 
     def _jump(self, site: Site, block: BasicBlock, pointer: int, open_bits: int) -> Site:

@@ -173,7 +173,11 @@ class _ChipSearch:
     def _build(self, model: Model) -> Build:
         if self._only_table:
             return self._ask(model, lambda costs: costs.build("size"))
-        return self._ask(model, lambda costs: costs.quickest(self._wanted.max_flash))
+        build = self._ask(model, lambda costs: costs.quickest(self._wanted.max_flash))
+        if build.coded and self._wanted.excess(build) > 1:
+            # Code makes the usual row quicker, but its worst can be slower than the table's.
+            return min(build, self._ask(model, lambda costs: costs.build("size")), key=self._wanted.excess)
+        return build
 
     def _fits(self, model: Model) -> bool:
         wanted = self._wanted
