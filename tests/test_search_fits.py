@@ -86,10 +86,23 @@ def test_a_stump_is_the_best_threshold_by_exhaustion(width):
     by_row = rng.integers(40, size=(300, width)) * 6
     classes = (by_row[:, -1] > 90) ^ (rng.random(300) < 0.2) ^ bool(width % 2)
     context = context_of(rows_of(by_row, classes, rng.random(300)))
-    rows, (fit,) = context.rows, stumps([EMPTY], telling_apart(context, 300), context)
+    rows, ((fit,), _) = context.rows, stumps([EMPTY], telling_apart(context, 300), context)
     gains = rows.weights * (2.0 * rows.classes - 1)
     above = (rows.codes[:, None] > np.arange(0, 234, 6)[:, None]) @ gains
     assert gains @ (logits(fit.node, rows) >= 0) == pytest.approx(max(above.max(), gains.sum() - above.min()))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_range_is_the_best_one_inside_a_feature_by_exhaustion(seed):
+    rng = np.random.default_rng(seed)
+    by_row = rng.integers(20, size=(300, 4)) * 12
+    classes = (abs(by_row[:, seed] - 100) < 40) ^ (rng.random(300) < 0.2)
+    context = context_of(rows_of(by_row, classes, rng.random(300)))
+    rows, (_, (found,)) = context.rows, stumps([EMPTY], telling_apart(context, 300), context)
+    gains, ends = rows.weights * (2.0 * rows.classes - 1), range(6, 228, 12)
+    best = max((((low < rows.codes) & (rows.codes < high)) @ gains).max() for low in ends for high in ends)
+    first, second = (logits(node, rows) >= 0 for node in found.nodes)
+    assert gains @ (first & ~second) == pytest.approx(best)
 
 
 @pytest.mark.parametrize("width", [1, 14, 15, 16, 17, 300])

@@ -109,6 +109,7 @@ class Tuning:
     most_taught_classes_for_stumps: int = 4  # among more, a teacher's boundaries are seldom plain
     stump_rows: int = 1000  # on each side; a Newton step then places the threshold
     stump_softnesses: tuple[float, ...] = (0.00125, 0.006, 0.03)  # of the range: a sharp edge, or a slope
+    range_softness: float = 0.003  # the like, for the two ends of a range
     gap_softness: float = 1 / 16  # of the gap between the codes on either side, if that is more
 
     # Giving a node a twin
@@ -259,6 +260,7 @@ class Tuning:
             self._for_deciding(),
             growing_rounds=self.growing_rounds * 4 // 3,
             refining_rounds=round(self.refining_rounds * rounds),
+            first_cycle_batches=self.first_cycle_batches * 2,
             cycles_spared_by_a_kernel=1,
             refining_rows_share=self.refining_rows_share * 5 / 3,
             most_rows_for_a_kernel=self.most_rows_for_a_kernel * 2,

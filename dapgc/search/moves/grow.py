@@ -1,12 +1,13 @@
 """The paper's crossover on any edge: a new node that picks between where it leads and another vertex."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dapgc.search.fit.interactions import interaction
 from dapgc.search.fit.newton import NodeFit, improve
-from dapgc.search.fit.stumps import stumps
+from dapgc.search.fit.stumps import RangeTest, stumps
 from dapgc.search.kernel.accumulate import NO_STEPS, accumulators
 from dapgc.search.kernel.rows import Floats
 from dapgc.search.loss.node_losses import SAVING, Indices
@@ -22,6 +23,7 @@ class _Proposal(NamedTuple):
     fit: NodeFit
     rows: Indices
     gains: Floats
+    range_test: RangeTest | None
 
 
 def grow(
@@ -60,13 +62,14 @@ def grow(
         losses = context.losses(routing, sites[some])
         empty = [SoftNode(NO_STEPS, 0.0, 0.0, below, above) for _, _, below, above in sites[some]]
         fits = improve(empty, losses, context, most[some], seeds[some], tuning.first_steps)
+        ranges: Sequence[RangeTest | None] = [None] * len(fits)
         if with_stumps:
-            starts = [fit.node for fit in stumps(empty, losses, context)]
-            rivals = improve(starts, losses, context, most[some], seeds[some])
+            starts, ranges = stumps(empty, losses, context)
+            rivals = improve([fit.node for fit in starts], losses, context, most[some], seeds[some])
             fits = [max(pair, key=lambda fit: fit.profit) for pair in zip(fits, rivals, strict=True)]
         return [
-            _Proposal(site[0], fit, losses.rows[losses.span(index)].copy(), losses.gains(index).copy())
-            for index, (site, fit) in enumerate(zip(sites[some], fits, strict=True))
+            _Proposal(site[0], fit, losses.rows[losses.span(index)].copy(), losses.gains(index).copy(), test)
+            for index, (site, fit, test) in enumerate(zip(sites[some], fits, ranges, strict=True))
         ]
 
     proposals = context.by_node(job, len(sites), tuning.first_steps)
@@ -81,7 +84,7 @@ def single_split(leaf: SoftGraph, context: MoveContext) -> SoftGraph:
     totals = np.bincount(context.rows.classes, context.rows.weights, leaf.classes)
     other = next(label for label in np.argsort(-totals, kind="stable").tolist() if label != leaf.root)
     losses = context.losses(context.route(leaf), [(0, -1, leaf.root, other)])
-    (fit,) = stumps([SoftNode(NO_STEPS, 0.0, 0.0, leaf.root, other)], losses, context)
+    (fit,), _ = stumps([SoftNode(NO_STEPS, 0.0, 0.0, leaf.root, other)], losses, context)
     return tidy(leaf.classes, leaf.classes, [fit.node]) if fit.saving > 0 else leaf
 
 
@@ -101,8 +104,9 @@ def _insert_pair(wiring: Wiring, rival: _Proposal, context: MoveContext, rng: np
 def _insert_best(wiring: Wiring, proposals: list[_Proposal], context: MoveContext, forced: float) -> None:
     """Two nodes that mend the same rows cannot both claim the saving."""
     claimed = np.zeros(len(context.rows), np.float32)
-    for edge, fit, rows, gains in sorted(proposals, key=lambda each: -each.fit.profit):
-        if not len(fit.node.steps):
+    for edge, fit, rows, gains, test in sorted(proposals, key=lambda each: -each.fit.profit):
+        rival = max(fit.profit, float(gains.sum()), 0)
+        if (test and test.profit > rival and wiring.insert(edge, *test.nodes)) or not len(fit.node.steps):
             continue
         mended, earlier = np.maximum(fit.derivatives[SAVING], 0), claimed.take(rows)
         worth = fit.saving - float(np.minimum(mended, earlier).sum()) - max(0.0, float(gains.sum()))
