@@ -7,7 +7,7 @@ import html
 import numbers
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,7 +21,8 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from dapgc import api
-from dapgc.api.data import Data, PathLike
+from dapgc.api.cut_windows import as_log, as_windows
+from dapgc.api.data import Data, PathLike, are_windows, batches
 from dapgc.api.labels import Variants, checked_labels, parsed, shared_out, values_and_variants
 from dapgc.api.readings import describe, interface_changes
 from dapgc.api.terminal import progress_display, say
@@ -51,6 +52,8 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
     chip : "cortex-m0", "cortex-m4" or "avr", whose compiler measures the C.
     max_flash, max_latency : hard limits on that chip, in bytes and in instructions, or cycles on AVR.
     int_type : the inputs of the C entry point for integers.
+    window, hop : for an X of (windows, samples, channels). `window` is by default its samples, and emitted
+        code answers every `hop` samples of a stream.
     time : a limit on the search, in seconds.
     effort : search about so many times as long, for a better model of its size.
     min_recall, max_false_alarms : an operating point, as one label and its share, such as {"yes": 0.9}.
@@ -95,11 +98,15 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         model on. `like` keeps an earlier model's slots, category codes, integer units and class indices.
         Ctrl-C raises KeyboardInterrupt as usual, but leaves the best model so far fitted.
         """
-        X = _checked(X)
+        X = self._windows(X, self.window) if self.window is not None or are_windows(X) else _checked(X)
         y, labels = checked_labels(X, y)
         named = {key: _names(getattr(self, key)) for key in ("categorical", "numeric", "drop")}
         reading = ReadOptions(**named, keep_case=self.keep_case)
-        schema = None if like is None else like._fitted().model.schema
+        earlier = None if like is None else like._fitted().model
+        schema, window, hop = earlier.input_schema if earlier else None, None, self.hop
+        if are_windows(X):
+            window, hop = X.shape[1], hop or (earlier.stream.hop if earlier and earlier.stream else None)
+            validation = validation and (self._windows(validation[0], window), validation[1])
         table = api.read(X, y, options=reading, like=schema, sample_weight=sample_weight, groups=groups)
         held_out = None if validation is None else api.read_validation(table, *validation, options=reading)
         if self.verbose:
@@ -109,11 +116,11 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
             *interface_changes(schema, table.schema),
         ]:
             warnings.warn(note, stacklevel=2)
-        values, variants = values_and_variants(table, labels)
+        values, variants = values_and_variants(table.classes[::window], table.schema.labels, labels)
         with progress_display(not self.verbose) as report, api.Interruption(progress=report) as watch:
             model = api.train(
                 table,
-                self._options(values, table),
+                replace(self._options(values, table), window=window, hop=_plain(hop)),
                 validation=held_out,
                 restarts=self.restarts,
                 progress=watch.report,
@@ -152,14 +159,17 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def verify(self, X: Data = None, **options: Any) -> Verdict:
         """Compare emitted code with the interpreter. `options` are chip, cflags and files."""
-        return api.verify(self._fitted().model, None if X is None else self._matched(X), **options)
+        model, data = self._fitted().model, None if X is None else self._matched(X)
+        if model.stream and data is not None:
+            data, options["options"] = as_log(model.stream, data)
+        return api.verify(model, data, **options)
 
     def show(self, view: str = "rules") -> str:
         """The model as "rules", "programs", "front", "dot", "mermaid", "svg" or "json"."""
         return api.show(self._fitted().model, view)
 
     def explain(self, X: Data, row: int = 0) -> Explanation:
-        """Why this row of `X` gets its label."""
+        """Why this row or window of `X` gets its label."""
         return api.explain(self._fitted().model, self._matched(X), row=row)
 
     def at_point(self, index: int) -> Self:
@@ -180,6 +190,8 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         labels = model.schema.labels
         method: Any = model.training.method
         loaded = cls(method=method, random_state=model.training.seed, **structs.asdict(model.deployment))
+        if model.stream:
+            loaded.set_params(window=model.stream.window, hop=model.stream.hop)
         loaded._adopt(
             model, np.array(labels, object) if text_labels else parsed(labels), _is_named(model), {}
         )
@@ -197,11 +209,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         )
         counts_back = self.n_jobs is not None and self.n_jobs < 0
         given["threads"] = max(1, joblib.cpu_count() + 1 + given["n_jobs"]) if counts_back else self.n_jobs
-        # A parameter grid made with NumPy holds its scalars.
-        plain = {
-            key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
-        }
-        return TrainOptions(**{field.name: plain[field.name] for field in fields(TrainOptions)})
+        return TrainOptions(**{field.name: _plain(given[field.name]) for field in fields(TrainOptions)})
 
     def _adopt(self, model: Model, labels: NDArray, named: bool, variants: Variants) -> None:
         """`labels` holds the user's value for each of the model's classes; scikit-learn wants them sorted."""
@@ -212,9 +220,9 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         order = np.argsort(spellings, kind="stable")
         self.classes_ = spellings[order]
         self._order = None if (np.diff(order) > 0).all() else order
-        self.n_features_in_ = len(model.schema.slots)
+        self.n_features_in_ = len(model.input_schema.slots)
         if named:
-            self.feature_names_in_ = np.array([slot.name for slot in model.schema.slots], object)
+            self.feature_names_in_ = np.array([slot.name for slot in model.input_schema.slots], object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
@@ -225,6 +233,8 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def _matched(self, X: Data) -> Data:
         """Columns go by name if both sides have names, and else by position."""
+        if stream := self.model_.stream:
+            return self._windows(X, stream.window)
         X, count = _checked(X), self.n_features_in_
         names = column_names(X)
         if names is not None and (self._by_name or set(map(str, names)) == set(map(str, range(count)))):
@@ -237,7 +247,20 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         return X if names is None else np.asarray(X)
 
     def _rows(self, X: Data) -> NDArray[np.float32]:
+        if self.model_.stream:
+            return np.concatenate([batch.rows for batch in batches(self.model_, self._matched(X), None)])
         return rows_from_arrays(self._matched(X), self.model_.schema, self._needed)
+
+    @staticmethod
+    def _windows(X: Data, window: int | None) -> NDArray:
+        """scikit-learn expects an answer for each row and shuffles rows freely, so a log will not do."""
+        if not are_windows(X):
+            raise DapgcError(
+                "with a window, X must be an array of (windows, samples, channels), such as X[:, :, None] "
+                "for one channel. For a log with a sample in each row, use dapgc.api: "
+                "read with ReadOptions(stream=True), then train, predict and evaluate"
+            )
+        return as_windows(X, window)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -257,13 +280,18 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
 
+def _plain(value: Any) -> Any:
+    """A parameter grid made with NumPy holds its scalars."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _has_names(X: Data) -> bool:
     """As scikit-learn counts them: numbers are no feature names."""
     return any(isinstance(name, str) for name in column_names(X) or ())
 
 
 def _is_named(model: Model) -> bool:
-    return any(slot.name != f"x{index}" for index, slot in enumerate(model.schema.slots))
+    return any(slot.name != f"x{index}" for index, slot in enumerate(model.input_schema.slots))
 
 
 def _names(columns: Sequence[str]) -> Any:

@@ -6,10 +6,11 @@ Each function imports its own heavy libraries, so that a command loads only what
 from typing import TYPE_CHECKING, Any
 
 from dapgc.api.data import read, read_validation
+from dapgc.api.explaining import explain
 from dapgc.api.interruption import Interruption
 from dapgc.api.models import VIEWS, emit, load, report, show, verify
 from dapgc.api.outputs import check_output
-from dapgc.api.predicting import evaluate, explain, plot, predict, predict_csv
+from dapgc.api.predicting import evaluate, plot, predict, predict_csv, predict_windows
 from dapgc.model.model_file import save
 from dapgc.options import Progress, TrainOptions
 
@@ -32,6 +33,7 @@ __all__ = [
     "plot",
     "predict",
     "predict_csv",
+    "predict_windows",
     "read",
     "read_validation",
     "report",

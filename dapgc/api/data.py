@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Schema
+from dapgc.model.stream import Stream
 
 if TYPE_CHECKING:
+    from dapgc.api.log_windows import WindowBatch
     from dapgc.table import Batch, ReadOptions, Table
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -33,12 +35,17 @@ def read(
     """Labelled rows for training. `y` is the labels, or the name of the column that holds them.
 
     `like` keeps the slots, category codes, integer units and class indices of an earlier model's schema.
-    `breaks` reads a stream, and cuts it as that model's was.
+    `breaks` reads a stream, and cuts it as that model's was. An array of (windows, samples, channels) is a
+    stream too, with a label, a weight and a group for each window.
     """
     from dapgc.table import ReadOptions, read_table, table_from_arrays
     from dapgc.table.folders import are_paths
 
     options = options or ReadOptions()
+    if are_windows(data):
+        from dapgc.api.cut_windows import windows_table
+
+        return windows_table(data, y, options, like, sample_weight, groups)
     if breaks:
         options = replace(options, stream=True)
     names_column = y is None or isinstance(y, str)
@@ -58,29 +65,55 @@ def read_validation(table: Table, data: Data, y: Any = None, *, options: ReadOpt
     return read(data, y, options=options, like=table.schema, breaks=table.breaks)
 
 
-def batches(
-    model: Model,
-    data: Data,
-    options: ReadOptions | None,
-    labelled: bool = False,
-    breaks: Breaks | None = None,
-) -> Iterator[Batch]:
-    """The columns that the model reads, a bounded number of a file's rows at a time.
+def are_windows(data: Data) -> bool:
+    """Whether it has three dimensions, as an array or as nested lists."""
+    depth = 0
+    while isinstance(data, list | tuple) and data:
+        data, depth = data[0], depth + 1
+    return depth + getattr(data, "ndim", 0) == 3
 
-    With `breaks` the data is a stream, and each batch says where its recordings start.
-    """
+
+def batches(model: Model, data: Data, options: ReadOptions | None, labelled: bool = False) -> Iterator[Batch]:
+    """The columns that the graph reads, for a bounded number of rows, or of a stream's windows, at a time."""
     from dapgc.table import Batch, ReadOptions, read_batches, rows_from_arrays
     from dapgc.table.folders import are_paths
 
     options, schema, needed = options or ReadOptions(), model.schema, model.used_slots
-    if are_paths(data):
-        return read_batches(data, schema, needed, labelled=labelled, options=options, breaks=breaks)
-    if breaks:
-        from dapgc.table.batches import batches
-        from dapgc.table.frames import frame_source
+    if model.stream:
+        from dapgc.api.log_windows import window_batches
 
-        return batches(frame_source(data)[0], schema, needed, labelled, options, breaks)
+        return window_batches(model, _samples(model, model.stream, data, options, labelled))
+    if options.recording:
+        raise DapgcError("--recording applies only to a model that was trained with --window")
+    if are_paths(data):
+        return read_batches(data, schema, needed, labelled=labelled, options=options)
     if labelled:
         table = read(data, options.target or schema.target, like=schema)
         return iter([Batch(table.rows(), [table.schema.labels[index] for index in table.classes])])
     return iter([Batch(rows_from_arrays(data, schema, needed))])
+
+
+def windows_of(model: Model, data: Data, options: ReadOptions | None) -> Iterator[WindowBatch]:
+    if not model.stream:
+        raise DapgcError("the model has no windows: it was trained without --window")
+    return cast("Iterator[WindowBatch]", batches(model, data, options))
+
+
+def _samples(
+    model: Model, stream: Stream, data: Data, options: ReadOptions, labelled: bool
+) -> Iterator[Batch]:
+    from dapgc.api.cut_windows import sample_batches
+    from dapgc.table import read_batches
+    from dapgc.table.folders import are_paths
+
+    if are_windows(data):
+        if labelled:
+            raise DapgcError("windows that are already cut hold no labels: use DAPGClassifier.score")
+        return sample_batches(stream, data)
+    schema, needed = model.input_schema, model.used_inputs
+    if are_paths(data):
+        return read_batches(data, schema, needed, labelled=labelled, options=options, breaks=stream.breaks)
+    from dapgc.table.batches import batches
+    from dapgc.table.frames import frame_source
+
+    return batches(frame_source(data)[0], schema, needed, labelled, options, stream.breaks)

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from dapgc.api.data import Data
 from dapgc.errors import DapgcError
-from dapgc.table import Table, column_names
+from dapgc.table import column_names
 
 # The other spellings of merged labels, each with its class and its share of that class's rows.
 Variants = dict[Any, tuple[int, float]]
@@ -44,10 +44,12 @@ def _is_present(label: Any) -> bool:
     )
 
 
-def values_and_variants(table: Table, labels: NDArray) -> tuple[NDArray, Variants]:
+def values_and_variants(
+    classes: NDArray, spelled: Sequence[str], labels: NDArray
+) -> tuple[NDArray, Variants]:
     """Each class's usual value, and the others. A class that `labels` lacks came from an earlier model."""
-    spelled, rows = table.schema.labels, np.bincount(table.classes)
-    counts = Counter(zip(table.classes.tolist(), labels.tolist(), strict=True))
+    rows = np.bincount(classes)
+    counts = Counter(zip(classes.tolist(), labels.tolist(), strict=True))
     values = np.array(spelled, object) if labels.dtype.kind in "OU" else parsed(spelled).astype(object)
     for (index, label), _ in reversed(counts.most_common()):
         values[index] = label

@@ -1,25 +1,22 @@
-"""Using a model on rows: predictions, their accuracy, and the reasons for one of them."""
+"""Using a model on rows: predictions and their accuracy."""
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
-from dapgc.api.data import Data, batches
+from dapgc.api.data import Data, batches, windows_of
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CLASSES
 from dapgc.model import Model
+from dapgc.views.legend import row_noun
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
+    from dapgc.api.log_windows import WindowBatch
     from dapgc.table import ReadOptions
-    from dapgc.views.explain import Explanation
     from dapgc.views.metrics import Evaluation
 
 # A signed number or word, such as -1 or +ve, or signs alone: none can call or combine anything.
@@ -28,12 +25,32 @@ _PROBABILITIES_AT_ONCE = 2**19
 
 
 def predict(model: Model, data: Data, *, options: ReadOptions | None = None) -> list[str]:
-    """The label of each row."""
+    """The label of each row, or of each window of a log."""
     from dapgc.predictor import Predictor
 
     predictor, labels = Predictor(model, brief=True), model.schema.labels
     chunks = (predictor.classes(batch.rows).tolist() for batch in batches(model, data, options))
     return [labels[index] for chunk in chunks for index in chunk]
+
+
+class WindowPrediction(NamedTuple):
+    """`end_row` counts the rows of its file from 1. `file` is None unless there are several."""
+
+    prediction: str
+    end_row: int
+    file: str | None
+
+
+def predict_windows(
+    model: Model, data: Data, *, options: ReadOptions | None = None
+) -> Iterator[WindowPrediction]:
+    """The label of each window of a log and where it ends, in bounded memory."""
+    from dapgc.predictor import Predictor
+
+    predictor = Predictor(model, brief=True)
+    for batch in windows_of(model, data, options):
+        for index, end in zip(predictor.classes(batch.rows).tolist(), batch.end_rows.tolist(), strict=True):
+            yield WindowPrediction(model.schema.labels[index], end, batch.file)
 
 
 def predict_csv(
@@ -45,7 +62,7 @@ def predict_csv(
     exact_labels: bool = False,
     options: ReadOptions | None = None,
 ) -> int:
-    """Write a line of CSV for each row, in bounded memory, and return how many rows there were.
+    """Write a line of CSV for each row or window, in bounded memory, and return how many there were.
 
     A label that a spreadsheet would run as a formula gets a leading apostrophe, unless `exact_labels`.
     """
@@ -53,18 +70,31 @@ def predict_csv(
     from dapgc.predictor.lines import LinePrinter
 
     predictor, labels = Predictor(model, brief=True), model.schema.labels
-    cells = [_quote("'" + label if is_formula(label) and not exact_labels else label) for label in labels]
-    printer = LinePrinter(predictor, cells, proba)
-    header = ["prediction", *(_quote(f"probability_{label}") for label in labels if proba)]
-    # The header waits until the input has proved readable.
-    pending, rows = ",".join(header).encode() + b"\n", 0
+    printer = LinePrinter(predictor, [_cell(label, exact_labels) for label in labels], proba)
+
+    def header(file: str | None) -> bytes:
+        where = ["end_row"] * bool(model.stream) + ["file"] * bool(model.stream and file)
+        shares = [_quote(f"probability_{label}") for label in labels if proba]
+        return ",".join(["prediction", *where, *shares]).encode() + b"\n"
+
+    rows = 0
     for batch in batches(model, data, options):
-        for lines in printer.lines(batch.rows):
+        # The header waits until the input has proved readable.
+        pending, places = b"" if rows else header(batch.file), []
+        if model.stream:
+            file = f",{_cell(batch.file, exact_labels)}" if batch.file else ""
+            places = [f",{end}{file}" for end in cast("WindowBatch", batch).end_rows.tolist()]
+        for lines in printer.lines(batch.rows, places):
             stream.write(pending + lines)
             pending = b""
         rows += len(batch.rows)
-    stream.write(pending)
+    if not rows:
+        stream.write(header(None))
     return rows
+
+
+def _cell(text: str, exact: bool) -> str:
+    return _quote("'" + text if is_formula(text) and not exact else text)
 
 
 def is_formula(label: str) -> bool:
@@ -78,11 +108,13 @@ def _quote(cell: str) -> str:
 
 
 def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) -> tuple[Evaluation, int]:
-    """How the model does on labelled rows, and how many rows were left out for having no label."""
+    """How the model does on labelled rows or their windows, and how many rows had no label."""
     import numpy as np
 
+    from dapgc.api.log_windows import WindowBatch
     from dapgc.encoding.digest import RowsDigest
     from dapgc.predictor import Predictor
+    from dapgc.views.excerpt import ExcerptPicker
     from dapgc.views.histograms import HistogramCounter, log_loss, mean_auc
     from dapgc.views.metrics import Evaluation, estimate
 
@@ -91,6 +123,7 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
     digest, counter = RowsDigest(model), HistogramCounter(classes)
     known = {label: index for index, label in enumerate(model.schema.labels)}
     pairs: Counter[int] = Counter()
+    picker = ExcerptPicker(model) if model.stream else None
     unlabelled, at_once = 0, _PROBABILITIES_AT_ONCE // classes
     for batch in batches(model, data, options, labelled=True):
         indices = [
@@ -102,6 +135,10 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
         digest.add(rows[:, digest.slots], true)
         if left_out := np.count_nonzero(true < 0):
             true, rows, unlabelled = true[true >= 0], rows[true >= 0], unlabelled + int(left_out)
+        if picker and isinstance(batch, WindowBatch) and batch.starts is not None:
+            unlabelled += batch.unlabelled
+            both = np.stack([true, predictor.classes(rows)])
+            picker.add(batch.samples, (batch.file, batch.first_row), batch.starts, batch.ends, both)
         for start in range(0, len(true), at_once):
             some, probabilities = (
                 true[start : start + at_once],
@@ -120,6 +157,8 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
         log_loss=log_loss(histograms),
         auc=mean_auc(histograms),
         histograms=histograms,
+        noun=row_noun(model),
+        excerpt=picker.best if picker else None,
     )
     if model.point.rows_digest and model.point.rows_digest == digest.hex():
         evaluation = replace(evaluation, fitted=True, held_out=estimate(model, model.point))
@@ -133,53 +172,3 @@ def plot(evaluation: Evaluation) -> str:
     if not evaluation.histograms:
         raise DapgcError("the estimate from training has no probabilities to plot: evaluate some rows")
     return side_by_side(evaluation)
-
-
-def explain(
-    model: Model,
-    data: Data = None,
-    *,
-    row: int = 0,
-    values: Mapping[str, object] | None = None,
-    options: ReadOptions | None = None,
-) -> Explanation:
-    """Why one row gets its label. `row` counts from 0; `values`, by column name, replace the row's own."""
-    import numpy as np
-    import polars as pl
-
-    from dapgc.table import rows_from_arrays
-    from dapgc.views.explain import explain
-
-    slots = model.schema.slots
-    given = {_slot_named(model, name): value for name, value in (values or {}).items()}
-    if data is None:
-        if absent := [repr(slots[slot].name) for slot in model.used_slots if slot not in given]:
-            more = f" and {len(absent) - 8} more" if len(absent) > 8 else ""
-            raise DapgcError(f"the model also needs a value for {', '.join(absent[:8])}{more}")
-        raw = np.full(len(slots), np.nan, np.float32)
-    else:
-        raw = _row_at(row, (batch.rows for batch in batches(model, data, options)))
-    if needed := [slot for slot in model.used_slots if slot in given]:
-        frame = pl.DataFrame({slots[slot].name: [given[slot]] for slot in needed})
-        raw[needed] = rows_from_arrays(frame, model.schema, needed)[0, needed]
-    return explain(model, raw.tolist())
-
-
-def _slot_named(model: Model, name: str) -> int:
-    names = [slot.name for slot in model.schema.slots]
-    if name in names:
-        return names.index(name)
-    folded = [each.casefold() for each in names]
-    if folded.count(name.casefold()) == 1:
-        return folded.index(name.casefold())
-    hint = "".join(f": did you mean {near!r}?" for near in difflib.get_close_matches(name, names, 1))
-    raise DapgcError(f"the model has no column {name!r}{hint}")
-
-
-def _row_at(index: int, blocks: Iterator[NDArray[np.float32]]) -> NDArray[np.float32]:
-    seen = 0
-    for rows in blocks:
-        if 0 <= index - seen < len(rows):
-            return rows[index - seen].copy()
-        seen += len(rows)
-    raise DapgcError(f"there is no such row: the data has {seen:,}")

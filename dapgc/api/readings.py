@@ -15,16 +15,21 @@ _MOST_LINES = 24
 _WIDEST_NAME = 40
 
 
-def describe(table: Table) -> list[str]:
-    """A line for each column or, on a wide table, for each set of columns that were read alike."""
+def describe(table: Table, windows: str = "") -> list[str]:
+    """A line for each column or, on a wide table, for each set of columns that were read alike.
+
+    `windows` says what a log's samples make.
+    """
     schema = table.schema
     labels = _some([printable(label) for label in schema.labels], 6)
     lines = [
         f"Read {len(table):,} rows and {len(schema.slots) + 1:,} columns. "
         f"The target {schema.target!r} has {len(schema.labels):,} classes: {labels}."
     ]
-    if table.recordings is not None:
-        lines.append(f"The rows are samples in {counted(len(table.recording_places), 'recording')}.")
+    if windows:
+        names = [printable(slot.name) for slot in schema.slots if slot.kind is Kind.NUMBER]
+        lines.append(f"The rows are samples of {counted(len(names), 'channel')}: {_some(names, 12)}.")
+        lines.append(f"They make {windows}.")
     entries = [(printable(s.name), reading) for s, reading in zip(schema.slots, table.readings, strict=True)]
     if len(entries) > _MOST_LINES:
         entries = _grouped(table)

@@ -21,6 +21,7 @@ from dapgc.files import refuse_foreign, replacing, write_atomically
 @shared.option("--proba", is_flag=True, help="Add a column of probabilities for each class.")
 @shared.option("--exact-labels", is_flag=True, help="Put no apostrophe before a label that is a formula.")
 @shared.force_option
+@shared.recording_option
 @shared.file_options
 def predict(
     model: str,
@@ -34,6 +35,8 @@ def predict(
 ) -> None:
     """Write CSV with a prediction for each row of DATA ('-' is stdin). Columns are matched by name.
 
+    A model that was trained with --window gives one for each window, with the row in which that ends.
+
     \b
     Example:
       dapgc predict model penguins.csv -o predictions.csv --proba
@@ -42,7 +45,7 @@ def predict(
     if output != "-":
         api.check_output(output, [model, *data])
         if not force:
-            refuse_foreign(output, rb"\Aprediction(\r?\n|,\"?probability_)", "a file of predictions")
+            refuse_foreign(output, rb"\Aprediction(\r?\n|,end_row|,\"?probability_)", "a file of predictions")
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         options = shared.read_options(reading)
         api.predict_csv(loaded, data, stream, proba=proba, exact_labels=exact_labels, options=options)
@@ -73,6 +76,7 @@ def _share(_context: click.Context, _option: click.Parameter, share: float) -> f
 @shared.force_option
 @shared.json_option
 @shared.target_option
+@shared.recording_option
 @shared.file_options
 def evaluate(
     model: str,
@@ -119,22 +123,32 @@ def _values(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @click.command(short_help="Show why one row gets its label.")
 @shared.model_argument
 @click.argument("data", type=shared.PATH, nargs=-1)
-@shared.option("--row", type=click.IntRange(1), metavar="N", help="The row of DATA, from 1.  [default: 1]")
+@shared.option(
+    "--row",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The row of DATA, or in a log the window, from 1.  [default: 1]",
+)
+@shared.option(
+    "--end-row", type=click.IntRange(1), metavar="N", help="The window that ends in this row of a log."
+)
 @shared.option(
     "--set",
     "values",
     multiple=True,
     metavar="COLUMN=VALUE",
     callback=_values,
-    help="A value of your own, in place of the row's; repeatable.",
+    help="A value of your own, in place of the row's or of a window's measure; repeatable.",
 )
 @shared.json_option
+@shared.recording_option
 @shared.file_options
 def explain(
     model: str,
     point: int | None,
     data: tuple[str, ...],
     row: int | None,
+    end_row: int | None,
     values: dict[str, str],
     as_json: bool,
     **reading: Any,
@@ -147,11 +161,18 @@ def explain(
     Example:
       dapgc explain model penguins.csv --row 7 --set bill_length_mm=50
     """
-    if not data and (row or not values):
+    if not data and (row or end_row or not values):
         raise click.UsageError("give DATA, or the row's values with --set")
+    if row and end_row:
+        raise click.UsageError("--row and --end-row exclude each other")
     options = shared.read_options(reading)
     explanation = api.explain(
-        api.load(model, point), data or None, row=(row or 1) - 1, values=values, options=options
+        api.load(model, point),
+        data or None,
+        row=(row or 1) - 1,
+        end_row=end_row,
+        values=values,
+        options=options,
     )
     if as_json:
         shared.print_json(explanation.as_json())

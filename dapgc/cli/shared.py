@@ -48,6 +48,9 @@ json_option = option("--json", "as_json", is_flag=True, help="Print the result a
 quiet_option = option("-q", "--quiet", is_flag=True, help="Print no progress or notes.")
 force_option = option("--force", is_flag=True, help="Replace a file that this command did not write.")
 target_option = option("--target", metavar="COLUMN", help="The column that holds the labels.")
+recording_option = option(
+    "--recording", metavar="COLUMN", help="Windows start afresh where this column changes."
+)
 file_options = combined(
     option("--missing", multiple=True, metavar="MARK", help="Another mark for a missing value; repeatable."),
     option("--header/--no-header", default=None, help="Whether the file has a row of column names."),

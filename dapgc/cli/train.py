@@ -23,6 +23,7 @@ from dapgc.model.model_file import refuse_other_file
 from dapgc.options import SETTINGS, TrainOptions
 
 if TYPE_CHECKING:
+    from dapgc.model.schema import Schema
     from dapgc.table import Table
 
 
@@ -103,10 +104,13 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 )
 @shared.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @shared.option("--group", metavar="COLUMN", help="Rows that share this column's value are held out together.")
-@shared.option("--recording", metavar="COLUMN", help="Windows start afresh where this column changes.")
+@shared.recording_option
 @shared.option("--validation", type=shared.PATH, metavar="FILE", help="Labelled rows to judge the model on.")
 @shared.option(
-    "--like", type=shared.PATH, metavar="OLD", help="Keep this model's slots, codes, units and classes."
+    "--like",
+    type=shared.PATH,
+    metavar="OLD",
+    help="Keep this model's slots, codes, units, classes and window.",
 )
 @shared.option(
     "--restarts", type=click.IntRange(1), default=1, metavar="N", help="Search N times and keep the best."
@@ -139,13 +143,19 @@ def train(data: tuple[str, ...], output: str, **given: Any) -> None:
       dapgc train penguins.csv -o model --target species --max-bytes 256
     """
     _check_usage(data, output, given)
-    options = TrainOptions(**shared.fields_of(TrainOptions, given))
     checkpoint = _check_outputs(data, output, given)
-    table, validation = _read(data, given)
+    like = None if given["like"] is None else api.load(given["like"])
+    if like and like.stream:
+        given |= {"window": given["window"] or like.stream.window, "hop": given["hop"] or like.stream.hop}
+    if given["hop"] and not given["window"]:
+        raise click.UsageError("--hop needs --window")
+    options = TrainOptions(**shared.fields_of(TrainOptions, given))
+    table, validation = _read(data, given, options, like.input_schema if like else None)
     if given["cv"]:
         from dapgc.training.cross_validation import split_into_folds
+        from dapgc.training.windowing import windowed
 
-        split_into_folds(table, given["cv"], options.seed)
+        split_into_folds(windowed(table, options), given["cv"], options.seed)
     if checkpoint and not given["resume"]:
         api.discard_checkpoint(checkpoint)
     elif checkpoint and os.path.exists(checkpoint) and not given["quiet"]:
@@ -218,19 +228,27 @@ def _is_device(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def _read(data: tuple[str, ...], given: dict[str, Any]) -> tuple[Table, Table | None]:
-    like = None if given["like"] is None else api.load(given["like"]).schema
+def _read(
+    data: tuple[str, ...], given: dict[str, Any], options: TrainOptions, like: Schema | None
+) -> tuple[Table, Table | None]:
+    from dapgc.training.windowing import count_windows
+
     reading = shared.read_options(given | {"stream": given["window"] is not None})
     table = api.read(data, options=reading, like=like)
     if not given["quiet"]:
-        say("\n".join(describe(table)))
+        _, windows, notes = count_windows(table, options) if options.window else (0, "", [])
+        say("\n".join([*describe(table, windows), *notes]))
     for change in interface_changes(like, table.schema):
         say(change)
     if given["validation"] is None:
         return table, None
     validation = api.read_validation(table, given["validation"], options=reading)
+    count, windows, notes = count_windows(validation, options) if options.window else (0, "", [])
+    if windows and not count:
+        raise DapgcError(f"the validation log has {windows}")
     if not given["quiet"]:
-        say("\n".join([f"Read {len(validation):,} validation rows.", *validation.notes]))
+        read = f"Read {len(validation):,} validation rows." + f" They make {windows}." * bool(windows)
+        say("\n".join([read, *validation.notes, *notes]))
     return table, validation
 
 

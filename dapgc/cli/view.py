@@ -50,6 +50,7 @@ def show(model: str, point: int | None, view: str | None, as_json: bool) -> None
 )
 @shared.force_option
 @shared.target_option
+@shared.recording_option
 @shared.file_options
 def report(
     model: str, point: int | None, data: tuple[str, ...], output: str | None, force: bool, **reading: Any

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,9 @@ from dapgc.runtime import signals
 Samples = NDArray[np.int16]
 
 # Fewer windows at once would spend their time in Python. The second bounds the memory.
-_WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**22
+WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**22
+# An operation on an array costs about as much as this many on Python's own integers.
+_FEWEST_FOR_ARRAYS = 14
 
 
 def to_samples(
@@ -34,9 +37,14 @@ def to_samples(
     return samples
 
 
+def window_counts(lengths: Positions, window: int, hop: int) -> Positions:
+    """In recordings of these lengths."""
+    return ((lengths - window) // hop + 1).clip(min=0)
+
+
 def window_starts(stream: Stream, starts: Positions, count: int) -> Positions:
     """The first row of each window, among `count` rows whose recordings begin at `starts`."""
-    counts = ((np.diff(starts, append=count) - stream.window) // stream.hop + 1).clip(min=0)
+    counts = window_counts(np.diff(starts, append=count), stream.window, stream.hop)
     return (
         starts.repeat(counts)
         + (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)) * stream.hop
@@ -48,12 +56,14 @@ def measure_windows(
 ) -> NDArray[np.float32]:
     """By window and measure, as a model's raw values. Those not `wanted` are NaN."""
     rows = np.full((len(firsts), len(stream.measures)), np.nan, np.float32, order="F")
-    most = min(_WINDOWS_AT_ONCE, _CELLS_AT_ONCE // stream.window)
+    most = min(WINDOWS_AT_ONCE, _CELLS_AT_ONCE // stream.window)
 
-    def series(channel: int, some: slice) -> list[NDArray[np.int32]]:
+    def series(channel: int, some: slice | int) -> list[Any]:
+        if isinstance(some, int):
+            return samples[channel][firsts[some] : firsts[some] + stream.window].tolist()
         return list(samples[channel][np.arange(stream.window)[:, None] + firsts[some]].astype(np.int32))
 
-    def job(some: slice) -> None:
+    def job(some: slice | int) -> None:
         channel = scale = -1
         for index in sorted(wanted):
             measure = stream.measures[index]
@@ -64,7 +74,8 @@ def measure_windows(
                 signals.halve(given["x"], stream.window >> scale, given["x"])
             count, names = stream.window >> scale, parameters(measure.kind)
             if "centre" in names and "centre" not in given:
-                given["centre"] = signals.mean(given["x"], 0, count).astype(np.int32)
+                centre = signals.mean(given["x"], 0, count)
+                given["centre"] = centre if isinstance(some, int) else centre.astype(np.int32)
             own = {
                 "count": count,
                 "number": measure.number,
@@ -72,10 +83,12 @@ def measure_windows(
             }
             offset, exponent = stream.unit(measure)
             integers = getattr(signals, measure.kind)(*map((given | own).get, names)) + offset
-            rows[some, index] = np.ldexp(integers.astype(np.float32), exponent)
+            rows[some, index] = np.ldexp(np.float32(integers), exponent)
 
     for start in range(0, len(firsts), most):
-        job(slice(start, start + most))
+        left = range(start, len(firsts))
+        for some in left if len(left) < _FEWEST_FOR_ARRAYS else [slice(start, start + most)]:
+            job(some)
     return rows
 
 

@@ -22,10 +22,16 @@ class LinePrinter:
         # A probability has few possible values, so each is spelled once, when it is first met.
         self._shares, self._is_spelled = np.empty(CERTAIN + 1, object), np.zeros(CERTAIN + 1, bool)
 
-    def lines(self, rows: NDArray[np.float32]) -> Iterator[bytes]:
-        """A bounded number at a time."""
+    def lines(self, rows: NDArray[np.float32], places: Sequence[str] = ()) -> Iterator[bytes]:
+        """A bounded number at a time. `places` has more cells, with their commas, to follow each label."""
         for start in range(0, len(rows), self._at_once):
-            yield "".join(self._pieces(rows[start : start + self._at_once]).ravel().tolist()).encode()
+            pieces = self._pieces(rows[start : start + self._at_once])
+            if places and self._proba:
+                pieces[:, 0] += np.array(places[start : start + self._at_once], object)
+            elif places:
+                own = places[start : start + self._at_once]
+                pieces = np.array([f"{a[:-1]}{b}\n" for a, b in zip(pieces, own, strict=True)], object)
+            yield "".join(pieces.ravel().tolist()).encode(errors="backslashreplace")
 
     def _pieces(self, rows: NDArray[np.float32]) -> NDArray[np.object_]:
         if not self._proba:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dapgc.encoding.bank import fit_stream
 from dapgc.encoding.digest import with_rows_digests
-from dapgc.encoding.windows import measure_windows, to_samples, window_starts
+from dapgc.encoding.windows import measure_windows, to_samples, window_counts, window_starts
 from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.model.arrays import Positions
@@ -17,6 +17,7 @@ from dapgc.options import TrainOptions
 from dapgc.search.kernel.rows import thin_out
 from dapgc.table.spelling import quoted
 from dapgc.table.types import Table
+from dapgc.wording import counted, short_recordings_note
 
 # Windows times measures. Further windows would mostly overlap these.
 _MOST_CELLS = 20_000_000
@@ -41,8 +42,7 @@ def windowed(samples: Table, options: TrainOptions) -> Table:
     options.check()
     if options.window is None:
         return samples
-    hop = options.hop or options.window // 2
-    stream, starts = fit_stream(samples, options.window, hop), _starts(samples)
+    stream, starts = fit_stream(samples, *_timing(options)), _starts(samples)
     firsts = window_starts(stream, starts, len(samples))
     _refuse_short_recordings(samples, stream, starts, firsts)
     groups, is_whole, caveat = _groups(samples, stream, starts, firsts)
@@ -71,6 +71,11 @@ def finished(model: Model, samples: Table) -> Model:
         model, schema=replace(model.schema, slots=stream.columns()), features=features, stream=stream
     )
     return with_rows_digests(model, all_windows(samples, stream))
+
+
+def _timing(options: TrainOptions) -> tuple[int, int]:
+    assert options.window
+    return options.window, options.hop or options.window // 2
 
 
 def _starts(samples: Table) -> Positions:
@@ -116,10 +121,19 @@ def _refuse_short_recordings(samples: Table, stream: Stream, starts: Positions, 
         )
 
 
-def short_recordings(samples: Table, window: int) -> tuple[int, int]:
-    """How many recordings give no window, and how many there are."""
-    lengths = np.diff(_starts(samples), append=len(samples))
-    return int(np.count_nonzero(lengths < window)), len(lengths)
+def count_windows(samples: Table, options: TrainOptions) -> tuple[int, str, list[str]]:
+    """How many windows there are, that in words, and a note on any recordings that give none."""
+    (window, hop), starts = _timing(options), _starts(samples)
+    counts = window_counts(np.diff(starts, append=len(samples)), window, hop)
+    total, short, notes = int(counts.sum()), starts[counts == 0], []
+    if len(short) and samples.recordings is not None:
+        number = samples.recordings[short[0]]
+        # A change of label in mid-recording has no place of its own.
+        later = int(short[0] - samples.recordings.searchsorted(number))
+        place = samples.recording_places[number] + f" plus {counted(later, 'row')}" * bool(later)
+        notes.append(short_recordings_note(len(short), len(starts), window, place))
+    windows = f"{counted(total, 'window')} of {window:,} samples, one every {hop:,}"
+    return total, f"{windows}, in {counted(len(starts), 'recording')}", notes
 
 
 def _groups(

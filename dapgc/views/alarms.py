@@ -37,11 +37,11 @@ class Rate(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         return {"share": self.share, "interval": self.interval, "alarms": self.alarms, "rows": self.rows}
 
-    def text(self, name: str, whose: str) -> str:
+    def text(self, name: str, whose: str, noun: str) -> str:
         if not self.interval:
-            return f"{name} unknown: there are no rows of {whose}."
+            return f"{name} unknown: there are no {noun}s of {whose}."
         low, high = map(percent, self.interval)
-        counts = f"{self.alarms:,} of {counted(self.rows, 'row')} of {whose}"
+        counts = f"{self.alarms:,} of {counted(self.rows, noun)} of {whose}"
         return f"{name} {percent(self.share)} (95% interval {low} to {high}): {counts}."
 
 
@@ -60,6 +60,7 @@ class Alarms(NamedTuple):
     asked: OperatingPoint
     label: str
     cells: tuple[tuple[int, int, int], ...]
+    noun: str = "row"
 
     def as_json(self) -> dict[str, Any]:
         recall, false_alarms = alarm_rates(self.asked.label, self.cells)
@@ -78,5 +79,8 @@ class Alarms(NamedTuple):
         else:
             aim = f"at most {100 * (asked.max_false_alarms or 0):.10g}% false alarms"
         recall, false_alarms = alarm_rates(asked.label, self.cells)
-        measured = [recall.text("Recall", name), false_alarms.text("False alarms", "other classes")]
+        measured = [
+            recall.text("Recall", name, self.noun),
+            false_alarms.text("False alarms", "other classes", self.noun),
+        ]
         return [f"Operating point for {name}: trained for {aim}.", *(measured if self.cells else [])]

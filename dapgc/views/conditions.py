@@ -50,7 +50,7 @@ def condition(model: Model, node: Node, builder: FormulaBuilder) -> Condition:
     slots = {slot for quantity in quantities for slot in quantity.inputs}
     if len(slots) == 1 or len(quantities) == 1:
         quantity = Quantity.column(model.schema, *slots) if len(slots) == 1 else quantities.pop()
-        found, yes_is_above = clauses(quantity, model.features, node)
+        found, yes_is_above = clauses(quantity, model.features, node, not model.stream)
         first, *others = found or ["never"]
         return Condition(node, (first, *(f"or {clause}" for clause in others)), yes_is_above, quantity)
     folded = builder.fold(node.program)

@@ -4,7 +4,7 @@ import re
 
 from dapgc.model import Model
 from dapgc.views.conditions import conditions
-from dapgc.views.picture import Arrow, Box, Detail, boxes_and_arrows, colour
+from dapgc.views.picture import Arrow, Box, Detail, boxes_and_arrows, colour, legend_boxes
 
 _DETAIL = Detail(width=40, lines=8)
 
@@ -37,7 +37,8 @@ def mermaid(model: Model) -> str:
 
 
 def _elements(model: Model) -> tuple[list[Box], list[Arrow]]:
-    return boxes_and_arrows(model, conditions(model), _DETAIL, len(model.graph.vertices))
+    boxes, arrows = boxes_and_arrows(model, conditions(model), _DETAIL, len(model.graph.vertices))
+    return boxes + legend_boxes(model), arrows
 
 
 def _dot_text(text: str) -> str:

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from dapgc.model import Model
 from dapgc.views.conditions import Condition, conditions
-from dapgc.views.picture import Arrow, Box, Detail, boxes_and_arrows, colour
+from dapgc.views.picture import Arrow, Box, Detail, boxes_and_arrows, colour, legend_boxes
 
 _POINTS_AN_INCH = 72
 _CHARACTER_WIDTH, _LINE_HEIGHT, _PADDING, _MARGIN = 7.3, 15, 6, 12
@@ -40,6 +40,7 @@ def draw(model: Model, found: list[Condition], most_nodes: int, linked: bool) ->
     shown = min(count, most_nodes)
     detail = _FULL if shown <= _MOST_NODES_IN_FULL else _COMPACT
     boxes, arrows = boxes_and_arrows(model, found, detail, most_nodes)
+    boxes += [] if linked else legend_boxes(model)
     layout = _layout(boxes, arrows)
     _, _, right, top = map(float, layout.graph_attr["bb"].split(","))
 

@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
 from dapgc.lowering import lower, row_probabilities
 from dapgc.model import Model
@@ -15,8 +15,9 @@ from dapgc.views.conditions import Condition, condition
 from dapgc.views.folding import FormulaBuilder
 from dapgc.views.formula import decimal_text, float32_text
 from dapgc.views.importance import column_shares
+from dapgc.views.legend import column_noun, legend, legend_lines, row_noun
 from dapgc.views.team_result import TeamResult, team_result
-from dapgc.views.text import aligned, column_name, percent, value_name, wrapped
+from dapgc.views.text import aligned, column_name, percent, printable, value_name, wrapped
 from dapgc.views.what_if import Change, WhatIf
 from dapgc.wording import counted
 
@@ -58,13 +59,27 @@ class ColumnEffect:
     change: Change | None
 
 
+class WindowPlace(NamedTuple):
+    """`number` counts the windows of all the data, and `end_row` the rows of its file, both from 1."""
+
+    number: int
+    end_row: int
+    file: str | None
+
+
 @dataclass(frozen=True)
 class Explanation:
+    """For a stream's model, the columns are measures, which the `legend` describes."""
+
     prediction: str
     probabilities: dict[str, float]
     path: list[PathStep]
     columns: list[ColumnEffect]
     team: TeamResult | None = None
+    window: WindowPlace | None = None
+    legend: list[str] = field(default_factory=list)
+    row_noun: str = "row"
+    column_noun: str = "column"
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -75,6 +90,11 @@ class Explanation:
             "columns": [
                 {**asdict(each), "change": each.change and each.change._asdict()} for each in self.columns
             ],
+            **(
+                {"window": self.window and self.window._asdict(), "legend": self.legend}
+                if self.legend
+                else {}
+            ),
         }
 
     def text(self) -> str:
@@ -85,11 +105,16 @@ class Explanation:
             for label in (self.prediction, *rivals)
         )
         head = f"Prediction: {value_name(self.prediction)}\nProbability: {odds}"
+        if self.window:
+            number, end_row, file = self.window
+            place = f"row {end_row:,}" + (f" of {printable(file)}" if file else "")
+            head = f"Window {number:,}, which ends in {place}.\n{head}"
         if not self.path and not self.team:
-            return f"{head}\nThe model gives this answer for every row."
+            return f"{head}\nThe model gives this answer for every {self.row_noun}."
         sections = [[head], ["Path:", *self._path_lines()]]
-        sections += [self.team.lead_lines()] if self.team else []
+        sections += [self.team.lead_lines(self.column_noun)] if self.team else []
         sections += [self._column_lines()] if self.columns else []
+        sections += [legend_lines(self.legend)] if self.legend else []
         return "\n\n".join("\n".join(lines) for lines in sections)
 
     __str__ = text
@@ -109,17 +134,17 @@ class Explanation:
         return lines + (self.team.bid_lines(width) if self.team else [])
 
     def _column_lines(self) -> list[str]:
-        shown = self.columns[:_MOST_COLUMNS_SHOWN]
-        rows = [("column", "value", "share of path", "changing only this column gives")]
+        shown, noun = self.columns[:_MOST_COLUMNS_SHOWN], self.column_noun
+        rows = [(noun, "value", "share of path", f"changing only this {noun} gives")]
         for each in shown:
             change = each.change
             outcome = f"{value_name(change.label)} if {change.when}" if change else "the same answer"
             rows.append((column_name(each.name), each.value, percent(each.share), outcome))
-        lines = ["Columns that mattered:", *aligned(rows, "<>><")]
+        lines = [f"{noun.title()}s that mattered:", *aligned(rows, "<>><")]
         if rest := self.columns[len(shown) :]:
             decisive = sum(each.change is not None for each in rest) or "none"
             lines.append(
-                f"  and {counted(len(rest), 'more column')}, of which {decisive} could change the answer"
+                f"  and {counted(len(rest), f'more {noun}')}, of which {decisive} could change the answer"
             )
         return lines
 
@@ -150,7 +175,14 @@ def explain(model: Model, row: Sequence[float]) -> Explanation:
     columns.sort(key=lambda column: (column.change is None, -column.share))
     result = team_result(model, what_if.trace, what_if.codes)
     return Explanation(
-        labels[leaf.label], dict(zip(labels, probabilities, strict=True)), path, columns, result
+        labels[leaf.label],
+        dict(zip(labels, probabilities, strict=True)),
+        path,
+        columns,
+        result,
+        legend=legend(model, shares),
+        row_noun=row_noun(model),
+        column_noun=column_noun(model),
     )
 
 

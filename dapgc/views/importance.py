@@ -27,6 +27,17 @@ def importance(model: Model) -> dict[int, float]:
     return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
 
 
+def channel_importance(model: Model) -> dict[int, float]:
+    """By a stream's own slots, largest first. A measure of two channels counts half for each."""
+    assert model.stream
+    totals: dict[int, float] = defaultdict(float)
+    for slot, share in importance(model).items():
+        channels = model.stream.measures[slot].channels
+        for channel in channels:
+            totals[model.stream.channels[channel].slot] += share / len(channels)
+    return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
+
+
 def column_shares(model: Model, vertex: Node | Team) -> dict[int, float]:
     """A vertex shared among its slots, by how far each tends to move its accumulator or part its bids."""
     weights: Counter[int] = Counter()

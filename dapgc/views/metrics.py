@@ -11,10 +11,12 @@ from dapgc.errors import DapgcError
 from dapgc.model import Model, Point
 from dapgc.model.model import OperatingPoint
 from dapgc.views.alarms import Alarms
+from dapgc.views.legend import row_noun
 from dapgc.views.text import aligned, cell_name, decimal_share, percent, printable, shortened, value_name
 from dapgc.wording import counted
 
 if TYPE_CHECKING:
+    from dapgc.views.excerpt import LogExcerpt
     from dapgc.views.histograms import Histogram
 
 ConfusionCount = tuple[int, int, int]
@@ -41,7 +43,8 @@ class Evaluation:
     A label that the model does not know is a class like any other, which is never predicted. `source`
     says in words which rows these are. If they are those that the model was trained on, `fitted` is set and
     `held_out` is the estimate from training, if there is one. That has no `log_loss`, `auc` or `histograms`,
-    since training keeps no probabilities.
+    since training keeps no probabilities. For a log, the rows are windows, as `noun` says, and `excerpt` is
+    a stretch to plot.
     """
 
     labels: tuple[str, ...]
@@ -53,6 +56,8 @@ class Evaluation:
     log_loss: float | None = None
     auc: float | None = None
     histograms: "list[Histogram]" = field(default_factory=list, compare=False, repr=False)
+    noun: str = "row"
+    excerpt: "LogExcerpt | None" = field(default=None, compare=False, repr=False)
 
     @classmethod
     def from_confusion(
@@ -116,7 +121,7 @@ class Evaluation:
     def mistake_rows(self) -> list[tuple[str, str, str]]:
         """The commonest mistakes as a table with its heading."""
         mistakes = sorted((cell for cell in self.cells if cell[0] != cell[1]), key=lambda cell: -cell[2])
-        return [("true", "predicted", "rows")] + [
+        return [("true", "predicted", f"{self.noun}s")] + [
             (cell_name(self.labels[true]), cell_name(self.labels[predicted]), f"{rows:,}")
             for true, predicted, rows in mistakes[:_LINES_IN_EXCERPT]
         ]
@@ -129,7 +134,7 @@ class Evaluation:
     @property
     def alarms(self) -> Alarms | None:
         asked = self.operating_point
-        return Alarms(asked, self.labels[asked.label], self.cells) if asked else None
+        return Alarms(asked, self.labels[asked.label], self.cells, self.noun) if asked else None
 
     def require(self, min_accuracy: float) -> None:
         """Raise DapgcError if the accuracy is lower than this share."""
@@ -138,7 +143,7 @@ class Evaluation:
         if self.accuracy < min_accuracy:
             raise DapgcError(
                 f"the {'fitted ' * self.fitted}accuracy is below the minimum of {min_accuracy}: "
-                f"{self.right:,} of {counted(self.rows, 'row')} right is {self.accuracy:.6g}"
+                f"{self.right:,} of {counted(self.rows, self.noun)} right is {self.accuracy:.6g}"
             )
 
     def as_json(self) -> dict[str, Any]:
@@ -164,18 +169,23 @@ class Evaluation:
 
     @property
     def rows_text(self) -> str:
-        return counted(self.rows, "row") + f": {printable(self.source)}" * bool(self.source)
+        return counted(self.rows, self.noun) + f": {printable(self.source)}" * bool(self.source)
 
     @property
     def probability_text(self) -> str:
-        auc = "undefined, as the rows have one class" if self.auc is None else decimal_share(self.auc)
+        auc = (
+            f"undefined, as the {self.noun}s have one class" if self.auc is None else decimal_share(self.auc)
+        )
         return f"AUC {auc}. Log loss {self.log_loss:.3f}."
 
     @property
     def warning(self) -> str:
         """What to say before the figures for fitted rows."""
-        advice = "" if self.held_out else " Training held no rows out, so measure it on others."
-        return f"The model was fitted to the rows given, so their figures overstate how well it does.{advice}"
+        advice = "" if self.held_out else f" Training held no {self.noun}s out, so measure it on others."
+        return (
+            f"The model was fitted to the {self.noun}s given, "
+            f"so their figures overstate how well it does.{advice}"
+        )
 
     def text(self) -> str:
         opening = [self.warning, *self.headline("Fitted accuracy")] if self.fitted else self.headline()
@@ -200,7 +210,7 @@ class Evaluation:
             scores = sorted(present, key=lambda score: (score.recall, -score.rows))[:_LINES_IN_EXCERPT]
             title = f"The {len(scores)} of {len(self.labels):,} classes with the lowest recall:"
         rows = [(cell_name(s.label), f"{s.rows:,}", percent(s.precision), percent(s.recall)) for s in scores]
-        return [title, *aligned([("class", "rows", "precision", "recall"), *rows])]
+        return [title, *aligned([("class", f"{self.noun}s", "precision", "recall"), *rows])]
 
     def _confusion_lines(self) -> list[str]:
         names = [cell_name(label) for label in self.labels]
@@ -224,10 +234,14 @@ def estimate(model: Model, point: Point) -> Evaluation | None:
     if not point.confusion:
         return None
     found = Evaluation.from_confusion(model.schema.labels, point.confusion, model.training.estimate)
-    return replace(found, operating_point=model.training.operating_point)
+    return replace(found, operating_point=model.training.operating_point, noun=row_noun(model))
 
 
 def estimated_alarms(model: Model) -> Alarms | None:
     """The operating point, if one was asked for, with whatever training measured."""
     asked = model.training.operating_point
-    return Alarms(asked, model.schema.labels[asked.label], model.point.confusion) if asked else None
+    return (
+        Alarms(asked, model.schema.labels[asked.label], model.point.confusion, row_noun(model))
+        if asked
+        else None
+    )

@@ -13,12 +13,14 @@ from dapgc.model.graph import Graph, Leaf, Team, vertex_name
 from dapgc.views.bids import HIGHEST_WINS, bid_formula
 from dapgc.views.conditions import Condition
 from dapgc.views.folding import FormulaBuilder
+from dapgc.views.legend import legend, legend_lines
 from dapgc.views.text import cell_name, shortened, wrapped
 from dapgc.wording import counted
 
 _THINNEST, _THICKEST = 0.8, 8.0
 _GOLDEN_TURN = 0.381966
 _MOST_BOXES_UNDER_A_TEAM = 5
+_LEGEND_WIDTH = 72
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,12 @@ def boxes_and_arrows(
     busiest = max(1, *(link[-1] for link in links))
     widths = (_THINNEST + (_THICKEST - _THINNEST) * math.sqrt(link[-1] / busiest) for link in links)
     return boxes, [Arrow(*link, round(width, 1)) for link, width in zip(links, widths, strict=True)]
+
+
+def legend_boxes(model: Model) -> list[Box]:
+    """For a picture that stands alone, what a stream's measures mean."""
+    lines = [line.strip() for line in legend_lines(legend(model), _LEGEND_WIDTH)]
+    return [Box("legend", lines)] if lines else []
 
 
 def _leaf_box(model: Model, name: str, leaf: Leaf, detail: Detail, more: Sequence[str] = ()) -> Box:

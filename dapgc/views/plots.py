@@ -30,13 +30,25 @@ _MOST_MARKED_ROUNDS = 40
 
 
 @contextmanager
-def charts(height: float = 3.4, count: int = 1) -> Iterator[list[Axes]]:
-    """Side by side in one figure."""
+def _figure(columns: int, height: float) -> Iterator[Figure]:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The viewer's fonts draw the text, so what matplotlib's lack does not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = Figure(figsize=(5.8 * count, height), layout="constrained")
+        yield Figure(figsize=(5.8 * columns, height), layout="constrained")
+
+
+@contextmanager
+def charts(height: float = 3.4, count: int = 1) -> Iterator[list[Axes]]:
+    """Side by side in one figure."""
+    with _figure(count, height) as figure:
         yield list(figure.subplots(1, count, squeeze=False)[0])
+
+
+@contextmanager
+def stacked_charts(heights: list[float]) -> Iterator[list[Axes]]:
+    """One above the other, with one x axis."""
+    with _figure(2, sum(heights) + 1.2) as figure:
+        yield list(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
 
 
 def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
@@ -59,13 +71,13 @@ def front_plot(points: list[dict[str, Any]], chosen: int) -> str:
         return _line_chart(axes, "bytes")
 
 
-def curve_plot(curve: tuple[Round, ...]) -> str:
+def curve_plot(curve: tuple[Round, ...], noun: str) -> str:
     marker = "o" if len(curve) <= _MOST_MARKED_ROUNDS else ""
     fitted = [each.fitted for each in curve]
     with charts() as (axes,):
-        axes.plot(range(1, len(curve) + 1), fitted, f"{marker}-", label="fitted rows")
+        axes.plot(range(1, len(curve) + 1), fitted, f"{marker}-", label=f"fitted {noun}s")
         if held_out := [(n, each.held_out) for n, each in enumerate(curve, 1) if each.held_out is not None]:
-            axes.plot(*zip(*held_out, strict=True), f"{marker}--", label="held-out rows")
+            axes.plot(*zip(*held_out, strict=True), f"{marker}--", label=f"held-out {noun}s")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         return _line_chart(axes, "round of the search")

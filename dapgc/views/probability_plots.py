@@ -48,7 +48,7 @@ def _roc(axes: Axes, evaluation: Evaluation) -> None:
     histograms, only = evaluation.histograms, _alarm_class(evaluation)
     aucs = {label: each.auc for label, each in enumerate(histograms) if only in (None, label)}
     ranked = sorted((auc, label) for label, auc in aucs.items() if auc is not None)
-    title = "ROC" + ", on the fitted rows" * evaluation.fitted
+    title = "ROC" + f", on the fitted {evaluation.noun}s" * evaluation.fitted
     if len(ranked) > _MOST_CURVES:
         title += f": the {_MOST_CURVES} weakest of {len(ranked):,} classes"
         grid = np.linspace(0, 1, 401) ** 3
@@ -63,7 +63,7 @@ def _roc(axes: Axes, evaluation: Evaluation) -> None:
         marks = zip(*decisions, strict=True)
         axes.plot(*marks, "ko", markersize=9, fillstyle="none", label="the model's decision", gid="decision")
     else:
-        axes.text(0.5, 0.7, "A curve needs rows of the class and of another.", ha="center")
+        axes.text(0.5, 0.7, f"A curve needs {evaluation.noun}s of the class and of another.", ha="center")
     if (asked := evaluation.operating_point) and asked.min_recall is not None:
         axes.axhline(asked.min_recall, color="grey", linestyle="--", label="least recall asked for")
     elif asked:
@@ -71,7 +71,11 @@ def _roc(axes: Axes, evaluation: Evaluation) -> None:
             asked.max_false_alarms or 0, color="grey", linestyle="--", label="most false alarms asked for"
         )
     _finish(
-        axes, "chance", title=title, xlabel="false alarms: share of the other classes' rows", ylabel="recall"
+        axes,
+        "chance",
+        title=title,
+        xlabel=f"false alarms: share of the other classes' {evaluation.noun}s",
+        ylabel="recall",
     )
 
 
@@ -83,8 +87,8 @@ def _calibration(axes: Axes, evaluation: Evaluation) -> None:
     axes.plot(stated, came_true, "o-", label="the model, with the count in each tenth")
     for x, y, count in zip(stated, came_true, counts, strict=True):
         axes.annotate(f"{count:,.0f}", (x, y), (0, 6), textcoords="offset points", ha="center", fontsize=7)
-    subject = "each class in each row" if only is None else _name(evaluation, only)
-    title = "Calibration" + ", on the fitted rows" * evaluation.fitted
+    subject = f"each class in each {evaluation.noun}" if only is None else _name(evaluation, only)
+    title = "Calibration" + f", on the fitted {evaluation.noun}s" * evaluation.fitted
     _finish(
         axes, "calibrated", title=title, xlabel=f"probability of {subject}", ylabel="share that came true"
     )

@@ -99,7 +99,9 @@ def tested_value(test: Feature) -> int:
     return next(iter(test.steps), MISSING)
 
 
-def clauses(quantity: Quantity, features: Sequence[Feature], node: Node) -> tuple[list[str], bool]:
+def clauses(
+    quantity: Quantity, features: Sequence[Feature], node: Node, may_be_missing: bool
+) -> tuple[list[str], bool]:
     """Alternatives of which one holds just when a row takes a certain edge, and whether that is `above`."""
     used = {step.feature: features[step.feature] for step in node.program}
 
@@ -123,7 +125,7 @@ def clauses(quantity: Quantity, features: Sequence[Feature], node: Node) -> tupl
             found = [quantity.categories_text(indices)] if indices else []
         else:
             found = [run_text(start, end) for start, end in equal_runs(sides) if sides[start] == side]
-        return found + [quantity.equals_text(MISSING)] * (goes_above(MISSING) == side)
+        return found + [quantity.equals_text(MISSING)] * (may_be_missing and goes_above(MISSING) == side)
 
     # The side of the lowest numbers, or of unseen categories, is the one more naturally left to "else".
     lowest_side = next(iter(sides.values()))

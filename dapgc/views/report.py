@@ -7,6 +7,8 @@ from dapgc.views import plots, probability_plots, rules, summary
 from dapgc.views.bids import HIGHEST_WINS, team_formulas
 from dapgc.views.conditions import conditions
 from dapgc.views.drawing import draw, fill
+from dapgc.views.legend import column_noun, legend, row_noun
+from dapgc.views.log_plot import log_plot
 from dapgc.views.metrics import Evaluation, estimate, estimated_alarms
 from dapgc.views.text import cell_name, decimal_share, percent, printable, value_name
 from dapgc.wording import counted
@@ -45,7 +47,14 @@ def report(model: Model, given: Evaluation | None = None) -> str:
         codes=rules.code_lines(model, names),
         front_rows=summary.front_rows(facts["front"]),
         front_plot=plots.front_plot(facts["front"], model.chosen),
-        curve_plot=curve and plots.curve_plot(curve),
+        curve_plot=curve and plots.curve_plot(curve, row_noun(model)),
+        log_plot=given
+        and given.excerpt
+        and model.stream
+        and log_plot(model.stream, given.excerpt, given.labels),
+        legend=legend(model),
+        row=row_noun(model),
+        column=column_noun(model),
         confusion_plot=evaluation and evaluation.has_many_classes and plots.confusion_plot(evaluation),
         counted=counted,
         percent=percent,

@@ -12,6 +12,7 @@ from dapgc.views.bids import HIGHEST_WINS, BidFormula, team_formulas
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
 from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
 from dapgc.views.formula import float32_text
+from dapgc.views.legend import legend, legend_lines, row_noun
 from dapgc.views.quantities import Quantity, described, tested_value
 from dapgc.views.text import aligned, column_name, percent, value_name, wrapped
 from dapgc.wording import counted
@@ -34,7 +35,11 @@ def rules(model: Model) -> str:
             lines += wrapped(note.split(), start="- ", indent="  ")
     if ranges := range_rows(model, found):
         lines += aligned(ranges)
-    return "\n".join(lines)
+    return _with_legend(model, lines)
+
+
+def _with_legend(model: Model, lines: list[str]) -> str:
+    return "\n".join([*lines, "", *legend_lines(legend(model))] if model.stream else lines)
 
 
 def _title(model: Model, index: int) -> str:
@@ -76,7 +81,7 @@ def branch_text(model: Model, successor: Successor, rows: int) -> str:
 
 
 def evidence(model: Model, successor: Successor, rows: int) -> str:
-    text = counted(rows, "row")
+    text = counted(rows, row_noun(model))
     if rows and isinstance(successor, Leaf) and (total := sum(successor.counts)):
         text += f", {percent(successor.counts[successor.label] / total)} right"
     return f"[{text}]" if rows or _has_traffic(model) else ""
@@ -103,13 +108,16 @@ def notes(model: Model, found: list[Condition], teams: dict[int, list[BidFormula
     derived = [each for each in dict.fromkeys(quantities) if each.is_derived]
     caveats = {each.caveat for each in found}
     if _has_traffic(model):
-        yield "Counts in brackets are training rows" + (": for a bid, those that it won." if bids else ".")
+        yield f"Counts in brackets are training {row_noun(model)}s" + (
+            ": for a bid, those that it won." if bids else "."
+        )
     if bids:
         yield "A team predicts the class with the highest bid, and the first listed of those that tie."
     if any(bid.caveat for bid in bids):
         yield "The model rounds, so a bid can be off by its +/- margin, and two that close can swap places."
     if any(each.quantity and not each.quantity.is_derived for each in found):
-        yield 'A test of one column is exact. A missing value fails it, unless it says "is missing".'
+        of_column = 'A test of one column is exact. A missing value fails it, unless it says "is missing".'
+        yield "A test of one measure is exact." if model.stream else of_column
     for unit in sorted({each.slot.unit for each in derived}):
         names = ", ".join(each.name for each in derived if each.slot.unit == unit)
         yield (
@@ -130,6 +138,9 @@ def notes(model: Model, found: list[Condition], teams: dict[int, list[BidFormula
         yield "The model rounds, so a formula within its +/- margin of the threshold can go either way."
     if NO_MARGIN in caveats:
         yield f"Rounding can tip greater(a, b) if a is near b, so rules marked {NO_MARGIN} have no margin."
+    if model.stream:
+        yield from ["In a formula, each measure is held to the range below:"] * bool(in_formulas)
+        return
     cut = [f for f in alone if len(f.slots) > 1 or not (f.scaling or tested_value(f) == MISSING)]
     if any(model.schema.slots[feature.slots[0]].exponent == 0 for feature in in_formulas + cut):
         yield 'In a column of whole numbers, formulas and "is" drop any fraction.'
@@ -147,6 +158,12 @@ def range_rows(model: Model, found: list[Condition]) -> list[tuple[str, ...]]:
             groups[*window_ends(builder.quantity(index), scaling), stand_in(term)].append(term.text)
     if not groups:
         return []
+    if model.stream:
+        # A measure is never missing.
+        return [
+            ("", "from", "to"),
+            *((name, *figures[:2]) for figures, names in groups.items() for name in names),
+        ]
     commonest = max(groups, key=lambda figures: len(groups[figures]))
     if len(groups[commonest]) > _MOST_NAMES_IN_A_GROUP:
         del groups[commonest]
@@ -177,7 +194,7 @@ def programs(model: Model) -> str:
         lines += ["", f"team {index}:"]
         lines += [f"  {line}" for bid in team.bids for line in bid_program_lines(model, bid, names)]
         lines.append(f"  {HIGHEST_WINS}, and the first of those that tie")
-    return "\n".join(lines)
+    return _with_legend(model, lines)
 
 
 def code_names(model: Model) -> dict[int, str]:
@@ -212,7 +229,7 @@ def _code_definition(model: Model, index: int) -> str:
         text = f"({text} {'-' if scaling.low > 0 else '+'} {abs(scaling.low)})"
     text += f" * {scaling.multiplier}" * (scaling.multiplier > 1)
     text += f" / {1 << scaling.shift}" * (scaling.shift > 0)
-    return f"{text}, or {scaling.missing} if missing"
+    return text if model.stream else f"{text}, or {scaling.missing} if missing"
 
 
 class _Spelling:

@@ -5,25 +5,28 @@ from typing import Any
 from msgspec import structs
 
 from dapgc.limits import LATENCY_UNITS
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering import size_of
 from dapgc.model import Build, Model
 from dapgc.model.graph import Graph, instructions_at
-from dapgc.views.importance import importance
+from dapgc.views.importance import channel_importance, importance
+from dapgc.views.legend import meaning, window_text
 from dapgc.views.metrics import estimate, estimated_alarms
-from dapgc.views.text import aligned, decimal_share, percent
+from dapgc.views.text import aligned, column_name, decimal_share, percent, wrapped
 from dapgc.wording import counted
 
 OUT_OF_TIME = "The time limit cut the search short: more time may give a better model."
+_MOST_CHANNELS_NAMED = 12
 
 
 def summary(model: Model) -> dict[str, Any]:
-    slots, training = model.schema.slots, model.training
+    slots, inputs, training = model.schema.slots, model.input_schema.slots, model.training
     points = front(model)
     return {
         **points[model.chosen],
-        "inputs": [slot.name for slot in slots],
-        "used_inputs": [slots[index].name for index in model.used_slots],
+        "inputs": [slot.name for slot in inputs],
+        "used_inputs": [inputs[index].name for index in model.used_inputs],
         "importance": {slots[index].name: share for index, share in importance(model).items()},
+        **_stream_facts(model),
         "target": model.schema.target,
         "labels": list(model.schema.labels),
         "hash": model.hash,
@@ -40,17 +43,43 @@ def summary(model: Model) -> dict[str, Any]:
     }
 
 
+def _stream_facts(model: Model) -> dict[str, Any]:
+    if not (stream := model.stream):
+        return {}
+    return {
+        "window": stream.window,
+        "hop": stream.hop,
+        "channels": [stream.slots[channel.slot].name for channel in stream.channels],
+        "channel_importance": {
+            stream.slots[at].name: share for at, share in channel_importance(model).items()
+        },
+        "measures": {
+            model.schema.slots[at].name: meaning(stream, stream.measures[at]) for at in model.used_slots
+        },
+    }
+
+
 def front(model: Model) -> list[dict[str, Any]]:
+    """A stream's sizes and paths include its measures."""
     return [
         {
             "point": index,
-            "bytes": size_in_bytes(point.graph, model.features),
+            "bytes": size_of(own := model.at_point(index)),
             "nodes": len(point.graph.nodes),
             "teams": len(point.graph.teams),
             "bids": sum(len(team.bids) for team in point.graph.teams),
             "instructions": point.graph.instructions,
-            "mean_path": _mean_path(point.graph),
-            "longest_path": point.graph.longest_path,
+            "mean_path": _mean_path(point.graph, passes := own.window_instructions),
+            "longest_path": point.graph.longest_path + passes,
+            **(
+                {
+                    "window_instructions": passes,
+                    "used_channels": len(own.used_inputs),
+                    "used_measures": len(own.used_slots),
+                }
+                if model.stream
+                else {}
+            ),
             "form": point.build and point.build.optimize,
             "flash": point.build and point.build.flash,
             "latency": point.build and point.build.latency,
@@ -61,12 +90,12 @@ def front(model: Model) -> list[dict[str, Any]]:
     ]
 
 
-def _mean_path(graph: Graph) -> float | None:
+def _mean_path(graph: Graph, passes: int) -> float | None:
     """The instructions that a training row runs on average, if the graph has counted its rows."""
     if not graph.vertices:
-        return 0.0
+        return float(passes)
     run = sum(instructions_at(vertex) * sum(vertex.traffic) for vertex in graph.vertices)
-    return round(run / rows, 1) if (rows := sum(graph.vertices[0].traffic)) else None
+    return round(passes + run / rows, 1) if (rows := sum(graph.vertices[0].traffic)) else None
 
 
 def build_text(chip: str, int_type: str, build: Build) -> str:
@@ -82,15 +111,33 @@ def _cell(value: float | str | None) -> str:
 
 def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
     """The front as a table with its heading."""
+    used = ["used_channels", "used_measures"] if "used_channels" in points[0] else []
     teams = ["teams", "bids"] if any(point["teams"] for point in points) else []
-    sizes = ["point", "bytes", "nodes", *teams, "instructions", "mean_path", "longest_path"]
+    sizes = ["point", "bytes", *used, "nodes", *teams, "instructions", "mean_path", "longest_path"]
     sizes += ["form", "flash", "latency"] if points[0]["form"] else []
     shares = ["accuracy"] if any(point["accuracy"] is not None for point in points) else []
     rows = [
         [*(_cell(p[key]) for key in sizes), decimal_share(p["score"]), *(percent(p[key]) for key in shares)]
         for p in points
     ]
-    return [[key.replace("_", " ") for key in (*sizes, "score", *shares)], *rows]
+    return [[key.removeprefix("used_").replace("_", " ") for key in (*sizes, "score", *shares)], *rows]
+
+
+def _stream_lines(model: Model, size: str) -> list[str]:
+    stream, passes = model.stream, model.window_instructions
+    assert stream
+    channels = f"{len(model.used_inputs):,} of {counted(len(stream.channels), 'channel')}"
+    ranked = channel_importance(model).items()
+    shares = [f"{column_name(stream.slots[slot].name)} {percent(share)}," for slot, share in ranked]
+    shares[_MOST_CHANNELS_NAMED:] = ["and others,"] * (len(shares) > _MOST_CHANNELS_NAMED)
+    shares[-1:] = [last[:-1] + "." for last in shares[-1:]]
+    return [
+        window_text(stream),
+        *wrapped(shares, start="Importance by channel: ", indent="  "),
+        f"{size}, {counted(len(model.used_slots), 'measure')} of {channels}.",
+        f"A window takes about {passes + model.graph.longest_path:,} instructions at most, "
+        f"{passes:,} of them for its samples and measures.",
+    ]
 
 
 def training_text(model: Model) -> str:
@@ -110,10 +157,11 @@ def training_text(model: Model) -> str:
         parts.append(f"{counted(chosen['teams'], 'team')} with {chosen['bids']:,} bids")
     size = (
         f"Size {counted(chosen['bytes'], 'byte')}: {', '.join(parts)}, "
-        f"{counted(chosen['instructions'], 'instruction')} (at most {chosen['longest_path']:,} a row), "
-        f"{len(model.used_slots):,} of {counted(len(model.schema.slots), 'column')}."
+        f"{counted(chosen['instructions'], 'instruction')}"
     )
-    ending, wanted = [size], model.deployment
+    columns = f"{len(model.used_slots):,} of {counted(len(model.schema.slots), 'column')}"
+    plain = f"{size} (at most {chosen['longest_path']:,} a row), {columns}."
+    ending, wanted = _stream_lines(model, size) if model.stream else [plain], model.deployment
     if wanted.chip and model.point.build:
         ending.append(build_text(wanted.chip, wanted.int_type, model.point.build))
     ending += [OUT_OF_TIME] * model.training.ran_out_of_time

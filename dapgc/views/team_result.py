@@ -56,14 +56,14 @@ class TeamResult:
         title = f"  team {self.team}: ".ljust(width) + HIGHEST_WINS
         return [title, *(" " * width + line for line in lines)]
 
-    def lead_lines(self) -> list[str]:
+    def lead_lines(self, column: str = "column") -> list[str]:
         winner, second, *_ = map(value_name, self.bids)
         amounts = list(self.contributions.items())
         if rest := amounts[_MOST_CONTRIBUTIONS_SHOWN:]:
             amounts[-len(rest) :] = [(f"({len(rest):,} more)", sum(adds for _, adds in rest))]
         rows = [(name, f"{adds:+}") for name, adds in [*amounts, ("(starting lead)", self.starting_lead)]]
         outcome = f"leads {second} by {self.lead}" if self.lead else f"ties with {second} and is listed first"
-        return [f"{winner} {outcome}. What each column adds to the lead:", *aligned(rows)]
+        return [f"{winner} {outcome}. What each {column} adds to the lead:", *aligned(rows)]
 
 
 def team_result(model: Model, trace: Trace, codes: Mapping[int, int]) -> TeamResult | None:

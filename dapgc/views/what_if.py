@@ -68,7 +68,9 @@ class WhatIf:
             is_everything = start == starts[0] and end is None
             when = f"{column.name} is not missing" if is_everything else column.interval_text(start, end)
             return Change(when, labels[answer_at[start]])
-        return None if if_missing == current else Change(column.equals_text(MISSING), labels[if_missing])
+        if if_missing == current or self._model.stream:
+            return None
+        return Change(column.equals_text(MISSING), labels[if_missing])
 
     def _answers(self, slot: int, tried: NDArray[np.int32]) -> list[int]:
         """The class of the row with each of these integers in the slot."""
