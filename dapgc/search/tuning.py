@@ -197,7 +197,6 @@ class Tuning:
     furthest_share: float = 0.5  # of the way to it; beyond lies the neighbour's own half
     jitter: float = 0.5  # standard deviations, to leave the line between the two
     drift: float = 1.2  # of the difference of two rows of its class, which varies as real rows do
-    swaps_per_jitter: float = 0.5  # the like for categories, as a share of them
     rows_for_full_jitter: int = 500  # more rows lie closer together
     jitter_decay: float = 0.35  # by this power
     columns_for_half_jitter: float = 12  # so do rows of few columns

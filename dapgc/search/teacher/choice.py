@@ -73,7 +73,8 @@ def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> 
     logits = np.concatenate([logits, np.broadcast_to(log_priors[:, None], (1, *logits.shape[1:]))])
     logits -= logits.mean(axis=1, keepdims=True)
     spreads = logits.std(axis=(1, 2)) + np.float32(1e-3)
-    spreads[-1] = 1
+    # A network's logits are calibrated already, and their spread comes from classes that are far behind.
+    spreads[[*(isinstance(member, Network) for member in everyone[0]), True]] = 1
     prior, least = (
         np.append(np.full(len(logits) - 1, 1 / len(logits)), 0),
         np.append(np.zeros(len(logits) - 1), -np.inf),

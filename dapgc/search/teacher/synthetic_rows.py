@@ -65,8 +65,6 @@ class Synthesiser:
         if self._whole.any():
             draws, columns = rng.random((len(own), len(self._tops)), np.float32), self._scales.columns
             taken = np.where((draws < shares)[:, columns], pool[nearest], own)
-            strays = draws > 1 - sizes * np.float32(tuning.jitter * tuning.swaps_per_jitter)
-            taken = np.where(strays[:, columns], pool[rng.integers(len(pool), size=len(own))], taken)
             made = np.where(self._whole[columns], taken, made)
         return made
 
