@@ -15,7 +15,9 @@ SUITES = {
     "scores": ("small", "ranking", "steadiness", "alarm", "shapes"),
     "effort": ("default", "letter", "mnist", "pendigits"),
     **dict.fromkeys(["unseen", "front", "paper", "kernel", "reading"], ()),
-    **dict.fromkeys(["commands", "estimator", "emitted", "emitted_chips"], ()),
+    **dict.fromkeys(["commands", "estimator", "emitted_chips"], ()),
+    "emitted": ("forest", "forms", "network", "host", "scripts"),
+    "limits": ("chip", "columns"),
 }
 PARTS = {suite: [f"{suite}.{part}" for part in parts] or [suite] for suite, parts in SUITES.items()}
 CHOICES = list(dict.fromkeys(name for suite, parts in PARTS.items() for name in (suite, *parts)))

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering import size_of
 from dapgc.model import Model, model_file
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
@@ -150,12 +150,10 @@ def held_out(data: Path, name: str, model: Model) -> Table:
     return read_table(table_path(data, name, "test"), like=model.schema)
 
 
-def score_and_size(
-    data: Path, name: str, max_bytes: int | None, seed: int = 0, effort: int = 1
-) -> tuple[float, int]:
+def score_and_size(data: Path, name: str, max_bytes: int | None, seed: int = 0) -> tuple[float, int]:
     """On one thread, since callers run these side by side."""
-    model = trained(data, name, max_bytes, seed=seed, effort=effort, threads=1)
-    return accuracy(model, held_out(data, name, model)), size(model)
+    model = trained(data, name, max_bytes, seed=seed, threads=1)
+    return accuracy(model, held_out(data, name, model)), size_of(model)
 
 
 def side_by_side(function: Callable[..., Any], cases: Iterable[tuple]) -> list[Any]:
@@ -166,7 +164,3 @@ def side_by_side(function: Callable[..., Any], cases: Iterable[tuple]) -> list[A
 def accuracy(model: Model, table: Table) -> float:
     """In percent, on a table that was read like the model's."""
     return 100 * float((Predictor(model).classes(table.rows()) == table.classes).mean())
-
-
-def size(model: Model) -> int:
-    return size_in_bytes(model.graph, model.features)

@@ -1,13 +1,18 @@
 """What a higher effort buys within a byte budget. Each accuracy is the mean of three seeds."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks.accuracy import AIMS
-from benchmarks.common import THREADS, Result, score_and_size, side_by_side, timed_and_kept
+from benchmarks.common import Result, accuracy, read_split, side_by_side
+from dapgc.lowering import size_of
+from dapgc.options import TrainOptions
+from dapgc.search.warm_up import warm_up
+from dapgc.training import train_model
 
-EFFORTS = {"letter": 6, "mnist": 2, "pendigits": 8}
+EFFORTS = {"letter": 4, "mnist": 10, "pendigits": 40}
 _MOST_SECONDS = 300
 
 
@@ -31,11 +36,17 @@ def pendigits(data: Path, full: bool) -> Iterator[Result]:
 
 
 def _measure(data: Path, name: str, budget: int, effort: int, aim: float, seeds: int) -> Iterator[Result]:
-    """The first seed is timed alone, and the others then run side by side."""
-    seconds, _ = timed_and_kept(data, name, threads=THREADS, max_bytes=budget, effort=effort)
-    runs = [(data, name, budget, seed, effort) for seed in range(seeds)]
-    scores, sizes = zip(*side_by_side(score_and_size, runs), strict=True)
+    runs = side_by_side(_timed_run, [(data, name, budget, seed, effort) for seed in range(seeds)])
+    seconds, scores, sizes = zip(*runs, strict=True)
     title = f"{name}, {budget} bytes, effort {effort}"
     note = f"{fmean(sizes):.0f} bytes; by seed {', '.join(f'{score:.2f}' for score in scores)}"
     yield Result(title, fmean(scores), "%", aim, note=note)
-    yield Result(f"{title}: time", seconds, "s", at_most=_MOST_SECONDS)
+    yield Result(f"{title}: processor time on one thread", fmean(seconds), "s", at_most=_MOST_SECONDS)
+
+
+def _timed_run(data: Path, name: str, budget: int, seed: int, effort: int) -> tuple[float, float, int]:
+    train, test = read_split(data, name)
+    warm_up("default")
+    start = time.process_time()
+    model = train_model(train, TrainOptions(max_bytes=budget, seed=seed, effort=effort, threads=1))
+    return time.process_time() - start, accuracy(model, test), size_of(model)

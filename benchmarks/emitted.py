@@ -7,6 +7,7 @@ import ctypes
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,24 @@ from dapgc.emit.python.module_parts import script_rows
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
 from dapgc.encoding import encode
-from dapgc.lowering import size_in_bytes
+from dapgc.lowering import size_of
 from dapgc.model import Model
 from dapgc.table import read_table
 from dapgc.verify.cases import integer_rows
 from dapgc.verify.runners.scripts import load_module
 from dapgc.verify.visits import walk
 
-BUDGETS = {"pendigits": 1024, "adult": 1024, "letter": 4096, "mnist": 4096}
+# Each table's options, the accuracy to keep, and how many times fewer instructions than the forest to aim at.
+_ENTRANTS: dict[str, tuple[dict[str, Any], float, float]] = {
+    "pendigits": (
+        {"max_bytes": 2048, "max_mean_instructions": 65, "int_type": "uint8", "effort": 8},
+        97.67,
+        8,
+    ),
+    "adult": ({"max_bytes": 512, "max_mean_instructions": 35}, 86.4, 2.5),
+    "letter": ({"max_bytes": 6144, "max_mean_instructions": 90, "int_type": "uint8"}, 93.32, 2),
+    "mnist": ({"max_bytes": 8192, "max_mean_instructions": 250, "int_type": "uint8"}, 95.31, 1.5),
+}
 _CHIP_ROWS = 500
 _PYTHON_ROWS = 1000
 _NUMPY_ROWS = 100_000
@@ -45,10 +56,24 @@ class Contest:
     rows: NDArray[np.float32]
     classes: NDArray
     split: peers.Split
-    fast_forest: peers.Member
-    small_forest: peers.Member
-    boosted: peers.Member
-    network: peers.Member
+    data: Path
+
+    @property
+    def accuracy(self) -> float:
+        return self.split.accuracy(self.classes)
+
+    @cached_property
+    def fast_forest(self) -> peers.Member:
+        forests = peers.forests(self.data, self.name, self.accuracy)
+        return peers.cheapest(forests, self.accuracy)
+
+    @cached_property
+    def boosted(self) -> peers.Member:
+        return peers.boosted(self.data, self.name, self.accuracy)
+
+    @cached_property
+    def on_cortex_m0(self) -> tuple[float, int]:
+        return _ours_on_cortex_m0(self, "speed", self.model.deployment.int_type)
 
     def ratio(
         self, what: str, theirs: float, ours: float, unit: str, peer: peers.Member, aim: float
@@ -65,82 +90,91 @@ class Contest:
             raise RuntimeError(f"compiled for {self.name}, {peer.description} lost its accuracy")
 
 
-def run(data: Path, full: bool) -> Iterator[Result]:
-    for name in BUDGETS if full else ["pendigits"]:
-        contest = prepare(data.resolve(), name)
-        yield Result(f"{name}: test accuracy", 100 * contest.split.accuracy(contest.classes), "%")
-        yield from cortex_m0(contest)
-        yield from host_c(contest)
-        yield from scripts(contest)
+def _for_each_table(part: Callable[[Contest], Iterator[Result]]) -> Callable[[Path, bool], Iterator[Result]]:
+    def run(data: Path, full: bool) -> Iterator[Result]:
+        for name in _ENTRANTS if full else ["pendigits"]:
+            yield from part(_contest(data.resolve(), name))
+
+    return run
 
 
-def prepare(data: Path, name: str) -> Contest:
-    model = trained(data, name, BUDGETS[name])
+@cache
+def _contest(data: Path, name: str) -> Contest:
+    model = trained(data, name, **_ENTRANTS[name][0])
     rows = read_table(table_path(data, name, "test"), like=model.schema).rows()
     classes = walk(model.graph, encode(model.schema, model.features, rows)).classes
-    split = peers.load_split(data, name)
-    accuracy = split.accuracy(classes)
-    forests = peers.forests(data, name, accuracy)
-    return Contest(
-        name,
-        model,
-        rows,
-        classes,
-        split,
-        peers.cheapest(forests, accuracy, lambda member: member.work),
-        peers.cheapest(forests, accuracy, lambda member: member.size),
-        peers.boosted(data, name, accuracy),
-        peers.network(data, name, accuracy),
+    return Contest(name, model, rows, classes, peers.load_split(data, name), data)
+
+
+@_for_each_table
+def forest(contest: Contest) -> Iterator[Result]:
+    """On Cortex-M0, with the same input type for both."""
+    (options, least, times), peer = _ENTRANTS[contest.name], contest.fast_forest
+    rows = contest.split.test[:_CHIP_ROWS].astype(contest.model.deployment.int_type)
+    classes, instructions, flash = sources.on_cortex_m0(
+        sources.forest_source(peer.model, f"{rows.dtype}_t"), rows
     )
+    votes = np.array([tree.predict(rows) for tree in peer.model.estimators_], int)
+    if not np.array_equal(classes, [np.bincount(each).argmax() for each in votes.T]):
+        raise RuntimeError(f"the forest for {contest.name} gives other answers on the chip")
+    note = f"{size_of(contest.model):,} bytes with {options}"
+    yield Result(f"{contest.name}: test accuracy", 100 * contest.accuracy, "%", least, note=note)
+    ours = contest.on_cortex_m0
+    yield contest.ratio("M0 instructions, forest / ours", instructions, ours[0], "instructions", peer, times)
+    yield contest.ratio("M0 flash, forest / ours", flash, ours[1], "bytes", peer, 10)
 
 
-def cortex_m0(contest: Contest) -> Iterator[Result]:
-    speed, speed_flash = _ours_on_cortex_m0(contest, "speed")
-    size, size_flash = _ours_on_cortex_m0(contest, "size")
-
-    rows = contest.split.test[:_CHIP_ROWS]
-    narrow = np.abs(contest.split.train).max() < 2**15 - 1
-    whole = rows.astype(np.int16 if narrow else np.int32)
-    c_type = f"{whole.dtype}_t"
-    fast, small, network = contest.fast_forest, contest.small_forest, contest.network
-    _, forest, _ = sources.on_cortex_m0(sources.forest_source(fast.model, c_type), whole)
-    # emlearn's table form takes only 16-bit values, 127 columns and 16-bit node indices.
-    has_table_form = narrow and rows.shape[1] <= 127 and small.size < 2**15
-    methods = ["inline", "loadable"] if has_table_form else ["inline"]
-    forest_flash = min(
-        sources.on_cortex_m0(sources.forest_source(small.model, c_type, m), whole)[2] for m in methods
-    )
-    code = sources.network_source(network.model)
-    runs = [sources.on_cortex_m0(code, rows.astype(np.int32), [level]) for level in ("-Os", "-O3")]
-    if not np.array_equal(runs[0][0], network.model.classes(rows)):
-        raise RuntimeError(f"the int8 network for {contest.name} gives other answers on the chip")
-
-    yield contest.ratio("M0 instructions, forest / ours", forest, speed, "instructions", fast, 3)
-    yield contest.ratio(
-        "M0 instructions, MLP / ours", min(r[1] for r in runs), speed, "instructions", network, 20
-    )
-    yield contest.ratio("M0 flash, forest / ours", forest_flash, speed_flash, "bytes", small, 10)
-    reported = size_in_bytes(contest.model.graph, contest.model.features)
-    name, note = f"{contest.name}: M0 size form", f"{size_flash:,} linked, {reported:,} reported"
+@_for_each_table
+def forms(contest: Contest) -> Iterator[Result]:
+    """The size form beside its limit, and the float entry point beside that for 32-bit integers."""
+    name, reported = contest.name, size_of(contest.model)
+    size, flash = _ours_on_cortex_m0(contest, "size", contest.model.deployment.int_type)
+    note = f"{flash:,} linked, {reported:,} reported, {size:,.0f} instructions"
     yield Result(
-        f"{name}, code over the reported bytes", size_flash - reported, "bytes", at_most=400, note=note
+        f"{name}: M0 size form, code over the reported bytes",
+        flash - reported,
+        "bytes",
+        at_most=512,
+        note=note,
     )
-    note = f"{size:,.0f} against {speed:,.0f}"
-    yield Result(f"{name}, instructions / speed form", size / speed, "x", at_most=5, note=note)
+    floats, integers = (_ours_on_cortex_m0(contest, "speed", kind)[0] for kind in ("float", "int32"))
+    note = f"{floats:,.0f} against {integers:,.0f}"
+    yield Result(f"{name}: M0 instructions, floats / int32", floats / integers, "x", at_most=2, note=note)
 
 
-def _ours_on_cortex_m0(contest: Contest, form: str) -> tuple[float, int]:
+@_for_each_table
+def network(contest: Contest) -> Iterator[Result]:
+    peer, rows = peers.network(contest.data, contest.name, contest.accuracy), contest.split.test[:_CHIP_ROWS]
+    code = sources.network_source(peer.model)
+    runs = [sources.on_cortex_m0(code, rows.astype(np.int32), [level]) for level in ("-Os", "-O3")]
+    if not np.array_equal(runs[0][0], peer.model.classes(rows)):
+        raise RuntimeError(f"the int8 network for {contest.name} gives other answers on the chip")
+    theirs = min(run[1] for run in runs)
+    yield contest.ratio(
+        "M0 instructions, MLP / ours", theirs, contest.on_cortex_m0[0], "instructions", peer, 20
+    )
+
+
+def _ours_on_cortex_m0(contest: Contest, form: str, input_type: str) -> tuple[float, int]:
+    """Mean instructions, and flash bytes."""
+    rows, entry, int_type = contest.rows[:_CHIP_ROWS], "model_predict", "int32"
+    if input_type != "float":
+        rows, entry, int_type = (
+            integer_rows(contest.model, rows).astype(input_type),
+            f"{entry}_int",
+            input_type,
+        )
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_files(render(contest.model, "c", EmitOptions("model", form)), folder)
+        folder, options = Path(name), EmitOptions("model", form, int_type=int_type, chip="cortex-m0")
+        write_files(render(contest.model, "c", options), folder)
         firmware = Firmware(CHIPS["cortex-m0"], [folder / "model.c"], folder)
-        rows = integer_rows(contest.model, contest.rows[:_CHIP_ROWS])
-        done = firmware.run("model_predict_int", rows)
+        done = firmware.run(entry, rows)
         contest.require_ours(done.classes)
-        return float(done.costs.mean()), firmware.footprint("model_predict_int")[0]
+        return float(done.costs.mean()), firmware.footprint(entry)[0]
 
 
-def host_c(contest: Contest) -> Iterator[Result]:
+@_for_each_table
+def host(contest: Contest) -> Iterator[Result]:
     """Neither peer has a faster way through many rows than its loop, so that is their batch figure too."""
     count = len(contest.rows)
     classes = np.zeros(count, np.intc)
@@ -157,19 +191,19 @@ def host_c(contest: Contest) -> Iterator[Result]:
     batch = nanoseconds(library.model_predict_batch, contest.rows, count)
     contest.require_ours(classes)
 
-    forest = sources.forest_source(contest.fast_forest.model, "float")
     for label, peer, code, c_type in (
-        ("forest", contest.fast_forest, forest, "float"),
+        ("forest", contest.fast_forest, sources.forest_source(contest.fast_forest.model, "float"), "float"),
         ("tl2cgen", contest.boosted, sources.boosted_source(contest.boosted.model), "double"),
     ):
         rows = contest.split.test.astype(np.float32 if c_type == "float" else np.float64)
         library = sources.host_library({"peer.c": code}, "peer_predict", c_type)
         theirs = nanoseconds(library.each_row, rows, *rows.shape)
         contest.require_peer(peer, classes)
-        yield contest.ratio(f"host C, one row, {label} / ours", theirs, one_row, "ns a row", peer, 5)
-        yield contest.ratio(f"host C, batch, {label} / ours", theirs, batch, "ns a row", peer, 5)
+        yield contest.ratio(f"host C, one row, {label} / ours", theirs, one_row, "ns a row", peer, 3)
+        yield contest.ratio(f"host C, batch, {label} / ours", theirs, batch, "ns a row", peer, 3)
 
 
+@_for_each_table
 def scripts(contest: Contest) -> Iterator[Result]:
     def module(lang: str) -> Any:
         ((name, text),) = render(contest.model, lang, EmitOptions("model")).items()

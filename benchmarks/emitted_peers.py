@@ -6,7 +6,7 @@ far as needed.
 
 import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -60,18 +60,21 @@ def load_split(data: Path, name: str) -> Split:
 
 @dataclass(frozen=True)
 class Member:
-    """A fitted peer. `work` ranks members by the time of a prediction, and `size` by flash."""
+    """A fitted peer. `work` ranks members by the time of a prediction."""
 
     model: Any
     description: str
     accuracy: float
     work: float
-    size: float
 
 
-def cheapest(members: Sequence[Member], accuracy: float, cost: Callable[[Member], float]) -> Member:
+def cheapest(members: Sequence[Member], accuracy: float) -> Member:
     enough = [member for member in members if member.accuracy >= accuracy]
-    return min(enough, key=cost) if enough else max(members, key=lambda member: member.accuracy)
+    return (
+        min(enough, key=lambda member: member.work)
+        if enough
+        else max(members, key=lambda member: member.accuracy)
+    )
 
 
 @cached
@@ -105,7 +108,7 @@ def forests(data: Path, name: str, accuracy: float) -> list[Member]:
                     forest.estimators_, forest.n_estimators = list(trees), len(trees)
                     size = sum(tree.get_n_leaves() for tree in trees)
                     description = f"{len(trees)} {'extra' if extra else 'random'} trees, {size} leaves"
-                    members.append(Member(forest, description, split.accuracy(votes.argmax(1)), visits, size))
+                    members.append(Member(forest, description, split.accuracy(votes.argmax(1)), visits))
                 best = max(member.accuracy for member in members[-_TREES_A_STEP:])
                 gain = best - members[-_TREES_A_STEP].accuracy
                 if best >= accuracy or best + 3 * gain + 0.003 < min(
@@ -149,13 +152,13 @@ def boosted(data: Path, name: str, accuracy: float) -> Member:
             booster, scores = _fit_boosted(data, name, leaves, most_rounds)
             for rounds, score in enumerate(scores, 1):
                 description = f"{rounds} rounds of {leaves} leaves"
-                members.append(Member((booster, rounds), description, score, rounds * np.log2(leaves), 0))
+                members.append(Member((booster, rounds), description, score, rounds * np.log2(leaves)))
             if max(scores) >= accuracy:
                 break
-    chosen = cheapest(members, accuracy, lambda member: member.work)
+    chosen = cheapest(members, accuracy)
     booster, rounds = chosen.model
     cut = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=rounds))
-    return Member(cut, chosen.description, chosen.accuracy, chosen.work, 0)
+    return Member(cut, chosen.description, chosen.accuracy, chosen.work)
 
 
 @dataclass(frozen=True)
@@ -224,8 +227,8 @@ def network(data: Path, name: str, accuracy: float) -> Member:
     for units in _HIDDEN_UNITS:
         fitted = _fit_network(data, name, units)
         members.append(
-            Member(fitted, f"{units} hidden units", split.accuracy(fitted.classes(split.test)), units, 0)
+            Member(fitted, f"{units} hidden units", split.accuracy(fitted.classes(split.test)), units)
         )
         if members[-1].accuracy >= accuracy:
             break
-    return cheapest(members, accuracy, lambda member: member.work)
+    return cheapest(members, accuracy)

@@ -105,13 +105,13 @@ def network_source(network: Int8Network) -> str:
     return "#include <stdint.h>\n" + jinja2.Template(_NETWORK).render(net=network)
 
 
-def forest_source(forest: Any, c_type: str, method: str = "inline") -> str:
+def forest_source(forest: Any, c_type: str) -> str:
     """The forest reads raw values, so it pays nothing for scaling."""
     forest = copy.deepcopy(forest)
     for tree in forest.estimators_:
         # emlearn tests `<` against a truncated threshold. This keeps the answers on whole numbers.
         tree.tree_.threshold[:] = np.floor(tree.tree_.threshold) + 1
-    code = emlearn.convert(forest, method=method, dtype=c_type).save(name="forest", include_proba=False)
+    code = emlearn.convert(forest, method="inline", dtype=c_type).save(name="forest", include_proba=False)
     call = f"forest_predict(row, {forest.n_features_in_})"
     return f"{code}\nint peer_predict(const {c_type} *row) {{ return {call}; }}\n"
 

@@ -20,8 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.common import THREADS, Result, accuracy, held_out, side_by_side, size, timed, trained
+from benchmarks.common import THREADS, Result, accuracy, held_out, side_by_side, timed, trained
 from dapgc import DAPGClassifier
+from dapgc.lowering import size_of
 from dapgc.options import TrainOptions
 from dapgc.predictor import Predictor
 from dapgc.table import table_from_arrays
@@ -89,7 +90,7 @@ def _small_split(data: Path, name: str, seed: int) -> Any:
         chances = model.predict_proba(given.iloc[test])
         figures = _figures(chances, np.searchsorted(model.classes_, y[test]))
         rows.append({"table": name, "model": family, **figures})
-    rows[0]["bytes"] = size(ours.model_)
+    rows[0]["bytes"] = size_of(ours.model_)
     return pandas.DataFrame(rows)
 
 
@@ -106,7 +107,7 @@ def ranking(data: Path, full: bool) -> Iterator[Result]:
         model = trained(data, name)
         test = held_out(data, name, model)
         figures = _figures(Predictor(model).probabilities(test.rows()), test.classes)
-        note = f"accuracy {figures['accuracy']:.2f}, log loss {figures['loss']:.3f}, {size(model)} bytes"
+        note = f"accuracy {figures['accuracy']:.2f}, log loss {figures['loss']:.3f}, {size_of(model)} bytes"
         yield Result(f"{name}: test AUC", figures["auc"], "%", AUC_AIMS[name], note=note)
 
 
@@ -127,7 +128,7 @@ def alarm(data: Path, full: bool) -> Iterator[Result]:
         title = "bank-marketing, min_recall 0.9" + f", {budget} bytes" * bool(budget)
         yield Result(f"{title}: recall", 100 * raised[real].mean(), "%", 89)
         yield Result(f"{title}: false alarms", 100 * raised[~real].mean(), "%", at_most=19)
-        yield Result(f"{title}: size", size(model), "bytes", at_most=1024)
+        yield Result(f"{title}: size", size_of(model), "bytes", at_most=1024)
 
 
 def shapes(data: Path, full: bool) -> Iterator[Result]:
@@ -163,5 +164,5 @@ def _generated(
     table = table_from_arrays(X[train], y[train])
     seconds, model = timed(table, TrainOptions(max_bytes=max_bytes, threads=THREADS))
     score = accuracy(model, table_from_arrays(X[test], y[test], like=model.schema))
-    yield Result(title, score, "%", aim, note=f"{size(model):,} bytes")
+    yield Result(title, score, "%", aim, note=f"{size_of(model):,} bytes")
     yield Result(f"{title}: time", seconds, "s", at_most=most_seconds)

@@ -33,12 +33,12 @@ from benchmarks.common import (
     held_out,
     read_split,
     run_command,
-    size,
     table_path,
     timed_and_kept,
 )
 from benchmarks.peers import matrices
 from dapgc import DAPGClassifier
+from dapgc.lowering import size_of
 from dapgc.options import Progress, TrainOptions
 from dapgc.table import Table
 from dapgc.training import train_model
@@ -61,7 +61,7 @@ def tables(data: Path, full: bool) -> Iterator[Result]:
         seconds, model = timed_and_kept(data, name, threads=THREADS)
         score = accuracy(model, held_out(data, name, model))
         peers = (f"{peer} {_in_words(*fit)}" for peer, fit in _peer_fits(data, name).items())
-        note = "; ".join([f"{score:.2f}% in {size(model)} bytes", *peers])
+        note = "; ".join([f"{score:.2f}% in {size_of(model)} bytes", *peers])
         yield Result(f"{name}, no options: time", seconds, "s", note=note)
         if name in theirs:
             gains.append(theirs[name][0] / seconds)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import datasets
 
-from benchmarks.common import Result, accuracy, side_by_side, size, timed
+from benchmarks.common import Result, accuracy, side_by_side, timed
 from benchmarks.peers import best_peers, in_words
+from dapgc.lowering import size_of
 from dapgc.options import TrainOptions
 from dapgc.table import table_from_arrays
 
@@ -64,5 +65,5 @@ def _compare(name: str) -> list[Result]:
     train, test = (table.take(part) for part in np.split(rows, [len(rows) * 7 // 10]))
     peers = best_peers(train, test, [_BUDGET])[_BUDGET]
     seconds, model = timed(train, TrainOptions(max_bytes=_BUDGET, threads=1))
-    note = f"{size(model)} bytes, {seconds:.0f} s on one thread; {in_words(peers)}"
+    note = f"{size_of(model)} bytes, {seconds:.0f} s on one thread; {in_words(peers)}"
     return [Result(f"{name}, {_BUDGET} bytes", accuracy(model, test), "%", max(peers.values()), note=note)]
