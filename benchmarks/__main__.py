@@ -17,6 +17,7 @@ SUITES = {
     **dict.fromkeys(["unseen", "front", "paper", "kernel", "reading"], ()),
     **dict.fromkeys(["commands", "estimator", "emitted_chips"], ()),
     "emitted": ("forest", "forms", "network", "host", "scripts"),
+    "sensors": ("accuracy", "chip", "agreement", "training", "scaling"),
     "limits": ("chip", "columns"),
 }
 PARTS = {suite: [f"{suite}.{part}" for part in parts] or [suite] for suite, parts in SUITES.items()}

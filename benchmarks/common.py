@@ -164,3 +164,7 @@ def side_by_side(function: Callable[..., Any], cases: Iterable[tuple]) -> list[A
 def accuracy(model: Model, table: Table) -> float:
     """In percent, on a table that was read like the model's."""
     return 100 * float((Predictor(model).classes(table.rows()) == table.classes).mean())
+
+
+def by_seed(scores: Iterable[float]) -> str:
+    return f"by seed {', '.join(f'{score:.2f}' for score in scores)}"

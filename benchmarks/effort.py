@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.accuracy import AIMS
-from benchmarks.common import Result, accuracy, read_split, side_by_side
+from benchmarks.common import Result, accuracy, by_seed, read_split, side_by_side
 from dapgc.lowering import size_of
 from dapgc.options import TrainOptions
 from dapgc.search.warm_up import warm_up
@@ -39,7 +39,7 @@ def _measure(data: Path, name: str, budget: int, effort: int, aim: float, seeds:
     runs = side_by_side(_timed_run, [(data, name, budget, seed, effort) for seed in range(seeds)])
     seconds, scores, sizes = zip(*runs, strict=True)
     title = f"{name}, {budget} bytes, effort {effort}"
-    note = f"{fmean(sizes):.0f} bytes; by seed {', '.join(f'{score:.2f}' for score in scores)}"
+    note = f"{fmean(sizes):.0f} bytes; {by_seed(scores)}"
     yield Result(title, fmean(scores), "%", aim, note=note)
     yield Result(f"{title}: processor time on one thread", fmean(seconds), "s", at_most=_MOST_SECONDS)
 

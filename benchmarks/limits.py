@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.common import Result, accuracy, held_out, side_by_side, trained
+from benchmarks.common import Result, accuracy, by_seed, held_out, side_by_side, trained
 from dapgc.model import Model
 
 
@@ -27,8 +27,7 @@ def _measure(
 ) -> tuple[list[Model], Result]:
     models = side_by_side(_pendigits, [(data, seed, limits) for seed in range(3 if full else 1)])
     scores = [accuracy(model, held_out(data, "pendigits", model)) for model in models]
-    note = f"by seed {', '.join(f'{score:.2f}' for score in scores)}"
-    return models, Result(f"pendigits, {title}", fmean(scores), "%", aim, note=note)
+    return models, Result(f"pendigits, {title}", fmean(scores), "%", aim, note=by_seed(scores))
 
 
 def _pendigits(data: Path, seed: int, limits: dict[str, Any]) -> Model:

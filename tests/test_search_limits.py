@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from dapgc import DAPGClassifier
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
 from dapgc.encoding import fit_default
 from dapgc.model.graph import instructions_at
 from dapgc.model.interpreter import trace
@@ -96,3 +98,18 @@ def test_the_papers_method_keeps_to_a_limit_on_columns():
     settings = {"method": "paper", "length": 2, "iterations": 6, "steps": 300, "n_jobs": 1}
     free, limited = (DAPGClassifier(max_columns=most, **settings).fit(X, y).model_ for most in (None, 4))
     assert 0 < len(limited.used_slots) <= 4 < len(free.used_slots)
+
+
+@pytest.mark.parametrize("limit", [220, 330])
+def test_what_a_byte_limit_emits_links_in_512_bytes_more(limit, tmp_path):
+    """The classes bid by differences of columns that track each other, which takes the most code."""
+    rng = np.random.default_rng(0)
+    levels, gaps = rng.normal(size=(2, 3000, 6))
+    X, y = (
+        np.hstack([levels * 1e5, levels * 1e5 + gaps * 300]),
+        (gaps @ rng.normal(size=(6, 16))).argmax(axis=1),
+    )
+    fitted = DAPGClassifier(max_bytes=limit, n_jobs=1).fit(X, y)
+    sources = [path for path in fitted.emit("c", tmp_path, chip="cortex-m0") if path.suffix == ".c"]
+    flash, _ = Firmware(CHIPS["cortex-m0"], sources, tmp_path).footprint("model_predict_int")
+    assert flash <= limit + 512 and fitted.score(X, y) > 0.7

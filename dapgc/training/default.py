@@ -2,17 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from dapgc.errors import DapgcError
 from dapgc.lowering.measure_table import whole_size
 from dapgc.model import Model, Point, Round, Training
+from dapgc.model.features import Feature
+from dapgc.model.graph import Graph
+from dapgc.model.stream import Stream
 from dapgc.options import TrainOptions
 from dapgc.search.budgets import BudgetSearch
 from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control, Stopped
+from dapgc.search.kernel.rows import Rows
 from dapgc.search.measure_choice import first_use_bytes
 from dapgc.search.operating_point import at_operating_point, weighted_for
 from dapgc.search.problem import Problem
@@ -24,6 +27,9 @@ from dapgc.training.narrowing import within_limits
 from dapgc.training.points import Confusion, confusion, share
 from dapgc.training.weights import operating_point
 from dapgc.training.windowing import stream_of
+
+# With both teams and differences, the interpreter can pass by so much the 512 bytes that the manual promises.
+_CROWDED_BYTES = 110
 
 
 def train_default(
@@ -48,26 +54,7 @@ def train_default(
     with suppress(Stopped):
         features, split, options = within_limits(source, split, options, control, tuning, rng)
     stream = stream_of(source.table)
-    sources = (
-        [first_use_bytes(stream.measures[each.slot], stream, tuning) for each in features] if stream else []
-    )
-    measure, scales = (
-        partial(whole_size, features=features, stream=stream),
-        Scales.of(features, split.final, sources),
-    )
-    tuning = tuning.under_a_limit(min(options.max_bytes, len(split.final))) if options.max_bytes else tuning
-    tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning
-    tuning = tuning.with_effort(options.effort)
-    problem = Problem(
-        scales,
-        classes,
-        measure,
-        options.max_bytes,
-        options.max_instructions,
-        control,
-        tuning,
-        max_mean_instructions=options.max_mean_instructions,
-    )
+    problem = _problem(features, stream, split.final, classes, options, control, tuning)
     if wanted and features:
         with suppress(Stopped):
             problem, split = weighted_for(wanted, problem, split, rng)
@@ -101,4 +88,32 @@ def train_default(
     training = Training("default", options.seed, len(source.table), estimate, curve, operating_point=wanted)
     return Model(
         source.schema, features, tuple(map(point, front)), front.index(chosen), training, stream=stream
+    )
+
+
+def _problem(
+    features: tuple[Feature, ...],
+    stream: Stream | None,
+    rows: Rows,
+    classes: int,
+    options: TrainOptions,
+    control: Control,
+    tuning: Tuning,
+) -> Problem:
+    def measure(graph: Graph) -> int:
+        is_crowded = graph.teams and any(len(features[index].slots) > 1 for index in graph.used_features)
+        return whole_size(graph, features, stream) + _CROWDED_BYTES * bool(options.max_bytes and is_crowded)
+
+    sources = [first_use_bytes(stream.measures[f.slot], stream, tuning) for f in features] if stream else []
+    tuning = tuning.under_a_limit(min(options.max_bytes, len(rows))) if options.max_bytes else tuning
+    tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning
+    return Problem(
+        Scales.of(features, rows, sources),
+        classes,
+        measure,
+        options.max_bytes,
+        options.max_instructions,
+        control,
+        tuning.with_effort(options.effort),
+        max_mean_instructions=options.max_mean_instructions,
     )
