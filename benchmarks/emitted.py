@@ -34,7 +34,7 @@ from dapgc.verify.visits import walk
 # Each table's options, the accuracy to keep, and how many times fewer instructions than the forest to aim at.
 _ENTRANTS: dict[str, tuple[dict[str, Any], float, float]] = {
     "pendigits": (
-        {"max_bytes": 2048, "max_mean_instructions": 65, "int_type": "uint8", "effort": 8},
+        {"max_bytes": 2048, "max_mean_instructions": 65, "int_type": "uint8", "effort": 32},
         97.67,
         8,
     ),
