@@ -98,7 +98,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         model on. `like` keeps an earlier model's slots, category codes, integer units and class indices.
         Ctrl-C raises KeyboardInterrupt as usual, but leaves the best model so far fitted.
         """
-        X = self._windows(X, self.window) if self.window is not None or are_windows(X) else _checked(X)
+        X = as_windows(X, self.window) if self.window is not None or are_windows(X) else _checked(X)
         y, labels = checked_labels(X, y)
         named = {key: _names(getattr(self, key)) for key in ("categorical", "numeric", "drop")}
         reading = ReadOptions(**named, keep_case=self.keep_case)
@@ -106,7 +106,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         schema, window, hop = earlier.input_schema if earlier else None, None, self.hop
         if are_windows(X):
             window, hop = X.shape[1], hop or (earlier.stream.hop if earlier and earlier.stream else None)
-            validation = validation and (self._windows(validation[0], window), validation[1])
+            validation = validation and (as_windows(validation[0], window), validation[1])
         table = api.read(X, y, options=reading, like=schema, sample_weight=sample_weight, groups=groups)
         held_out = None if validation is None else api.read_validation(table, *validation, options=reading)
         if self.verbose:
@@ -234,7 +234,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
     def _matched(self, X: Data) -> Data:
         """Columns go by name if both sides have names, and else by position."""
         if stream := self.model_.stream:
-            return self._windows(X, stream.window)
+            return as_windows(X, stream.window)
         X, count = _checked(X), self.n_features_in_
         names = column_names(X)
         if names is not None and (self._by_name or set(map(str, names)) == set(map(str, range(count)))):
@@ -250,17 +250,6 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         if self.model_.stream:
             return np.concatenate([batch.rows for batch in batches(self.model_, self._matched(X), None)])
         return rows_from_arrays(self._matched(X), self.model_.schema, self._needed)
-
-    @staticmethod
-    def _windows(X: Data, window: int | None) -> NDArray:
-        """scikit-learn expects an answer for each row and shuffles rows freely, so a log will not do."""
-        if not are_windows(X):
-            raise DapgcError(
-                "with a window, X must be an array of (windows, samples, channels), such as X[:, :, None] "
-                "for one channel. For a log with a sample in each row, use dapgc.api: "
-                "read with ReadOptions(stream=True), then train, predict and evaluate"
-            )
-        return as_windows(X, window)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

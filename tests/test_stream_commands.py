@@ -167,6 +167,20 @@ def test_the_report_plots_a_bounded_stretch_with_the_logs_own_values(model):
     assert "Channel importance" in page and "needs a labelled log" in api.report(model)
 
 
+def test_a_constant_answer_still_has_windows(model):
+    constant, frame = model.at_point(0), log(1, 50)
+    assert not constant.used_slots and all(api.show(constant, view) for view in api.VIEWS)
+    assert [each.end_row for each in api.predict_windows(constant, frame)] == [32, 44, 82, 94, 132, 144]
+    assert "for every window" in api.explain(constant, frame).text()
+    assert "Measured on 6 windows" in api.report(constant, frame)
+
+
+def test_a_column_of_recordings_can_be_named_later(path, tmp_path):
+    data = saved(log(1, 40).rename({"recording": "lap"}), tmp_path / "log.csv")
+    lines = records(run("predict", path, data, "--recording", "lap").stdout)
+    assert [line["end_row"] for line in lines] == ["32", "72", "112"]
+
+
 def test_like_keeps_the_window_and_hop_unless_they_are_given(folder, path, model, tmp_path):
     data, new = saved(log(3, 120, seed=9), tmp_path / "more.csv"), tmp_path / "new"
     run("train", data, "--like", path, "-o", new, "--threads", 1)

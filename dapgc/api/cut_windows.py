@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
+from dapgc.api.data import are_windows
 from dapgc.errors import DapgcError
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema, Slot
@@ -20,6 +21,13 @@ _CELLS_AT_ONCE = 2**22
 
 def as_windows(data: Any, window: int | None = None) -> NDArray:
     """As numbers, with NaN for a missing sample."""
+    # scikit-learn expects an answer for each row and shuffles rows freely, so a log will not do.
+    if not are_windows(data):
+        raise DapgcError(
+            "with a window, X must be an array of (windows, samples, channels), such as X[:, :, None] "
+            "for one channel. For a log with a sample in each row, use dapgc.api: "
+            "read with ReadOptions(stream=True), then train, predict and evaluate"
+        )
     try:
         array = np.asanyarray(data)
         if array.dtype.kind == "O" or np.ma.isMaskedArray(array):
@@ -36,7 +44,7 @@ def as_windows(data: Any, window: int | None = None) -> NDArray:
     return array
 
 
-def channel_slots(slots: tuple[Slot, ...], windows: NDArray) -> list[int]:
+def _channel_slots(slots: tuple[Slot, ...], windows: NDArray) -> list[int]:
     """The slot of each of the array's channels. It need not have those that are ignored, such as a clock."""
     channels = [index for index, slot in enumerate(slots) if slot.kind is not Kind.IGNORED]
     if windows.shape[2] not in (len(slots), len(channels)):
@@ -72,7 +80,7 @@ def windows_table(
         like=like and structs.replace(like, slots=(Slot("x0", Kind.NUMBER),)),
     )
     kept, recordings = np.asarray(numbered.columns[0], np.intp), np.arange(len(numbered), dtype=np.int32)
-    channels = {slot: channel for channel, slot in enumerate(channel_slots(slots, windows))}
+    channels = {slot: channel for channel, slot in enumerate(_channel_slots(slots, windows))}
     return replace(
         numbered.take(recordings.repeat(length)),
         schema=structs.replace(numbered.schema, slots=slots),
@@ -90,7 +98,7 @@ def windows_table(
 
 def sample_batches(stream: Stream, data: Any) -> Iterator[Batch]:
     windows = as_windows(data, stream.window)
-    slots = channel_slots(stream.slots, windows)
+    slots = _channel_slots(stream.slots, windows)
     most = max(_CELLS_AT_ONCE // (stream.window * len(stream.slots)), 1)
     for first in range(0, len(windows), most):
         samples = _floats(windows[first : first + most]).reshape(-1, len(slots))

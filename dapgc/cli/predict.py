@@ -14,7 +14,7 @@ from dapgc.cli import shared
 from dapgc.files import refuse_foreign, replacing, write_atomically
 
 
-@click.command(short_help="Write a label for each row of a table.")
+@click.command(short_help="Write a label for each row, or each window.")
 @shared.model_argument
 @shared.data_argument
 @shared.option("-o", "--output", type=shared.PATH, default="-", metavar="FILE", help="[default: stdout]")
