@@ -25,6 +25,8 @@ def start(tmp_path_factory):
     (folder / "examples").mkdir()
     for place in (folder, folder / "examples"):
         shutil.copy(PENGUINS, place)
+    for log in (ROOT / "examples").glob("motions*.csv"):
+        shutil.copy(log, folder / "examples")
     run("train", PENGUINS, "-o", folder / "model")
     return folder
 
