@@ -6,9 +6,18 @@
  */
 #include <stdint.h>
 
+#ifdef CHIP_MODEL_HEADER
+#include "chip_stream.h"
+#else
 int CHIP_ENTRY(const CHIP_INPUT *row);
 
 typedef int (*entry_point)(const CHIP_INPUT *);
+
+#define ARGUMENTS row
+#define before_rows()
+#define before_row()
+#define after_row(answer)
+#endif
 
 #define PAINT 0xC5
 #define TOO_LONG 0xFFFFFFFFul
@@ -65,7 +74,7 @@ static __attribute__((noinline, noclone)) uint32_t measure(entry_point entry, in
     padding[0] = 0;
     stack_top = stack_pointer();
     start_clock();
-    *answer = entry(row);
+    *answer = entry(ARGUMENTS);
     return read_clock();
 }
 
@@ -76,11 +85,14 @@ int main(void)
     set_up();
     for (byte = stack_limit(); byte < stack_pointer(); byte++)
         *byte = PAINT;
-    const uint32_t overhead = measure(only_return, &answer) - RETURN_COST;
+    const uint32_t overhead = measure((entry_point)only_return, &answer) - RETURN_COST;
+    before_rows();
     while (next_byte()) {
         read_row();
+        before_row();
         digest = 0;
         uint32_t cost = measure(CHIP_ENTRY, &answer);
+        after_row(answer);
         print('=', (uint32_t)answer);
         print(' ', cost == TOO_LONG ? cost : cost - overhead);
         print(' ', digest);

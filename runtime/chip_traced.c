@@ -10,6 +10,7 @@ void NAMED(visit)(int node, int accumulator)
     chip_note((uint32_t)node << 16 | (uint16_t)accumulator);
 }
 
+#if CHIP_FLOATS
 int traced_predict_proba(const float *row)
 {
     static union {
@@ -21,6 +22,7 @@ int traced_predict_proba(const float *row)
         chip_note(out.bits[i]);
     return answer;
 }
+#endif
 
 int traced_predict_proba_int(const NAMED(int) *row)
 {

@@ -9,6 +9,13 @@
 
 #include HOST_HEADER
 
+/* The checks of rows run a stream's graph alone, on HOST_SLOTS measures. */
+#ifdef HOST_INPUTS
+#define GRAPH(x) NAMED(graph_##x)
+#else
+#define GRAPH NAMED
+#endif
+
 #ifdef _WIN32
 #define EXPORTED __declspec(dllexport)
 #else
@@ -17,7 +24,7 @@
 
 static uint32_t *next, *end;
 
-void NAMED(visit)(int node, int accumulator)
+void GRAPH(visit)(int node, int accumulator)
 {
     if (next < end)
         *next++ = (uint32_t)node << 16 | (uint16_t)accumulator;
@@ -36,14 +43,18 @@ void NAMED(visit)(int node, int accumulator)
 static float probabilities[HOST_CLASSES];
 static uint16_t parts[HOST_CLASSES];
 
+CHECK(predict_int, GRAPH(int), *out = GRAPH(predict_int)(row))
+CHECK(predict_proba_int, GRAPH(int),
+      *out = GRAPH(predict_proba_int)(row, parts);
+      for (int i = 0; i < HOST_CLASSES; i++) out[1 + i] = parts[i])
+
+#ifdef HOST_INPUTS
+#include "host_stream.h"
+#else
 CHECK(predict, float, *out = NAMED(predict)(row))
-CHECK(predict_int, NAMED(int), *out = NAMED(predict_int)(row))
 CHECK(predict_proba, float,
       *out = NAMED(predict_proba)(row, probabilities);
       memcpy(out + 1, probabilities, sizeof probabilities))
-CHECK(predict_proba_int, NAMED(int),
-      *out = NAMED(predict_proba_int)(row, parts);
-      for (int i = 0; i < HOST_CLASSES; i++) out[1 + i] = parts[i])
 
 /* Uneven pieces, so that every remainder of a vector loop runs. */
 EXPORTED void check_predict_batch(const void *rows, size_t count, uint32_t *out, size_t width)
@@ -53,6 +64,7 @@ EXPORTED void check_predict_batch(const void *rows, size_t count, uint32_t *out,
         NAMED(predict_batch)((const float *)rows + done * HOST_SLOTS, piece, (int *)out + done);
     }
 }
+#endif
 
 /* A "row" here is a class index, and the words hold its label. */
 EXPORTED void check_label(const void *rows, size_t count, uint32_t *out, size_t width)

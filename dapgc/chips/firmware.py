@@ -24,7 +24,7 @@ class ChipRun:
     """One entry for each row that finished: fewer than were given if the chip crashed.
 
     `costs` run from the entry point's first instruction to its return, and are NaN where the chip's clock
-    ran out. `digests` and `notes` come from `chip_note`.
+    ran out. `digests` and `notes` come from `chip_note`. `state` is the size of a stream's.
     """
 
     classes: NDArray[np.int64]
@@ -32,6 +32,7 @@ class ChipRun:
     digests: NDArray[np.uint32]
     stack: int
     notes: list[int]
+    state: int = 0
 
 
 class Firmware:
@@ -47,9 +48,9 @@ class Firmware:
         for source, target in zip(sources, self.objects, strict=True):
             self._compile(source, target, *SECTIONS)
 
-    def footprint(self, entry: str) -> tuple[int, int]:
-        """Flash and static RAM bytes of `entry` and all that it needs, library routines included."""
-        text, data, bss = self._sizes(self._link_alone(entry))
+    def footprint(self, *entries: str) -> tuple[int, int]:
+        """Flash and static RAM bytes of `entries` and all that they need, library routines included."""
+        text, data, bss = self._sizes(self._link_alone(*entries))
         return text + data, data + bss
 
     def worst_case(self, entry: str, known: Sequence[Mapping[int, int]] = ({},)) -> int:
@@ -67,9 +68,13 @@ class Firmware:
         self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
         return target
 
-    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False) -> ChipRun:
-        """Call `int entry(const T *row)` on each row, where T follows the rows' dtype."""
+    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False, defines: Mapping[str, object] | None = None, starts: NDArray | None = None) -> ChipRun:
+        """Call `int entry(const T *row)` on each row, where T follows the rows' dtype.
+
+        With the `defines` of chip_stream.h the rows are samples, whose recordings begin at `starts`.
+        """
         defines = {
+            **(defines or {}),
             "CHIP_INPUT": "float" if rows.dtype == np.float32 else f"{rows.dtype}_t",
             "CHIP_SLOTS": rows.shape[1],
             "CHIP_ENTRY": entry,
@@ -78,7 +83,7 @@ class Firmware:
         }
         harness = self.compile_support("chip_harness.c", defines)
         text = ""
-        for stream in _streams(rows, self._room_for_rows(harness)):
+        for stream in _streams(rows, self._room_for_rows(harness), starts):
             text += (output := self._emulate(harness, stream))
             if re.search(r"![0-9a-f]", output):
                 raise TooLargeError(_OUT_OF_RAM)
@@ -98,8 +103,9 @@ class Firmware:
         build([self.chip.compiler, *self.flags, "-w", "-Wl,--gc-sections", *flags, *inputs, "-o", image])
         return image
 
-    def _link_alone(self, entry: str) -> Path:
-        return self._link([], "-nostartfiles", f"-Wl,--entry={entry},--undefined={entry}")
+    def _link_alone(self, *entries: str) -> Path:
+        kept = (f"-Wl,--undefined={entry}" for entry in entries)
+        return self._link([], "-nostartfiles", f"-Wl,--entry={entries[0]}", *kept)
 
     def _sizes(self, image: Path) -> list[int]:
         return [int(size) for size in build([f"{self.chip.triple}-size", image]).splitlines()[1].split()[:3]]
@@ -150,8 +156,11 @@ def digest_of(notes: NDArray[np.uint32], blank: int) -> NDArray[np.uint32]:
     return digests
 
 
-def _streams(rows: NDArray, room: int | None) -> Iterator[bytes]:
-    """The rows as the harness reads them, in pieces of at most `room` bytes. Only changes are sent."""
+def _streams(rows: NDArray, room: int | None, starts: NDArray | None = None) -> Iterator[bytes]:
+    """The rows as the harness reads them, in pieces of at most `room` bytes. Only changes are sent.
+
+    Each piece is a fresh run of the chip, so with `starts` it begins at one of those.
+    """
     count, width = rows.shape
     cells = np.zeros((count, -(-width // 8) * 8), f"<u{rows.itemsize}")
     cells[:, :width] = rows.view(cells.dtype)
@@ -165,6 +174,10 @@ def _streams(rows: NDArray, room: int | None) -> Iterator[bytes]:
             if room < first_row:
                 raise TooLargeError("the model and one row do not fit the chip's flash")
             stop = int(np.searchsorted(ends, ends[start] + room - first_row, side="right"))
+        if starts is not None and stop < count:
+            stop = int(starts[starts <= stop][-1])
+            if stop == start:
+                raise TooLargeError("the model and two windows do not fit the chip's flash")
         changed[start] = cells[start] != 0
         groups = changed[start:stop].reshape(stop - start, -1, 8)
         values = cells[start:stop].view(np.uint8).reshape(*groups.shape[:2], -1)
@@ -187,4 +200,5 @@ def _parse(text: str) -> ChipRun:
         digests=results[:, 2],
         stack=max(numbers(r"#([0-9a-f]+)"), default=0),
         notes=numbers(r"\+([0-9a-f]+)"),
+        state=max(numbers(r"@([0-9a-f]+)"), default=0),
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.firmware import Firmware
 from dapgc.chips.image import UnboundedError
+from dapgc.chips.pipeline import stream_footprint, window_bound
 from dapgc.chips.tools import TooLargeError
 from dapgc.emit.emit_options import MIXED, EmitOptions
 from dapgc.emit.rendering import render
@@ -16,11 +17,14 @@ from dapgc.emit.stamp import write_files
 from dapgc.lowering import lower
 from dapgc.model import Build, Model
 
-_ENTRY = "model_predict_int"
+_PREFIX = "model"
 
 
 class FormCosts:
-    """Each form is compiled at most once, at `-Os`. Costs are those of the integer entry point."""
+    """Each form is compiled at most once, at `-Os`. Costs are those of the integer entry point.
+
+    A stream's flash includes its reset, and its latency is that of one window.
+    """
 
     def __init__(self, model: Model, chip: str, int_type: str, folder: Path) -> None:
         self._model, self._chip, self._int_type, self._folder = model, chip, int_type, folder
@@ -37,7 +41,7 @@ class FormCosts:
         if (optimize, coded) not in self._builds:
             (firmware, flash), latency = self._compile(optimize, coded), None
             with suppress(UnboundedError):
-                latency = firmware.worst_case(_ENTRY)
+                latency = self._latency(firmware)
             self._builds[optimize, coded] = Build(optimize, coded, flash, latency)
         return self._builds[optimize, coded]
 
@@ -57,6 +61,16 @@ class FormCosts:
             fitting, too_many = (middle, too_many) if fits(MIXED, middle) else (fitting, middle)
         return self.build(MIXED, fitting) if fitting else self.build("size")
 
+    def _flash(self, firmware: Firmware) -> int:
+        if self._model.stream:
+            return stream_footprint(firmware, _PREFIX, "_int")[0]
+        return firmware.footprint(f"{_PREFIX}_predict_int")[0]
+
+    def _latency(self, firmware: Firmware) -> int:
+        if self._model.stream:
+            return window_bound(firmware, f"{_PREFIX}_push_int", self._model.stream).window
+        return firmware.worst_case(f"{_PREFIX}_predict_int")
+
     def _compile(self, optimize: str, coded: int) -> tuple[Firmware, int]:
         if (optimize, coded) not in self._compiled:
             options = EmitOptions(optimize=optimize, int_type=self._int_type, chip=self._chip, coded=coded)
@@ -66,7 +80,7 @@ class FormCosts:
                 firmware = Firmware(
                     CHIPS[self._chip], [path for path in paths if path.suffix == ".c"], folder
                 )
-                self._compiled[optimize, coded] = firmware, firmware.footprint(_ENTRY)[0]
+                self._compiled[optimize, coded] = firmware, self._flash(firmware)
             except TooLargeError as error:
                 self._compiled[optimize, coded] = error
         if isinstance(compiled := self._compiled[optimize, coded], TooLargeError):

@@ -10,6 +10,7 @@ from dapgc.emit.stamp import stamped
 from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
+from dapgc.lowering.measure_table import lower_stream
 from dapgc.model import Model
 
 
@@ -28,5 +29,8 @@ def render(
     if options.self_test and not answers:
         raise DapgcError("a self-test needs rows with known answers")
     options = replace(options, name=c_prefix(options.name))
-    files = resolve_name(TARGETS[lang].render)(lower(model), options, traced, answers)
+    if model.stream:
+        files = resolve_name(TARGETS[lang].render_stream)(lower_stream(model), options, traced, answers)
+    else:
+        files = resolve_name(TARGETS[lang].render)(lower(model), options, traced, answers)
     return {name: stamped(text, model, lang, options) for name, text in files.items()}

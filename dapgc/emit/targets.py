@@ -8,13 +8,14 @@ class Target(NamedTuple):
 
     `render(plan, options, traced, answers)` gives the text of each file by name, and `suffixes` are those
     files' own, the one to run first. `comment` spells a line that the language ignores. `forms` are the
-    values of `optimize` that give different code.
+    values of `optimize` that give different code. `render_stream` takes a StreamPlan in place of the plan.
 
     `verify` makes a `runner(subject, model, folder, cflags)`, or a `chip_runner` that also takes the chip.
     Before that it calls `find_tools()`, which raises if this machine cannot run the code.
     """
 
     render: str
+    render_stream: str
     suffixes: tuple[str, ...]
     comment: str
     runner: str
@@ -26,6 +27,7 @@ class Target(NamedTuple):
 TARGETS = {
     "c": Target(
         render="dapgc.emit.c.sources:render_c",
+        render_stream="dapgc.emit.c.stream_sources:render_c_stream",
         suffixes=(".c", ".h"),
         comment="/* {} */",
         runner="dapgc.verify.runners.host:HostC",
@@ -35,12 +37,14 @@ TARGETS = {
     ),
     "python": Target(
         render="dapgc.emit.python.plain_module:render_python",
+        render_stream="dapgc.emit.python.stream_modules:render_python_stream",
         suffixes=(".py",),
         comment="# {}",
         runner="dapgc.verify.runners.scripts:RowModule",
     ),
     "numpy": Target(
         render="dapgc.emit.python.numpy_module:render_numpy",
+        render_stream="dapgc.emit.python.stream_modules:render_numpy_stream",
         suffixes=(".py",),
         comment="# {}",
         runner="dapgc.verify.runners.scripts:ArrayModule",

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from dapgc.runtime import signals
 
-FEWEST_SAMPLES, PARTS, SEGMENT = 4, 16, len(signals.COSINES)
+FEWEST_SAMPLES, PARTS, SEGMENT = 4, 16, 32
 # A record is a kind with a scale, a channel and a number. A channel has a slot, a range and a resting value.
 MEASURE_BYTES, CHANNEL_BYTES = 3, 8
 

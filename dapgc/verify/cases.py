@@ -25,13 +25,19 @@ def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDAr
     A whole number of units goes in exactly, even where float32 would round it. A type without a missing
     value gets its lowest for one.
     """
-    slots, (lowest, highest, missing, _) = model.schema.slots, integer_range(model, int_type)
+    slots, (lowest, highest, missing, _) = model.input_schema.slots, integer_range(model, int_type)
     units = np.array([slot.unit for slot in slots])
     is_category = np.array([slot.kind is Kind.CATEGORY for slot in slots])
     exact, rounded = values / units, as_float32(values) / units
     whole = np.trunc(np.where((exact == np.trunc(exact)) & np.isfinite(rounded), exact, rounded))
     whole[is_category & (whole != rounded)] = UNSEEN
     return np.where(np.isnan(values), missing or lowest, whole.clip(lowest, highest)).astype(int_type)
+
+
+def raw_rows(model: Model, integers: NDArray) -> NDArray:
+    values = integers * np.array([slot.unit for slot in model.input_schema.slots])
+    values[integers == integer_range(model, integers.dtype.name).missing] = np.nan
+    return values
 
 
 def pack_visits(visits: NDArray, count: int, width: int) -> NDArray[np.uint32]:
@@ -92,8 +98,7 @@ class Cases:
         if int_type not in self._integers:
             integers, cases = integer_rows(self.model, self.values, int_type), self
             if int_type != "int32":
-                values = integers * np.array([slot.unit for slot in self.model.schema.slots])
-                values[integers == integer_range(self.model, int_type).missing] = np.nan
+                values = raw_rows(self.model, integers)
                 cases = Cases(self.model, self.plan, values, self.source, self.first)
             self._integers[int_type] = cases.given_as(integers)
         return self._integers[int_type]

@@ -16,13 +16,16 @@ from dapgc.chips.catalog import CHIPS
 from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
+from dapgc.lowering.measure_table import lower_stream, split_stream
 from dapgc.lowering.probability import row_probabilities
 from dapgc.model import Model
 from dapgc.model.interpreter import trace
 from dapgc.verify.cases import Cases
 from dapgc.verify.comparison import Comparison
 from dapgc.verify.coverage import CoverageTally
-from dapgc.verify.inputs.generated import batch_rows, generated_rows
+from dapgc.verify.inputs.generated import as_results, batch_rows, generated_rows
+from dapgc.verify.inputs.recordings import generated_log
+from dapgc.verify.stream_cases import StreamCases, StreamComparison, stream_batches
 from dapgc.verify.subjects import Subject, chip_of, gather
 from dapgc.verify.verdict import Check, Verdict
 from dapgc.wording import counted
@@ -31,10 +34,17 @@ if TYPE_CHECKING:
     from dapgc.table.verbatim import VerbatimRows
 
 _SPOT_CHECKED_VISITS = 2000
+# Of samples and measures in a batch, and of samples in a recording that must fit an AVR's flash.
+_STREAM_CELLS, _AVR_RECORDING_CELLS = 2**22, 2**11
 
 
 class _Runner(Protocol):
-    """One for code that reads text also has `compare_verbatim(cases, verbatim, comparison)`."""
+    """One for code that reads text also has `compare_verbatim(cases, verbatim, comparison)`.
+
+    For a stream, `compare` runs its graph alone, on rows of measures.
+    """
+
+    def compare_stream(self, cases: StreamCases, comparison: StreamComparison, verbatim: VerbatimRows | None) -> None: ...
 
     def compare(self, cases: Cases, comparison: Comparison) -> None: ...
 
@@ -53,6 +63,7 @@ def verify(
     """Compare emitted code with the interpreter, on rows made from the model and on `rows` (rows, slots).
 
     `verbatim` holds some of `rows` as they were written, for code that reads values itself.
+    A stream's `rows` are samples, and one recording unless `verbatim` has their `starts`.
 
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
@@ -63,9 +74,10 @@ def verify(
         CHIPS[chip].require_tools()
     elif chip != "host":
         raise DapgcError(f"the chips are host, {', '.join(CHIPS)}, not {chip!r}")
-    given = np.empty((0, len(model.schema.slots))) if rows is None else np.asarray(rows)
-    if given.shape[1:] != (len(model.schema.slots),):
-        raise DapgcError(f"rows must have shape (n, {len(model.schema.slots)}), not {given.shape}")
+    width = len(model.input_schema.slots)
+    given = np.empty((0, width)) if rows is None else np.asarray(rows)
+    if given.shape[1:] != (width,):
+        raise DapgcError(f"rows must have shape (n, {width}), not {given.shape}")
     langs = [lang for lang, target in TARGETS.items() if chip == "host" or target.chip_runner]
     subjects, notes = gather(model, langs, name, files, nearby, chip)
     for subject in subjects:
@@ -76,13 +88,17 @@ def verify(
         # Compilers and emulators are other processes, so they overlap with the search for rows.
         jobs = [_Job(subject, Path(scratch, str(index))) for index, subject in enumerate(subjects)]
         pending = [pool.submit(job.build, model, chip, cflags) for job in jobs]
-        tally = CoverageTally(model)
-        generated = 0
-        for cases in _batches(model, given):
-            _spot_check(cases)
-            if cases.source == "generated":
-                generated += len(cases)
-                tally.add(cases.original.visits)
+        tally = CoverageTally(split_stream(model)[1] if model.stream else model)
+        generated = samples = windows = 0
+        for cases in _stream_batches(model, given, verbatim, chip) if model.stream else _batches(model, given):
+            if isinstance(cases, StreamCases):
+                samples += len(cases.rows) * (cases.source == "generated")
+                windows += len(cases.ends)
+            else:
+                _spot_check(cases)
+                if cases.source == "generated":
+                    generated += len(cases)
+                    tally.add(cases.original.visits)
             for future in pending:
                 future.result()
             pending = [pool.submit(job.compare, cases, verbatim) for job in jobs]
@@ -94,7 +110,7 @@ def verify(
             f"{counted(verbatim.left_out, 'row')} went to it as numbers alone, and not as text."
         )
     checks = [job.check for job in jobs]
-    return Verdict(chip, generated, len(given), tally.coverage(), checks, notes)
+    return Verdict(chip, generated, len(given), tally.coverage(), checks, notes, samples, windows)
 
 
 class _Job:
@@ -115,11 +131,15 @@ class _Job:
         except DapgcError as error:
             self._stop(error)
 
-    def compare(self, cases: Cases, verbatim: VerbatimRows | None) -> None:
+    def compare(self, cases: Cases | StreamCases, verbatim: VerbatimRows | None) -> None:
         if not self.runner:
             return
-        comparison = Comparison(self.check, len(cases), self.subject.edited_nodes)
         try:
+            if isinstance(cases, StreamCases):
+                self.check.rows += len(cases.rows)
+                written = verbatim if cases.source == "given" else None
+                return self.runner.compare_stream(cases, StreamComparison(self.check), written)
+            comparison = Comparison(self.check, len(cases), self.subject.edited_nodes)
             self.runner.compare(cases, comparison)
             if verbatim and cases.source == "given" and hasattr(self.runner, "compare_verbatim"):
                 self.runner.compare_verbatim(cases, verbatim, comparison)
@@ -138,6 +158,26 @@ def _batches(model: Model, given: NDArray) -> Iterator[Cases]:
         first += len(values)
     for first in range(0, len(given), size):
         yield Cases(model, plan, given[first : first + size].astype(np.float64), "given", first)
+
+
+def _stream_batches(model: Model, given: NDArray, verbatim: VerbatimRows | None, chip: str) -> Iterator[Cases | StreamCases]:
+    """Samples reach few edges, so the graph gets rows of its own first. Each window's measures trace its path."""
+    plan, first = lower_stream(model), 0
+    stream, plain = plan.stream, plan.inner.model
+    for values in generated_rows(plain):
+        yield Cases(plain, plan.inner, as_results(values), "generated", first)
+        first += len(values)
+    size = _STREAM_CELLS // (len(stream.slots) + (len(model.schema.slots) + len(model.schema.labels)) // stream.hop)
+    longest = _AVR_RECORDING_CELLS // len(stream.slots) if chip == "avr" else size
+    starts = np.zeros(1, np.intp) if verbatim is None or verbatim.starts is None else verbatim.starts
+    for source, log in ("generated", generated_log(stream)), ("given", (given, starts)):
+        first = 0
+        for cases in stream_batches(plan, *log, source, longest, size):
+            yield cases
+            for start in range(0, len(cases.measures), batch_rows(plain)):
+                measures = cases.measures[start : start + batch_rows(plain)].astype(np.float64)
+                yield Cases(plain, plan.inner, measures, f"{source} windows'", first)
+                first += len(measures)
 
 
 def _spot_check(cases: Cases) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dapgc.chips.remembered import remembered_options
+from dapgc.emit.c.stream_sources import GRAPH_SUFFIX, RESULT_TYPE
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.names import c_prefix
 from dapgc.emit.rendering import render
@@ -38,6 +39,16 @@ class Subject:
     problems: Sequence[str] = ()
     edited_nodes: Sequence[int] = ()
     ships: bool = True
+    is_stream: bool = False
+
+    @property
+    def graph_prefix(self) -> str:
+        """Of the C functions that take rows. In a stream those are the measures of a window."""
+        return self.prefix + GRAPH_SUFFIX * self.is_stream
+
+    @property
+    def graph_type(self) -> str:
+        return RESULT_TYPE if self.is_stream else self.options.int_type
 
     @property
     def prefix(self) -> str:
@@ -110,7 +121,7 @@ def _title(lang: str, options: EmitOptions) -> str:
 
 def _fresh(model: Model, lang: str, options: EmitOptions) -> Subject:
     files, traced = (render(model, lang, options, traced=traced) for traced in (False, True))
-    return Subject(_title(lang, options), lang, options, files, traced)
+    return Subject(_title(lang, options), lang, options, files, traced, is_stream=bool(model.stream))
 
 
 def _is_from(model: Model, group: list[_Emitted]) -> bool:
@@ -161,7 +172,7 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
         if file.stamp.options != options:
             problems.append(f"{file.path} was emitted with other options than {group[0].path}")
     traced = render(model, lang, options, traced=True, known_answers=answers)
-    return Subject(title, lang, options, files, traced, problems, edited_nodes)
+    return Subject(title, lang, options, files, traced, problems, edited_nodes, is_stream=bool(model.stream))
 
 
 def _staleness(model: Model, file: _Emitted) -> str:

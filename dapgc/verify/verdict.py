@@ -36,6 +36,9 @@ class Usage:
 
     The mean is over the given rows if there are any, and the worst is over all rows. `bound` holds for every
     input. If there is none, `unbounded` says why.
+
+    For a stream, `ram` includes its `state`, and costs are of the pushes of one hop, the last of which ends a
+    window. `push_worst` and `push_bound` are of that push alone.
     """
 
     entry: str
@@ -47,13 +50,22 @@ class Usage:
     worst: int | None
     bound: int | None = None
     unbounded: str = ""
+    state: int | None = None
+    push_worst: int | None = None
+    push_bound: int | None = None
 
     def line(self) -> str:
         cost = f"too many {self.unit} to count"
         if self.mean is not None:
             cost = f"{self.unit} {self.mean:,.0f} mean, {self.worst:,} worst seen"
         cost += f", no bound ({self.unbounded})" if self.bound is None else f", at most {self.bound:,}"
-        return f"{self.entry}: flash {self.flash:,} B, RAM {self.ram:,} B, stack {self.stack:,} B, {cost}"
+        ram = f"RAM {self.ram:,} B"
+        if self.state is not None:
+            ram, cost = f"{ram} ({self.state:,} of state)", f"for a window {cost}"
+            pushes = ((self.push_worst, "{:,} seen"), (self.push_bound, "at most {:,}"))
+            longest = ", ".join(text.format(number) for number, text in pushes if number is not None)
+            cost += f"; longest push {longest}" * bool(longest)
+        return f"{self.entry}: flash {self.flash:,} B, {ram}, stack {self.stack:,} B, {cost}"
 
 
 @dataclass
@@ -83,7 +95,8 @@ class Check:
         if self.failure:
             yield from self.failure.lines()
         for entry in self.unchecked:
-            yield f"{entry}: no room on the chip, so only visits and classes were checked, not probabilities"
+            checked = "only visits and classes were checked, not probabilities" if "proba" in entry else "it was not run"
+            yield f"{entry}: no room on the chip, so {checked}"
         yield from (usage.line() for usage in self.usage)
         yield from self.broken_limits
 
@@ -129,6 +142,9 @@ class Verdict:
     coverage: Coverage
     checks: list[Check]
     notes: list[str]
+    # Of a stream, whose generated rows are measures for its graph, and whose given rows are samples.
+    generated_samples: int = 0
+    windows: int = 0
 
     @property
     def ok(self) -> bool:
@@ -150,10 +166,13 @@ class Verdict:
 
     def lines(self) -> list[str]:
         given = f" and {self.given_rows:,} given" if self.given_rows else ""
-        lines = [
-            f"Checked on {self.chip}: {self.generated_rows:,} generated{given} rows.",
-            self.coverage.line(),
-        ]
+        checked = f"{self.generated_rows:,} generated{given} rows"
+        if self.generated_samples:
+            checked = (
+                f"{self.generated_samples:,} generated{given} samples in {self.windows:,} windows, "
+                f"and {self.generated_rows:,} generated rows of measures"
+            )
+        lines = [f"Checked on {self.chip}: {checked}.", self.coverage.line()]
         width = max(len(check.name) for check in self.checks)
         for check in self.checks:
             outcome = counted(check.differences, "difference") if check.rows else "not run"

@@ -1,12 +1,14 @@
 """What a C caller sees: named constants, units and the integer type."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import INT_TYPES, check_columns
 from dapgc.emit.names import c_comment, constant_word, distinct
-from dapgc.lowering.plan import Plan
 from dapgc.model import Model
-from dapgc.model.schema import UNSEEN, Kind, Slot
+from dapgc.model.features import Feature
+from dapgc.model.schema import UNSEEN, Kind, Schema, Slot
+from dapgc.model.stream import Channel
 
 
 class IntegerRange(NamedTuple):
@@ -26,23 +28,22 @@ def integer_range(model: Model, int_type: str) -> IntegerRange:
     lowest, highest = INT_TYPES[int_type]
     if not lowest:
         return IntegerRange(0, highest, None, highest)
-    used = set(model.used_slots)
-    if any(feature.domain[0] <= lowest for feature in model.features if used.intersection(feature.slots)):
+    used, features = set(model.used_inputs), model.stream.channels if model.stream else model.features
+    if any(feature.domain[0] <= lowest for feature in features if used.intersection(feature.slots)):
         return IntegerRange(lowest, highest, None, UNSEEN)
     return IntegerRange(lowest + 1, highest, lowest, UNSEEN)
 
 
-def check_int_type(plan: Plan, int_type: str) -> None:
-    """Refuse a type that cannot hold every value that the model tells apart."""
-    lowest, highest, *_ = integer_range(plan.model, int_type)
-    features = (value.feature for value in plan.values.values())
-    check_columns(plan.model.schema, features, int_type, lowest, highest)
+def checked_range(model: Model, features: Iterable[Feature | Channel], int_type: str) -> IntegerRange:
+    """Refuses a type that cannot hold every value that these features tell apart."""
+    integers = integer_range(model, int_type)
+    check_columns(model.input_schema, features, int_type, integers.lowest, integers.highest)
+    return integers
 
 
-def interface(plan: Plan) -> dict[str, Any]:
+def interface(schema: Schema, used_slots: Iterable[int]) -> dict[str, Any]:
     """Each constant is its name without the prefix, its value and a comment."""
-    schema = plan.model.schema
-    used = set(plan.used_slots)
+    used = set(used_slots)
     words = distinct(constant_word(slot.name, index) for index, slot in enumerate(schema.slots))
     columns = list(zip(words, schema.slots, strict=True))
     categories = [(word, code, text) for word, slot in columns for code, text in enumerate(slot.categories)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from dapgc.emit.c.c_printers import CFeatures
 from dapgc.emit.c.grading_tables import grading_tables, leaf_tables
-from dapgc.emit.c.interface import IntegerRange, check_int_type, integer_range, interface
+from dapgc.emit.c.interface import IntegerRange, checked_range, interface
 from dapgc.emit.c.pieces import in_pieces
 from dapgc.emit.c.pruning import settled, used_helpers
 from dapgc.emit.c.size_form import size_form
@@ -21,6 +21,7 @@ from dapgc.lowering.input_table import fits_table
 from dapgc.lowering.layout import size_in_bytes
 from dapgc.lowering.plan import Plan
 from dapgc.lowering.vertex_order import by_time_saved
+from dapgc.model import Model
 from dapgc.model.interpreter import to_integer, trace, trace_integers
 from dapgc.model.schema import MISSING, Kind, to_float32
 
@@ -28,43 +29,49 @@ from dapgc.model.schema import MISSING, Kind, to_float32
 def render_c(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
-    name, model, labels = options.name, plan.model, plan.model.schema.labels
-    if name.lower() in SYSTEM_HEADERS:
-        raise DapgcError(f"{name}.h would hide a system header of that name: choose another --name")
-    values = classifier_values(plan, options, traced)
-    known = [_known_bytes(plan, values["integers"], *answer) for answer in answers]
-    label_bytes = 1 + max(len(label.encode()) for label in labels)
+    name, model = options.name, plan.model
+    integers = checked_range(model, (value.feature for value in plan.values.values()), options.int_type)
+    values = file_values(name, model) | classifier_values(plan, options, integers, traced)
+    known = [_known_bytes(plan, integers, *answer) for answer in answers]
     # Code can print features that the table has no record for, and then no size is stated.
     has_size = all(fits_table(value.feature) for value in plan.values.values())
     values |= {
         "bytes": size_in_bytes(model.graph, model.features) if has_size else None,
-        "labels": in_pieces(labels, label_bytes),
-        "label_bytes": label_bytes,
         # The first rows are the most telling.
         "known": in_pieces(known, max(map(len, known)))[0] if known else [],
     }
     return {
-        f"{name}.h": fill_in("c/header.j2", plan, **values, **interface(plan)),
+        f"{name}.h": fill_in("c/header.j2", plan, **values, **interface(model.schema, plan.used_slots)),
         f"{name}.c": source_file(plan, "c/source.j2", values),
     }
 
 
-def classifier_values(plan: Plan, options: EmitOptions, traced: bool, floats: bool = True) -> dict[str, Any]:
+def file_values(name: str, model: Model) -> dict[str, Any]:
+    """What c/labels.j2 needs."""
+    if name.lower() in SYSTEM_HEADERS:
+        raise DapgcError(f"{name}.h would hide a system header of that name: choose another --name")
+    label_bytes = 1 + max(len(label.encode()) for label in model.schema.labels)
+    return {"prefix": name, "labels": in_pieces(model.schema.labels, label_bytes), "label_bytes": label_bytes}
+
+
+def classifier_values(
+    plan: Plan, options: EmitOptions, integers: IntegerRange, traced: bool, floats: bool = True
+) -> dict[str, Any]:
     """What c/classifier.j2 needs to print the integer entry points. With `floats`, the walk takes those."""
-    check_int_type(plan, options.int_type)
     ranked = by_time_saved(plan)
     count = len(ranked) if options.optimize == "speed" else options.coded
     coded, tabled = set(ranked[:count]), sorted(ranked[count:])
     choices = SpeedChoices(plan, coded, options) if coded else None
     features = {index: value.feature for index, value in plan.values.items()}
     return {
+        "prefix": options.name,
         "p": options.name,
         "P": options.name.upper(),
         "options": options,
         "traced": traced,
         "floats": floats,
         "may_be_avr": options.chip in (None, "avr"),
-        "integers": integer_range(plan.model, options.int_type),
+        "integers": integers,
         "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},
         "primitives": CFeatures(options.name),
         **(grading_tables(plan) if plan.graph.graded else leaf_tables(plan)),

@@ -31,8 +31,9 @@ _ROUTED_PER_STEP, _ROUTED_PER_NODE = 1.5, 10
 
 
 def render_numpy(
-    plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
+    plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer], **of_stream: Any
 ) -> dict[str, str]:
+    """With `of_stream`, the plan is that of a stream's graph."""
     slots, labels = plan.model.schema.slots, plan.model.schema.label_values
     groups: dict[object, dict[int, Feature]] = {}
     for index, (feature, _) in plan.values.items():
@@ -63,6 +64,7 @@ def render_numpy(
         "numpy/module.j2",
         plan,
         **script_values(plan, traced, answers),
+        **of_stream,
         used=used,
         weights=_dense_weights(plan, positions),
         programs=[program(node) for node in plan.nodes],

@@ -23,16 +23,20 @@ _MATH: Any = PythonFeatures()
 
 
 def render_python(
-    plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
+    plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer], **of_stream: Any
 ) -> dict[str, str]:
+    """With `of_stream`, the plan is that of a stream's graph."""
     codes = _Codes(plan)
-    reads = {slot: f"row[{codes.slots[slot].name!a}]" for slot in plan.used_slots}
+    given = of_stream.get("model", plan.model)
+    slots = given.used_inputs if given.stream else plan.used_slots
+    reads = {slot: f"row[{given.input_schema.slots[slot].name!a}]" for slot in slots}
     width = max(reads, default=-1) + 1
     as_list = width <= _LIST_ITEMS_PER_DICT_ITEM * len(reads)
     text = fill_in(
         "python/module.j2",
         plan,
         **script_values(plan, traced, answers),
+        **of_stream,
         codes=codes,
         tables=list(map(codes.team_table, plan.teams)),
         brackets="[]" if as_list else "{}",

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dapgc.encoding import encode, to_integers
 from dapgc.encoding.codes import to_codes
+from dapgc.lowering.measure_table import MAX_RESULT, split_stream
 from dapgc.model import Model
 from dapgc.model.arrays import FEATURE_ARRAYS
 from dapgc.model.features import Feature
@@ -52,11 +53,14 @@ def known_answers(model: Model) -> list[tuple[list[float], int]]:
     """A few raw rows with their classes, for a self-test that must fit beside the model in flash.
 
     Rows that lie at a threshold or a tie are chosen greedily, each for the most edges that no earlier one
-    takes.
+    takes. For a stream they are rows of its routines' results.
     """
+    is_stream = model.stream is not None
+    model = split_stream(model)[1] if is_stream else model
     levels, decisions = Levels(model), Decisions(model.graph)
     nearest = [rows[0] for rows in find_witnesses(decisions, levels).values()]
     rows = as_float32(_widen(model, levels.raw(np.array(nearest)) if nearest else np.empty((1, 0))))
+    rows = as_results(rows) if is_stream else rows
     routed = walk(model.graph, encode(model.schema, model.features, rows))
     owners, (edges, _) = routed.visits[:, 0], decisions.taken(routed.visits)
     untaken = np.ones(2 * len(decisions))
@@ -67,6 +71,11 @@ def known_answers(model: Model) -> list[tuple[list[float], int]]:
         chosen.append(int(np.bincount(owners, untaken[edges], len(rows)).argmax()))
         untaken[edges[owners == chosen[-1]]] = 0
     return [(rows[row].tolist(), int(routed.classes[row])) for row in chosen]
+
+
+def as_results(rows: NDArray) -> NDArray:
+    """The nearest that a stream's graph can be given: whole numbers of 16 bits, with none missing."""
+    return np.trunc(np.nan_to_num(rows, nan=-MAX_RESULT).clip(-MAX_RESULT, MAX_RESULT))
 
 
 def _widen(model: Model, values: NDArray) -> NDArray[np.float64]:

@@ -18,6 +18,7 @@ from dapgc.model import Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison
 from dapgc.verify.runners.child import LOADED
+from dapgc.verify.stream_cases import Pushed, StreamCases, StreamComparison
 from dapgc.verify.subjects import Subject
 
 _CHILD_SECONDS = 60
@@ -43,6 +44,8 @@ class _Call(NamedTuple):
     entry: str
     rows: NDArray
     width: int
+    # The rows of the result, if they are filled in as answers come. One more then marks its end.
+    room: int | None = None
 
 
 class HostC:
@@ -65,6 +68,9 @@ class HostC:
             "HOST_SELF_TEST": int(kind == "shipped" and self.subject.options.self_test),
             "NAMED(x)": f"{self.subject.prefix}_##x",
         }
+        if stream := self.model.stream:
+            defines["HOST_SLOTS"] = max(len(self.model.used_slots), 1)
+            defines |= {"HOST_INPUTS": len(stream.slots), "HOST_WINDOW": stream.window}
         harness = [*support_flags(defines), f"-iquote{folder}"]
         inputs: list[str | Path] = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
         if "__clang__" in macros and any(word.startswith("-fsanitize=") for word in compiler):
@@ -74,7 +80,7 @@ class HostC:
         build([*compiler, *harness, *inputs, "-shared", "-o", self.folder / f"{kind}.so"])
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
-        narrowed = cases.as_integers(self.subject.options.int_type)
+        narrowed = cases.as_integers(self.subject.graph_type)
         integers = narrowed.inputs
         labels = [label.encode().partition(b"\0")[0] for label in self.model.schema.labels]
         calls = [
@@ -88,9 +94,11 @@ class HostC:
             _Call("shipped", "label", np.zeros(len(labels)), 1 + max(map(len, labels)) // 4),
             *([_Call("shipped", "self_test", cases.rows[:1], 1)] if self.subject.options.self_test else []),
         ]
+        if self.subject.is_stream:
+            calls = [call for call in calls if call.rows is not cases.rows]
         results, crash = self._run(calls)
         for call, words in zip(calls, results, strict=True):
-            entry = f"{self.subject.prefix}_{call.entry}"
+            entry = f"{self.subject.graph_prefix if call.rows is integers else self.subject.prefix}_{call.entry}"
             expected = narrowed if call.rows is integers else cases
             classes, rest = words[:, 0].view(np.int32), words[:, 1:]
             if call.entry == "label":
@@ -114,6 +122,27 @@ class HostC:
         if crash:
             raise DapgcError(crash)
 
+    def compare_stream(self, cases: StreamCases, comparison: StreamComparison, _: object) -> None:
+        kinds = {"": cases, "_int": cases.as_integers(self.subject.options.int_type)}
+        classes, measures, calls = len(self.model.schema.labels), cases.measures.shape[1], []
+        for suffix, own in kinds.items():
+            calls.append(_Call("shipped", f"push{suffix}", own.flagged, 2 + measures + classes, len(own.ends) + 1))
+            calls += [_Call("shipped", f"window{suffix}", own.cut(own.given), 2 + classes)] * bool(len(own.opening))
+        results, crash = self._run(calls)
+        if crash:
+            raise DapgcError(crash)
+        for call, words in zip(calls, results, strict=True):
+            suffix = "_int" * call.entry.endswith("_int")
+            words = words[:-1][words[:-1, 0] != NO_ANSWER % 2**32] if call.room else words
+            shares = words[:, -classes:] / CERTAIN if suffix else words[:, -classes:].view(np.float32)
+            numbers, own, prefix = words.view(np.int32), kinds[suffix], self.subject.prefix
+            if call.room:
+                got = Pushed(numbers[:, 1], numbers[:, 0], numbers[:, 2:-classes], shares)
+                comparison.pushed(f"{prefix}_push{suffix}", own, got)
+            else:
+                comparison.cut(f"{prefix}_predict{suffix}", own, numbers[:, 0])
+                comparison.cut(f"{prefix}_predict_proba{suffix}", own, numbers[:, 1], shares)
+
     def _run(self, calls: list[_Call]) -> tuple[list[NDArray[np.uint32]], str]:
         """The words of each call, and why the child stopped if it did not finish."""
         requests, written = [], {}
@@ -121,8 +150,10 @@ class HostC:
             if id(call.rows) not in written:
                 written[id(call.rows)] = f"rows{index}"
                 call.rows.tofile(self.folder / f"rows{index}")
-            blank = np.full((len(call.rows), call.width), NO_VISIT, np.uint32)
+            blank = np.full((call.room + 1 if call.room else len(call.rows), call.width), NO_VISIT, np.uint32)
             blank[:, 0] = NO_ANSWER % 2**32
+            if call.room:
+                blank[-1, 0] = 0
             blank.tofile(self.folder / f"out{index}")
             library, function = str(self.folder.resolve() / f"{call.build}.so"), f"check_{call.entry}"
             requests.append(

@@ -17,8 +17,10 @@ from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Deployment, Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
+from dapgc.verify.runners.chip_streams import ChipStream
+from dapgc.verify.stream_cases import StreamCases, StreamComparison
 from dapgc.verify.subjects import Subject
-from dapgc.verify.verdict import Usage
+from dapgc.verify.verdict import Check, Usage
 
 
 class ChipC:
@@ -37,35 +39,44 @@ class ChipC:
         defines = {
             "CHIP_MODEL_HEADER": f'"{source.stem}.h"',
             "CHIP_CLASSES": len(model.schema.labels),
-            "NAMED(x)": f"{subject.prefix}_##x",
+            "CHIP_FLOATS": int(not subject.is_stream),
+            "NAMED(x)": f"{subject.graph_prefix}_##x",
         }
         self.traced.objects.append(
             self.traced.compile_support("chip_traced.c", defines, f"-iquote{source.parent}", *SECTIONS)
         )
         self.runs: dict[str, list[tuple[str, ChipRun]]] = defaultdict(list)
+        self.pushing = ChipStream(self.shipped, subject.prefix, subject.options.int_type)
 
     def compare(self, cases: Cases, comparison: Comparison) -> None:
-        narrowed = cases.as_integers(self.subject.options.int_type)
-        for suffix, expected in (("_int", narrowed), ("", cases)):
-            entry = f"{self.subject.prefix}_predict{suffix}"
+        narrowed = cases.as_integers(self.subject.graph_type)
+        for suffix, expected in (("_int", narrowed), ("", cases))[: 2 - self.subject.is_stream]:
+            entry = f"{self.subject.graph_prefix}_predict{suffix}"
             # In a graded graph, the class alone has a walk of its own.
             if not self._compare_probabilities(suffix, expected, comparison) or cases.plan.graph.graded:
                 self._compare_traces(entry, entry, expected, expected.traces, comparison)
             run = self.shipped.run(entry, expected.inputs)
             self._compare_classes(entry, expected, run, comparison)
-            self.runs[entry].append((cases.source, run))
-            comparison.check.usage = [self._usage(entry) for entry in self.runs]
-            comparison.check.broken_limits = list(self._broken_limits(comparison.check.usage[0]))
+            if not self.subject.is_stream:
+                self.runs[entry].append((cases.source, run))
+                self._report(comparison.check, [self._usage(entry) for entry in self.runs])
         if self.subject.options.self_test:
             entry = f"{self.subject.prefix}_self_test"
             if self.shipped.run(entry, narrowed.inputs[:1, :1]).classes.tolist() != [0]:
                 raise DapgcError(f"{entry} fails")
 
+    def compare_stream(self, cases: StreamCases, comparison: StreamComparison, _: object) -> None:
+        self.pushing.compare(cases, comparison)
+        self._report(comparison.check, list(self.pushing.usage.values()))
+
+    def _report(self, check: Check, usage: list[Usage]) -> None:
+        check.usage, check.broken_limits = usage, list(self._broken_limits(usage[0]))
+
     def _compare_probabilities(self, suffix: str, cases: Cases, comparison: Comparison) -> bool:
         """Whether there was room. Those of many classes can outgrow a chip on which the model itself runs."""
         shares = cases.probabilities.view(np.uint32) if cases.given is None else cases.probabilities * CERTAIN
         notes = np.hstack([cases.traces, shares.astype(np.uint32)])
-        entry = f"{self.subject.prefix}_predict_proba{suffix}"
+        entry = f"{self.subject.graph_prefix}_predict_proba{suffix}"
         if entry not in comparison.check.unchecked:
             try:
                 self._compare_traces(entry, f"traced_predict_proba{suffix}", cases, notes, comparison)
