@@ -179,9 +179,17 @@ def test_known_conditions_are_settled_and_others_stay():
 @pytest.mark.parametrize("options", [{}, {"optimize": "size"}, {"optimize": "mixed", "coded": 3}], ids=str)
 def test_the_integer_entry_points_can_be_printed_alone(options, tmp_path):
     plan = lower(MODELS["every kind"][0]())
-    values = classifier_values(plan, settings := EmitOptions("m", **options), integer_range(plan.model, settings.int_type), traced=False, floats=False)
+    values = classifier_values(
+        plan,
+        settings := EmitOptions("m", **options),
+        integer_range(plan.model, settings.int_type),
+        traced=False,
+        floats=False,
+    )
     (tmp_path / "m.h").write_text(
-        fill_in("c/header.j2", plan, **values, **interface(plan.model.schema, plan.used_slots), bytes=0, known=[])
+        fill_in(
+            "c/header.j2", plan, **values, **interface(plan.model.schema, plan.used_slots), bytes=0, known=[]
+        )
     )
     (tmp_path / "m.c").write_text(text := source_file(plan, "c/classifier.j2", values))
     run("gcc", "-std=c99", *STRICT, "-c", "m.c", cwd=tmp_path)

@@ -123,6 +123,9 @@ def verify(
         from dapgc.table import ReadOptions
         from dapgc.table.verbatim import read_verbatim
 
-        rows, verbatim = read_verbatim(data, model.schema, model.used_slots, options or ReadOptions())
+        breaks = model.stream.breaks if model.stream else None
+        rows, verbatim = read_verbatim(
+            data, model.input_schema, model.used_inputs, options or ReadOptions(), breaks
+        )
     only, beside = (None if path is None else Path(path) for path in (files, nearby))
     return verify(model, rows, verbatim, chip=chip, cflags=cflags, files=only, nearby=beside, name=name)

@@ -68,7 +68,15 @@ class Firmware:
         self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
         return target
 
-    def run(self, entry: str, rows: NDArray, *, list_notes: bool = False, defines: Mapping[str, object] | None = None, starts: NDArray | None = None) -> ChipRun:
+    def run(
+        self,
+        entry: str,
+        rows: NDArray,
+        *,
+        list_notes: bool = False,
+        defines: Mapping[str, object] | None = None,
+        starts: NDArray | None = None,
+    ) -> ChipRun:
         """Call `int entry(const T *row)` on each row, where T follows the rows' dtype.
 
         With the `defines` of chip_stream.h the rows are samples, whose recordings begin at `starts`.

@@ -75,7 +75,9 @@ class _RoutinePrinter:
     def function(self, node: Any) -> str:
         parameters = ", ".join(self.variable(each.arg, each.annotation) for each in node.args.args)
         self.types["return"] = result = ast.unparse(node.returns)
-        head = self.spell(self.say.function, name=node.name, parameters=parameters, type=self.say.types[result])
+        head = self.spell(
+            self.say.function, name=node.name, parameters=parameters, type=self.say.types[result]
+        )
         return "\n".join([head, *self.block(node.body), "}"])
 
     def variable(self, name: str, annotation: Any) -> str:
@@ -136,7 +138,9 @@ class _RoutinePrinter:
             case ast.Name(name):
                 return self.types[name] == _WIDE
             case ast.BinOp(left, op, right):
-                return _is_product(node) or isinstance(op, ast.FloorDiv) or any(map(self.is_wide, (left, right)))
+                return (
+                    _is_product(node) or isinstance(op, ast.FloorDiv) or any(map(self.is_wide, (left, right)))
+                )
             case ast.Call(ast.Name(name)):
                 return name == "abs" or _definitions()[name].returns.id == _WIDE
         return False

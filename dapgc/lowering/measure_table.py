@@ -35,7 +35,9 @@ class StreamPlan(NamedTuple):
     def records(self) -> list[tuple[int, int, int]]:
         """Three bytes for each measure: its scale above its kind, its channel and its number."""
         kinds = self.kinds
-        return [(m.scale << KIND_BITS | kinds.index(m.kind), m.channel, m.number) for m in self.stream.measures]
+        return [
+            (m.scale << KIND_BITS | kinds.index(m.kind), m.channel, m.number) for m in self.stream.measures
+        ]
 
 
 def _on_results(

@@ -15,9 +15,10 @@ FEWEST_SAMPLES, PARTS, SEGMENT = 4, 16, 32
 # A record is a kind with a scale, a channel and a number. A channel has a slot, a range and a resting value.
 MEASURE_BYTES, CHANNEL_BYTES = 3, 8
 
-# On a small 32-bit core: for a sample in each pass, for a call, and once for a measure or a mean.
-_PUSH, _KEEP, _HALVE, _ADD = 14, 6, 9, 5
-_CALL, _ONCE = 20, 150
+# The most on a Cortex-M0 at -Os: for a sample in each pass, for a call, once for a measure or a mean, and
+# for a logarithm.
+_PUSH, _KEEP, _HALVE, _ADD = 14, 2, 9, 5
+_CALL, _ONCE, _LOGARITHM = 18, 60, 62
 
 
 class MeasureKind(NamedTuple):
@@ -40,13 +41,13 @@ KINDS = {
     "peak": MeasureKind("logarithm", 7, gain=lambda count: 1 / count),
     "trough": MeasureKind("logarithm", 7, gain=lambda count: 1 / count),
     "spread": MeasureKind("logarithm", 9),
-    "time_above": MeasureKind("count", 8),
-    "crossings": MeasureKind("count", 13),
-    "change": MeasureKind("logarithm", 11, lambda count: count - 1),
-    "rises": MeasureKind("count", 9),
-    "bend": MeasureKind("logarithm", 14, lambda count: count - 2),
+    "time_above": MeasureKind("count", 7),
+    "crossings": MeasureKind("count", 10),
+    "change": MeasureKind("logarithm", 10, lambda count: count - 1),
+    "rises": MeasureKind("count", 8),
+    "bend": MeasureKind("logarithm", 13, lambda count: count - 2),
     "part": MeasureKind("difference", _ADD, lambda count: count / PARTS),
-    "agreement": MeasureKind("count", 15 + _ADD),
+    "agreement": MeasureKind("count", 14 + _ADD),
     # The gain is that of the taper and the cosines, so that a wave reads as its amplitude.
     "band": MeasureKind("logarithm", 26, _band_terms, lambda count: 63 * 63 / 2 / 2**10),
 }
@@ -93,11 +94,12 @@ class Measure(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         costs |= {("halves", self.channel, at): (window >> at) * _HALVE for at in range(1, self.scale + 1)}
         if "centre" in parameters(self.kind):
             costs["mean", self.channel, self.scale] = count * _ADD + _ONCE
-        return costs | {self: round(kind.terms(count) * kind.instructions) + _ONCE}
+        once = _ONCE + _LOGARITHM * (kind.unit == "logarithm")
+        return costs | {self: round(kind.terms(count) * kind.instructions) + once}
 
 
 def window_instructions(measures: Iterable[Measure], window: int, hop: int) -> int:
-    """An estimate for a small 32-bit core, from taking the samples to the last measure."""
+    """An estimate for a Cortex-M0, from taking the samples to the last measure."""
     return sum({key: cost for each in measures for key, cost in each.passes(window, hop).items()}.values())
 
 

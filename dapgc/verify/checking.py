@@ -44,7 +44,9 @@ class _Runner(Protocol):
     For a stream, `compare` runs its graph alone, on rows of measures.
     """
 
-    def compare_stream(self, cases: StreamCases, comparison: StreamComparison, verbatim: VerbatimRows | None) -> None: ...
+    def compare_stream(
+        self, cases: StreamCases, comparison: StreamComparison, verbatim: VerbatimRows | None
+    ) -> None: ...
 
     def compare(self, cases: Cases, comparison: Comparison) -> None: ...
 
@@ -90,7 +92,9 @@ def verify(
         pending = [pool.submit(job.build, model, chip, cflags) for job in jobs]
         tally = CoverageTally(split_stream(model)[1] if model.stream else model)
         generated = samples = windows = 0
-        for cases in _stream_batches(model, given, verbatim, chip) if model.stream else _batches(model, given):
+        for cases in (
+            _stream_batches(model, given, verbatim, chip) if model.stream else _batches(model, given)
+        ):
             if isinstance(cases, StreamCases):
                 samples += len(cases.rows) * (cases.source == "generated")
                 windows += len(cases.ends)
@@ -160,19 +164,23 @@ def _batches(model: Model, given: NDArray) -> Iterator[Cases]:
         yield Cases(model, plan, given[first : first + size].astype(np.float64), "given", first)
 
 
-def _stream_batches(model: Model, given: NDArray, verbatim: VerbatimRows | None, chip: str) -> Iterator[Cases | StreamCases]:
-    """Samples reach few edges, so the graph gets rows of its own first. Each window's measures trace its path."""
+def _stream_batches(
+    model: Model, given: NDArray, verbatim: VerbatimRows | None, chip: str
+) -> Iterator[Cases | StreamCases]:
+    """Samples reach few edges, so the graph first gets rows of its own. Windows' measures trace paths."""
     plan, first = lower_stream(model), 0
     stream, plain = plan.stream, plan.inner.model
     for values in generated_rows(plain):
         yield Cases(plain, plan.inner, as_results(values), "generated", first)
         first += len(values)
-    size = _STREAM_CELLS // (len(stream.slots) + (len(model.schema.slots) + len(model.schema.labels)) // stream.hop)
+    size = _STREAM_CELLS // (
+        len(stream.slots) + (len(model.schema.slots) + len(model.schema.labels)) // stream.hop
+    )
     longest = _AVR_RECORDING_CELLS // len(stream.slots) if chip == "avr" else size
     starts = np.zeros(1, np.intp) if verbatim is None or verbatim.starts is None else verbatim.starts
-    for source, log in ("generated", generated_log(stream)), ("given", (given, starts)):
+    for source, (values, firsts) in ("generated", generated_log(stream)), ("given", (given, starts)):
         first = 0
-        for cases in stream_batches(plan, *log, source, longest, size):
+        for cases in stream_batches(plan, values, firsts, source, longest, size):
             yield cases
             for start in range(0, len(cases.measures), batch_rows(plain)):
                 measures = cases.measures[start : start + batch_rows(plain)].astype(np.float64)

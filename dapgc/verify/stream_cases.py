@@ -39,21 +39,27 @@ class StreamCases:
     `places` say where each sample lies in its `source`. `given` are the samples as an entry point gets them.
     """
 
-    def __init__(self, plan: StreamPlan, values: NDArray, starts: NDArray, places: NDArray, source: str) -> None:
+    def __init__(
+        self, plan: StreamPlan, values: NDArray, starts: NDArray, places: NDArray, source: str
+    ) -> None:
         self.plan, self.values, self.starts, self.places, self.source = plan, values, starts, places, source
         self.given = self.rows = np.ascontiguousarray(as_float32(values))
         model, used = plan.model, plan.model.used_slots
         assert model.stream
         measured, self.ends = WindowCutter(model.stream, used).add(self.rows, starts)
         self.windows = Cases(model, lower(model), measured, source, 0)
-        self.measures = to_results(plan.stream, measured[:, used]) if used else np.zeros((len(measured), 1), int)
+        self.measures = (
+            to_results(plan.stream, measured[:, used]) if used else np.zeros((len(measured), 1), int)
+        )
         self._integers: dict[str, StreamCases] = {}
 
     def as_integers(self, int_type: str) -> StreamCases:
         if int_type not in self._integers:
             integers = integer_rows(self.plan.model, self.values, int_type)
             values = raw_rows(self.plan.model, integers)
-            cases = self._integers[int_type] = StreamCases(self.plan, values, self.starts, self.places, self.source)
+            cases = self._integers[int_type] = StreamCases(
+                self.plan, values, self.starts, self.places, self.source
+            )
             cases.given = integers
         return self._integers[int_type]
 
@@ -90,7 +96,7 @@ class StreamCases:
 def stream_batches(
     plan: StreamPlan, values: NDArray, starts: NDArray, source: str, longest: int, size: int
 ) -> Iterator[StreamCases]:
-    """Of about `size` samples. A recording of over `longest` goes in overlapping pieces with the same windows."""
+    """Of about `size` samples. A recording of over `longest` goes in pieces that have the same windows."""
     places, count = [], 0
     for piece in _pieces(plan.stream, starts, len(values), longest):
         places.append(piece)
@@ -122,7 +128,11 @@ class StreamComparison:
     def pushed(self, entry: str, cases: StreamCases, got: Pushed) -> None:
         if not np.array_equal(got.ends, cases.ends):
             wrong = np.setxor1d(got.ends, cases.ends)
-            message = "gave no answer, though a window ends" if wrong[0] in cases.ends else "answered, though no window ends"
+            message = (
+                "gave no answer, though a window ends"
+                if wrong[0] in cases.ends
+                else "answered, though no window ends"
+            )
             return self._add(entry, cases, wrong, f"{message} at this sample")
         self._answers(entry, cases, np.arange(len(cases.ends)), got)
 
@@ -132,14 +142,20 @@ class StreamComparison:
     def _answers(self, entry: str, cases: StreamCases, windows: NDArray, got: Pushed) -> None:
         labels = cases.plan.model.schema.labels
         parts = (
-            (got.measures, cases.measures, [f"{slot.name!r} the result" for slot in cases.plan.inner.model.schema.slots]),
+            (
+                got.measures,
+                cases.measures,
+                [f"{slot.name!r} the result" for slot in cases.plan.inner.model.schema.slots],
+            ),
             (got.classes, cases.windows.classes, ["class"]),
             (got.probabilities, cases.windows.probabilities, [f"{label!r} probability" for label in labels]),
         )
         for given, every, names in parts:
             if given is None:
                 continue
-            found, expected = (np.reshape(each, (len(windows), len(names))) for each in (given, every[windows]))
+            found, expected = (
+                np.reshape(each, (len(windows), len(names))) for each in (given, every[windows])
+            )
             rows, columns = np.nonzero(found != expected)
             if len(rows):
                 at = rows[0], columns[0]
@@ -152,5 +168,9 @@ class StreamComparison:
         self._differing |= new
         if self.check.failure is None:
             stream, end = cases.plan.stream, ends[0]
-            inputs = {stream.slots[each.slot].name: str(cases.given[end, each.slot]) for each in stream.channels}
-            self.check.failure = Failure(entry, message, None, cases.source, int(cases.places[end]) + 1, inputs)
+            inputs = {
+                stream.slots[each.slot].name: str(cases.given[end, each.slot]) for each in stream.channels
+            }
+            self.check.failure = Failure(
+                entry, message, None, cases.source, int(cases.places[end]) + 1, inputs
+            )

@@ -95,7 +95,11 @@ class Check:
         if self.failure:
             yield from self.failure.lines()
         for entry in self.unchecked:
-            checked = "only visits and classes were checked, not probabilities" if "proba" in entry else "it was not run"
+            checked = (
+                "only visits and classes were checked, not probabilities"
+                if "proba" in entry
+                else "it was not run"
+            )
             yield f"{entry}: no room on the chip, so {checked}"
         yield from (usage.line() for usage in self.usage)
         yield from self.broken_limits

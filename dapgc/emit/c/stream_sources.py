@@ -55,7 +55,11 @@ def render_c_stream(
     graph = classifier_values(inner, own, results, traced, floats=False)
     centred = [kind for kind in plan.kinds if "centre" in parameters(kind)]
     halved = any(measure.scale for measure in stream.measures)
-    needed = [*(kind for kind in plan.kinds if kind != "level"), *["halve"] * halved, *["mean"] * bool(centred)]
+    needed = [
+        *(kind for kind in plan.kinds if kind != "level"),
+        *["halve"] * halved,
+        *["mean"] * bool(centred),
+    ]
     spellings = _SPELLINGS
     if all(stream.window >> each.scale >= SEGMENT for each in stream.measures if each.kind == "band"):
         spellings = spellings._replace(primitives={**spellings.primitives, "shortness": "0"})
@@ -76,7 +80,9 @@ def render_c_stream(
     outer = {"p": name, "P": name.upper(), "options": options, "integers": integers, "model": model}
     constants = interface(model.input_schema, model.used_inputs)
     return {
-        f"{name}.h": fill_in("c/header.j2", inner, **(graph | values | outer), bytes=size_of(model), **constants),
+        f"{name}.h": fill_in(
+            "c/header.j2", inner, **(graph | values | outer), bytes=size_of(model), **constants
+        ),
         f"{name}.c": source_file(inner, "c/stream.j2", graph | values),
     }
 
@@ -87,10 +93,17 @@ def _self_test(plan: StreamPlan, integers: IntegerRange, answers: Sequence[Known
     stream, missing = plan.stream, integers.missing
     signal = signals.known_signal(plan, integers.lowest, integers.highest, missing is not None)
     choices = [
-        struct.pack("<fi", signals.raw_value(each, stream.slots[channel.slot].unit), missing if each is None else each)
+        struct.pack(
+            "<fi", signals.raw_value(each, stream.slots[channel.slot].unit), missing if each is None else each
+        )
         for channel, own in zip(stream.channels, signal.integers, strict=True)
         for each in own
     ]
     rows = [struct.pack(f"<H{len(row)}h", label, *map(int, row)) for row, label in answers]
     # The choices take at most half of the largest array, and the first rows are the most telling.
-    return {"signals": signals, "signal": signal, "signal_bytes": choices, "known": in_pieces(rows, 2 * len(rows[0]))[0]}
+    return {
+        "signals": signals,
+        "signal": signal,
+        "signal_bytes": choices,
+        "known": in_pieces(rows, 2 * len(rows[0]))[0],
+    }

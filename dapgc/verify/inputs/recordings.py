@@ -40,13 +40,24 @@ def _recordings(stream: Stream, rng: np.random.Generator) -> Iterator[NDArray]:
     yield from (noise(window + 2 * hop + 1, share) for share in (1, 0.1, 0.001))
     yield from (np.tile(ends, (window, 1)) for ends in (low, high, low - 1, high + 1))
     yield from (spanning(shares) for shares in (time % 2, time / window, 1 - time / window))
-    yield from (spanning((time == at) ^ (np.arange(count) % 2 == side)) for at in (0, window - 1) for side in (0, 1))
+    yield from (
+        spanning((time == at) ^ (np.arange(count) % 2 == side)) for at in (0, window - 1) for side in (0, 1)
+    )
     # Resets in the middle of a window, and just short of its end.
     yield from (noise(length) for length in (1, window - 1, window + hop - 1))
-    yield rng.choice([-1, -0.5, 0, 0.5, 1], (window + hop, count)) + spanning(rng.integers(2, size=(window + hop, 1)))
+    yield rng.choice([-1, -0.5, 0, 0.5, 1], (window + hop, count)) + spanning(
+        rng.integers(2, size=(window + hop, 1))
+    )
     yield spanning(rng.uniform(-1, 2, (window + hop, count)))
-    yield np.where(rng.random((window + hop, count)) < 0.5, rng.choice(_ODD, (window + hop, count)), noise(window + hop))
-    for start, stop in (0, window // 2), (0, window + hop), (window - 1, window + hop + 1), (hop, hop + window):
+    yield np.where(
+        rng.random((window + hop, count)) < 0.5, rng.choice(_ODD, (window + hop, count)), noise(window + hop)
+    )
+    for start, stop in (
+        (0, window // 2),
+        (0, window + hop),
+        (window - 1, window + hop + 1),
+        (hop, hop + window),
+    ):
         gapped = noise(window + 2 * hop)
         gapped[start:stop] = np.nan
         yield gapped

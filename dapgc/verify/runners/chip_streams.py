@@ -1,6 +1,5 @@
 """Pushing samples on an emulated chip, and measuring what a window takes there."""
 
-
 import numpy as np
 
 from dapgc.chips.firmware import ChipRun, Firmware
@@ -32,7 +31,9 @@ class ChipStream:
         share, bits = ("uint16_t", "uint16_t") if suffix else ("float", "uint32_t")
         entry, unchecked = f"{self.prefix}_last_proba{suffix}", comparison.check.unchecked
         try:
-            self._push(suffix, cases, comparison, {"CHIP_PROBA": entry, "CHIP_SHARE": share, "CHIP_BITS": bits})
+            self._push(
+                suffix, cases, comparison, {"CHIP_PROBA": entry, "CHIP_SHARE": share, "CHIP_BITS": bits}
+            )
         except TooLargeError:
             unchecked += [entry] * (entry not in unchecked)
         entry, windows = f"{self.prefix}_predict{suffix}", cases.cut(cases.given)
@@ -70,7 +71,9 @@ class ChipStream:
         entry, stream, firmware = f"{self.prefix}_push{suffix}", cases.plan.stream, self.firmware
         if entry not in self.usage:
             flash, ram = stream_footprint(firmware, self.prefix, suffix)
-            usage = Usage(entry, flash, ram + run.state, 0, firmware.chip.cost_unit, None, None, state=run.state)
+            usage = Usage(
+                entry, flash, ram + run.state, 0, firmware.chip.cost_unit, None, None, state=run.state
+            )
             self.usage[entry] = usage
             try:
                 usage.bound, usage.push_bound = window_bound(firmware, entry, stream)
@@ -84,5 +87,8 @@ class ChipStream:
         usage = self.usage[entry]
         usage.stack = max(usage.stack, run.stack)
         if generated and not np.isnan([*generated, *given, totals[-1]]).any():
-            usage.mean, usage.worst = round(float(np.mean(given or generated)), 1), int(max(generated + given))
+            usage.mean, usage.worst = (
+                round(float(np.mean(given or generated)), 1),
+                int(max(generated + given)),
+            )
             usage.push_worst = max(usage.push_worst or 0, int(run.costs.max()))

@@ -98,7 +98,9 @@ class HostC:
             calls = [call for call in calls if call.rows is not cases.rows]
         results, crash = self._run(calls)
         for call, words in zip(calls, results, strict=True):
-            entry = f"{self.subject.graph_prefix if call.rows is integers else self.subject.prefix}_{call.entry}"
+            entry = (
+                f"{self.subject.graph_prefix if call.rows is integers else self.subject.prefix}_{call.entry}"
+            )
             expected = narrowed if call.rows is integers else cases
             classes, rest = words[:, 0].view(np.int32), words[:, 1:]
             if call.entry == "label":
@@ -126,8 +128,12 @@ class HostC:
         kinds = {"": cases, "_int": cases.as_integers(self.subject.options.int_type)}
         classes, measures, calls = len(self.model.schema.labels), cases.measures.shape[1], []
         for suffix, own in kinds.items():
-            calls.append(_Call("shipped", f"push{suffix}", own.flagged, 2 + measures + classes, len(own.ends) + 1))
-            calls += [_Call("shipped", f"window{suffix}", own.cut(own.given), 2 + classes)] * bool(len(own.opening))
+            calls.append(
+                _Call("shipped", f"push{suffix}", own.flagged, 2 + measures + classes, len(own.ends) + 1)
+            )
+            calls += [_Call("shipped", f"window{suffix}", own.cut(own.given), 2 + classes)] * bool(
+                len(own.opening)
+            )
         results, crash = self._run(calls)
         if crash:
             raise DapgcError(crash)

@@ -87,32 +87,50 @@ class RowModule:
         comparison.classes("predict_class, on the values as written", cases.given_as(given), classes)
         comparison.check.verbatim_rows += len(places)
 
-    def compare_stream(self, cases: StreamCases, comparison: StreamComparison, verbatim: VerbatimRows | None) -> None:
+    def compare_stream(
+        self, cases: StreamCases, comparison: StreamComparison, verbatim: VerbatimRows | None
+    ) -> None:
         rows, names = cases.rows, None
         if verbatim and verbatim.columns:
             rows, count = cases.as_written(verbatim)
             comparison.check.verbatim_rows += count
-            names = {cases.plan.stream.slots[slot].name: slot for slot in verbatim.columns} if verbatim.named else None
+            names = (
+                {cases.plan.stream.slots[slot].name: slot for slot in verbatim.columns}
+                if verbatim.named
+                else None
+            )
 
         def given(part: slice) -> Any:
-            return self._by_name({name: rows[part, slot] for name, slot in names.items()}) if names else self._in_order(rows[part])
+            return (
+                self._by_name({name: rows[part, slot] for name, slot in names.items()})
+                if names
+                else self._in_order(rows[part])
+            )
 
         indices = {repr(label): index for index, label in enumerate(cases.plan.model.schema.label_values)}
 
         def classes(labels: list) -> NDArray:
             return np.array([indices.get(repr(label), NO_ANSWER) for label in labels])
 
+        answers: list[tuple] = []
         with _as_problem():
-            stream, answers = self.shipped.Stream(), []
+            stream = self.shipped.Stream()
             for recording in cases.recordings:
                 stream.reset()
                 answers += self._push(stream, recording, given)
             ends, labels, measures, shares = ([each[at] for each in answers] for at in range(4))
-            comparison.pushed("Stream.push", cases, Pushed(np.array(ends, int), classes(labels), *map(np.array, (measures, shares))))
+            comparison.pushed(
+                "Stream.push",
+                cases,
+                Pushed(np.array(ends, int), classes(labels), *map(np.array, (measures, shares))),
+            )
             if cases.source == "generated":
                 windows = self._in_order(cases.cut(cases.rows))
                 comparison.cut("predict", cases, classes(self._call(self.shipped.predict, windows)))
-                found = (self._call(each, windows) for each in (self.shipped.predict_class, self.shipped.predict_proba))
+                found = (
+                    self._call(each, windows)
+                    for each in (self.shipped.predict_class, self.shipped.predict_proba)
+                )
                 comparison.cut("predict_class and predict_proba", cases, *map(np.array, found))
 
     def _push(self, stream: Any, recording: slice, given: Callable[[slice], Any]) -> Iterator[tuple]:
