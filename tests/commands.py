@@ -45,7 +45,8 @@ def ctrl_c_halfway():
 
     def interrupt(self, progress):
         report(self, progress)
-        if progress.score is not None and progress.done > 0.2:
+        # A search may end soon after its teacher, before it can tell how much is done.
+        if progress.score is not None and (progress.done > 0.2 or progress.stage == "training a teacher"):
             signal.raise_signal(signal.SIGINT)
 
     return mock.patch.object(Interruption, "report", interrupt)
