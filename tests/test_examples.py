@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-COMMANDS = re.findall(r"```sh\n(.*?)```", (EXAMPLES / "README.md").read_text(), re.DOTALL)[0].splitlines()
+COMMANDS = "".join(
+    re.findall(r"```sh\n(.*?)```", (EXAMPLES / "README.md").read_text(), re.DOTALL)
+).splitlines()
 
 
 def run(command, folder):
@@ -31,7 +33,7 @@ def run(command, folder):
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
     """A clean copy, with the one model that all three would train already in place."""
-    products = shutil.ignore_patterns("build", "model", "penguins.[ch]", "*.o", "*.elf")
+    products = shutil.ignore_patterns("build", "model", "penguins.[ch]", "motions.[ch]", "*.o", "*.elf")
     folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("copy") / "examples", ignore=products)
     run("make -C cortex-m model", folder)
     (folder / "host" / "build").mkdir()
@@ -56,3 +58,11 @@ def test_make_leaves_a_model_alone_that_has_its_c_beside_it(examples, example, t
     run("dapgc emit model --lang c && cc -c model.c", tmp_path)
     assert "self-test passed" in run(f"make -C {examples / example} run MODEL=$PWD/model", tmp_path)
     assert (tmp_path / "model").read_bytes() == original
+
+
+@pytest.mark.parametrize("chip", ["cortex-m0", "arduino"])
+def test_the_stream_example_verifies_its_code_and_follows_four_activities(examples, chip):
+    (command,) = (line for line in COMMANDS if line.endswith(f"motions {chip}"))
+    _, verified, afterwards = run(command, examples).partition("OK: the emitted code agrees")
+    activities = ["Standing", "Running", "Walking", "Badminton"]
+    assert verified and re.findall("|".join(activities), afterwards) == activities

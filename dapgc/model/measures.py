@@ -49,7 +49,7 @@ KINDS = {
     "part": MeasureKind("difference", _ADD, lambda count: count / PARTS),
     "agreement": MeasureKind("count", 14 + _ADD),
     # The gain is that of the taper and the cosines, so that a wave reads as its amplitude.
-    "band": MeasureKind("logarithm", 26, _band_terms, lambda count: 63 * 63 / 2 / 2**10),
+    "band": MeasureKind("logarithm", 33, _band_terms, lambda count: 63 * 63 / 2 / 2**10),
 }
 
 

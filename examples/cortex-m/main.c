@@ -1,5 +1,6 @@
 /* Bare-metal firmware for a BBC micro:bit (Cortex-M0): no C library, no heap and no floating point. */
 #include "penguins.h"
+#include "semihosting.h"
 
 /* The model takes a column in units of 2^exponent. These readings are in tenths, as a gauge might give them. */
 #define FROM_TENTHS(column, tenths) to_units(tenths, PENGUINS_EXPONENT_##column)
@@ -31,16 +32,6 @@ static int classify(const struct reading *reading)
     inputs[PENGUINS_SLOT_SEX] = PENGUINS_MISSING;
     inputs[PENGUINS_SLOT_YEAR] = PENGUINS_MISSING;
     return penguins_predict_int(inputs);
-}
-
-/* Semihosting: a debugger or an emulator does the printing. */
-enum { SYS_WRITE0 = 0x04, SYS_EXIT = 0x18, APPLICATION_EXIT = 0x20026 };
-
-static void ask_debugger(int operation, const void *argument)
-{
-    register int r0 __asm__("r0") = operation;
-    register const void *r1 __asm__("r1") = argument;
-    __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
 }
 
 /* Nothing here is a mutable global, so there is no RAM to set up first. */
