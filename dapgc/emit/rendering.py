@@ -30,7 +30,9 @@ def render(
         raise DapgcError("a self-test needs rows with known answers")
     options = replace(options, name=c_prefix(options.name))
     if model.stream:
-        files = resolve_name(TARGETS[lang].render_stream)(lower_stream(model), options, traced, answers)
+        if not (render_stream := TARGETS[lang].render_stream):
+            raise DapgcError(f"a model of windows cannot be emitted as {lang}")
+        files = resolve_name(render_stream)(lower_stream(model), options, traced, answers)
     else:
         files = resolve_name(TARGETS[lang].render)(lower(model), options, traced, answers)
     return {name: stamped(text, model, lang, options) for name, text in files.items()}

@@ -15,13 +15,13 @@ class Target(NamedTuple):
     """
 
     render: str
-    render_stream: str
     suffixes: tuple[str, ...]
     comment: str
     runner: str
     forms: tuple[str, ...] = ("speed",)
     chip_runner: str | None = None
     find_tools: str | None = None
+    render_stream: str | None = None
 
 
 TARGETS = {

@@ -81,6 +81,7 @@ def verify(
     if given.shape[1:] != (width,):
         raise DapgcError(f"rows must have shape (n, {width}), not {given.shape}")
     langs = [lang for lang, target in TARGETS.items() if chip == "host" or target.chip_runner]
+    langs = [lang for lang in langs if TARGETS[lang].render_stream or not model.stream]
     subjects, notes = gather(model, langs, name, files, nearby, chip)
     for subject in subjects:
         if chip == "host" and (find_tools := TARGETS[subject.lang].find_tools):

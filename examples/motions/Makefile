@@ -5,7 +5,8 @@ CORE = $(ARDUINO)/cores/arduino
 SMALL = -Os -ffunction-sections -fdata-sections
 M0 = -mcpu=cortex-m0 -mthumb -std=c99 -Wall -Wextra -ffreestanding $(SMALL)
 UNO = -mmcu=atmega328p $(SMALL)
-CORE_FILES = main.cpp wiring.c hooks.c HardwareSerial.cpp HardwareSerial0.cpp Print.cpp abi.cpp
+BOARD = -DF_CPU=16000000L -I$(CORE) -I$(ARDUINO)/variants/standard
+CORE_FILES = main HardwareSerial HardwareSerial0 Print abi
 SHARED = votes.c motions.c replay.h
 
 # A built-in rule would link a model.c that lies beside the model over the model itself.
@@ -27,8 +28,9 @@ microbit.elf: microbit.c $(SHARED)
 
 uno.elf: motions.ino $(SHARED)
 	dapgc verify $(MODEL) --files motions.c --data ../motions.test.csv --chip avr --cflags="$(UNO)"
-	avr-gcc $(UNO) -DF_CPU=16000000L -I$(CORE) -I$(ARDUINO)/variants/standard -fno-exceptions -Wl,--gc-sections \
-		-x c++ $< -x none $(filter %.c,$^) $(addprefix $(CORE)/,$(CORE_FILES)) -lm -o $@
+	avr-gcc $(UNO) $(BOARD) -c $(filter %.c,$^) $(CORE)/wiring.c $(CORE)/hooks.c
+	avr-g++ $(UNO) $(BOARD) -std=gnu++11 -fno-exceptions -Wl,--gc-sections -x c++ $< $(CORE_FILES:%=$(CORE)/%.cpp) \
+		-x none votes.o motions.o wiring.o hooks.o -lm -o $@
 	avr-size $@
 
 motions.c: $(MODEL)
