@@ -153,21 +153,25 @@ def shortness(count: int) -> int:
 def band(x: Series, count: int, centre: Short, number: int) -> Short:
     """Of `number` waves in 32 samples, over Hann segments that overlap by half, as in Welch's method.
 
-    A shorter series is one segment, whose taper is squeezed to fit 16, 8 or 4 samples.
+    A shorter series is one segment, whose taper is squeezed to fit 16, 8 or 4 samples and whole waves.
     """
     squeeze: int = shortness(count)
     total: Sample = 0
     for segment in range(larger(count >> 4, 2) - 1):
-        real: Sample = 0
+        middle: int = 16 * segment + (16 >> squeeze)
+        late: int = middle + (16 >> squeeze)
+        real: Sample = (x[middle] - centre) * (126 - 252 * ((number >> squeeze) & 1)) * 63
         imaginary: Sample = 0
         angle: int = 0
         phase: int = 0
-        for i in range(16 * segment, 16 * segment + (32 >> squeeze)):
-            tapered: Sample = (x[i] - centre) * (63 - COSINES[angle])
-            real += tapered * COSINES[phase]
-            imaginary += tapered * COSINES[phase + 8]
+        # The taper and the waves are symmetric about the middle, so samples go in pairs.
+        for i in range(16 * segment + 1, middle):
+            late = late - 1
             angle += 1 << squeeze
             phase = (phase + number) & 31
+            taper: Sample = 63 - COSINES[angle]
+            real += taper * (x[i] + x[late] - 2 * centre) * COSINES[phase]
+            imaginary += taper * (x[i] - x[late]) * COSINES[phase + 8]
         real = abs(real) >> 10
         imaginary = abs(imaginary) >> 10
         # Within 12% of their hypotenuse.

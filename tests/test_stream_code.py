@@ -19,7 +19,7 @@ from dapgc.model.breaks import Breaks
 from dapgc.model.features import Window
 from dapgc.model.graph import Bid, Graph, Leaf, Node, Step, Team
 from dapgc.model.interpreter import trace
-from dapgc.model.measures import KINDS, Measure
+from dapgc.model.measures import KINDS, Measure, band_numbers
 from dapgc.model.ops import Op
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.model.stream import Channel, Stream
@@ -48,7 +48,8 @@ def stream_model(window, hop, kinds=tuple(KINDS)):
     rng, measures = np.random.default_rng(window), []
     for kind in kinds:
         channel, scale = int(rng.integers(3)), int(rng.integers(min(window.bit_length() - 2, 3)))
-        number = int(rng.integers(1, 17)) * (kind in ("part", "band"))
+        numbers = band_numbers(window >> scale) if kind == "band" else range(1, 17)
+        number = int(rng.choice(numbers)) * (kind in ("part", "band"))
         measures.append(
             Measure(kind, 0, 0, 2) if kind == "agreement" else Measure(kind, channel, scale, number)
         )

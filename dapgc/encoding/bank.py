@@ -15,7 +15,7 @@ from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CHANNELS
 from dapgc.model.arrays import FEATURE_ARRAYS
 from dapgc.model.breaks import Breaks
-from dapgc.model.measures import FEWEST_SAMPLES, PARTS, SEGMENT, Measure
+from dapgc.model.measures import FEWEST_SAMPLES, PARTS, SEGMENT, Measure, band_numbers
 from dapgc.model.schema import EXACT_IN_FLOAT, Kind, Slot
 from dapgc.model.stream import MAX_ORIGIN, MAX_SAMPLE, Channel, Stream
 from dapgc.table.types import Table
@@ -83,8 +83,8 @@ def _measures(channels: int, window: int) -> Iterator[Measure]:
         if scale in (0, coarse):
             kinds += ["level", "highest", "lowest", "spread", "peak", "trough", "time_above", "crossings"]
         # Averaging blurs the upper half of a scale's bands, and the next scale splits the lowest.
-        step = max(SEGMENT >> count.bit_length() - 1, 1)
-        bands = range(step if scale == coarse else SEGMENT // 8 + 1, SEGMENT // (4 if scale else 2) + 1, step)
+        first, last = 1 if scale == coarse else SEGMENT // 8 + 1, SEGMENT // (4 if scale else 2)
+        bands = [number for number in band_numbers(count) if first <= number <= last]
         numbers = {
             "part": range(1, PARTS + 1, max(PARTS // count, 1)) if scale == coarse else (),
             "band": bands if scale <= coarse else (),

@@ -30,6 +30,12 @@ class MeasureKind(NamedTuple):
     gain: Callable[[int], float] = lambda count: 1
 
 
+def band_numbers(count: int) -> range:
+    """Those that make whole waves in a segment of so many samples."""
+    step = max(SEGMENT >> count.bit_length() - 1, 1)
+    return range(step, SEGMENT // 2 + 1, step)
+
+
 def _band_terms(count: int) -> int:
     return (count // (SEGMENT // 2) - 1) * SEGMENT if count >= SEGMENT else 1 << count.bit_length() - 1
 
@@ -49,7 +55,7 @@ KINDS = {
     "part": MeasureKind("difference", _ADD, lambda count: count / PARTS),
     "agreement": MeasureKind("count", 14 + _ADD),
     # The gain is that of the taper and the cosines, so that a wave reads as its amplitude.
-    "band": MeasureKind("logarithm", 33, _band_terms, lambda count: 63 * 63 / 2 / 2**10),
+    "band": MeasureKind("logarithm", 20, _band_terms, lambda count: 63 * 63 / 2 / 2**10),
 }
 
 

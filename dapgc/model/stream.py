@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dapgc.limits import MAX_CHANNELS, MAX_WINDOW
 from dapgc.model.breaks import Breaks
 from dapgc.model.features import FeatureArithmetic
-from dapgc.model.measures import FEWEST_SAMPLES, KINDS, PARTS, SEGMENT, Measure
+from dapgc.model.measures import FEWEST_SAMPLES, KINDS, PARTS, Measure, band_numbers
 from dapgc.model.ops import Interval, Truth, Value
 from dapgc.model.schema import EXACT_IN_FLOAT, Kind, Slot
 
@@ -117,7 +117,7 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
             return False
         numbers = {
             "part": range(1, PARTS + 1),
-            "band": range(1, SEGMENT // 2 + 1),
+            "band": band_numbers(count),
             "agreement": range(measure.channel + 1, len(self.channels) * (measure.scale == 0)),
         }
         return 0 <= measure.channel < len(self.channels) and measure.number in numbers.get(
