@@ -55,7 +55,7 @@ def test_fresh_rows_meet_the_aim_within_its_uncertainty(name, aim, classes, coun
     assert np.array_equal(fitted.predict_proba(X).argmax(axis=1), fitted.predict(X))
 
 
-@pytest.mark.parametrize("seed", [0, 3, 4])
+@pytest.mark.parametrize("seed", [0, 1, 3, 4])
 @pytest.mark.parametrize(("classes", "kept"), [(3, 1), (2, 0.15)], ids=["common", "rare"])
 def test_a_strict_limit_on_false_alarms_still_leaves_an_alarm(classes, kept, seed):
     X, y = overlapping(6000, classes, seed)

@@ -37,7 +37,7 @@ def mostly_easy(count, seed):
 def test_a_price_on_time_lets_easy_rows_leave_early():
     table, (X, y) = table_from_arrays(*mostly_easy(4000, 0)), mostly_easy(2000, 1)
     source, found = EncodedTable(table, np.ones(len(table), np.float32), *fit_default(table)), []
-    for charge in (0, 0.5):
+    for charge in (0, 0.1):
         tuning = replace(DEFAULT_TUNING, time_charge_per_doubling=charge)
         model = train_default(source, None, TrainOptions(max_bytes=200), 0, Control(), Checkpoint(), tuning)
         found.append(

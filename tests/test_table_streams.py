@@ -155,6 +155,13 @@ def test_a_capture_gives_its_samples_and_breaks(form, tmp_path, monkeypatch):
     )
 
 
+def test_a_first_sample_under_a_header_may_lack_its_first_value(tmp_path):
+    for name in "pq":
+        (tmp_path / f"{name}.csv").write_text(capture([HEADER, ",0.5,0.25"], []))
+    rows = api.read(tmp_path, options=STREAM).rows()
+    assert len(rows) == 182 and np.array_equal(rows[0], [np.nan, 0.5, 0.25], equal_nan=True)
+
+
 def test_one_channel_has_breaks_at_blank_lines(tmp_path, monkeypatch):
     for name in "pq":
         (tmp_path / f"{name}.txt").write_text("5\n7\n2\n9\n4\n\n3\n8\n1\n6\n2\n")

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
 from dapgc.model import OperatingPoint
+from dapgc.model.arrays import Positions
 from dapgc.model.ops import MAX_ACCUMULATOR
 from dapgc.search.candidates import Candidate
 from dapgc.search.folds import Fold, Split
@@ -21,7 +23,8 @@ from dapgc.search.soft_graph import SoftGraph, SoftNode, classes_reached, freeze
 from dapgc.search.teacher.choice import train_teachers
 
 # In logits: fine near 0, where the class weight has already put the decision, and far enough for any gate.
-_SHIFTS = np.append(np.sinh(np.linspace(-1, 1, 61) * 5) * 0.25, [-np.inf, np.inf])
+_SHIFTS = np.array([-np.inf, *np.sinh(np.linspace(-5, 5, 41)) / 4, np.inf])
+_FINE_SHIFTS = 20
 
 
 def _rates(
@@ -40,17 +43,19 @@ def _allowed(wanted: OperatingPoint) -> float:
     return wanted.max_false_alarms or 0 if wanted.min_recall is None else 1 - wanted.min_recall
 
 
-def _by_merit(wanted: OperatingPoint, alarms: NDArray[np.bool_], held_out: HeldOut) -> NDArray[np.intp]:
-    """Several sets of alarms on the held-out rows, best first. Those that miss the aim come last."""
-    (failures, others), allowed = _rates(wanted, alarms, held_out), _allowed(wanted)
+def _ranked(wanted: OperatingPoint, alarms: NDArray[np.bool_], rows: Rows | HeldOut, aim: float) -> Positions:
+    """Several sets of alarms on these rows, best first. Those that miss the aim come last."""
+    failures, others = _rates(wanted, alarms, rows)
+    return np.lexsort((failures, others, np.maximum(failures - aim - 1e-7, 0)))
+
+
+def _by_merit(wanted: OperatingPoint, alarms: NDArray[np.bool_], held_out: HeldOut) -> Positions:
+    allowed = _allowed(wanted)
     rows = int(((held_out.classes == wanted.label) == (wanted.min_recall is not None)).sum())
-    error = math.sqrt(allowed * (1 - allowed) / max(rows, 1))
-    aim = max(allowed - held_out.problem.tuning.operating_standard_errors * error, 0)
-    return np.lexsort((failures, others, np.maximum(failures - aim - 1e-9, 0)))
-
-
-def _meets(wanted: OperatingPoint, graph: SoftGraph, rows: Rows) -> bool:
-    return bool(_rates(wanted, predict(graph, rows) == wanted.label, rows)[0] <= _allowed(wanted) + 1e-6)
+    margin = held_out.problem.tuning.operating_standard_errors * math.sqrt(
+        allowed * (1 - allowed) / max(rows, 1)
+    )
+    return _ranked(wanted, alarms, held_out, max(allowed - margin, 0))
 
 
 def weighted_for(
@@ -89,27 +94,64 @@ def at_operating_point(
 
     A single fold's rows must not have fitted the shipped graph, which is then the one that they judge.
     """
-    problem, folds = held_out.problem, split.folds
-    judged = [candidate.graph] if len(folds) == 1 else [at.graph for at in candidate.solutions[:-1]]
-    shifts = sorted(_SHIFTS.tolist(), key=abs)
-    by_fold = [
-        [
-            predict(moved, fold.choose)
-            for moved in map(_shifter(graph, wanted.label, fold.fit, problem), shifts)
+    problem, folds, label = held_out.problem, split.folds, wanted.label
+    shipped = _shifter(candidate.graph, label, split.final, problem)
+    judged = [shipped]
+    if len(folds) > 1:
+        judged = [
+            _shifter(at.graph, label, f.fit, problem)
+            for at, f in zip(candidate.solutions, folds, strict=False)
         ]
-        for graph, fold in zip(judged, folds, strict=True)
-    ]
-    predicted = np.concatenate(by_fold, axis=1)
-    shifted = _shifter(candidate.graph, wanted.label, split.final, problem)
-    # The folds' graphs stand in for the shipped one only if it meets the aim on its own rows.
-    graphs = ((at, shifted(shifts[at])) for at in _by_merit(wanted, predicted == wanted.label, held_out))
-    fit = ((at, graph) for at, graph in graphs if len(folds) == 1 or _meets(wanted, graph, split.final))
-    # A moved threshold can need another bit. A constant always fits.
-    sized = (
-        (at, Solution(graph, problem.measure(freeze(graph)), candidate.shipped.price)) for at, graph in fit
+
+    @cache
+    def predicted(shift: float) -> NDArray[np.int32]:
+        return np.concatenate(
+            [predict(each(shift), fold.choose) for each, fold in zip(judged, folds, strict=True)]
+        )
+
+    shifts = best = _best_shifts(
+        lambda shift: predicted(shift) == label, partial(_by_merit, wanted, held_out=held_out)
     )
-    at, shipped = next((at, each) for at, each in sized if each.bytes <= (problem.max_bytes or math.inf))
-    return replace(candidate, shipped=shipped, predicted=predicted[at])
+    if len(folds) > 1:
+        # Its logits have another scale, so it moves until it has the rate that they had on their own rows.
+        fitted = (predict(each(best[0]), fold.fit) == label for each, fold in zip(judged, folds, strict=True))
+        rate = np.mean(
+            [_rates(wanted, alarms, fold.fit)[0] for alarms, fold in zip(fitted, folds, strict=True)]
+        )
+        rank = partial(_ranked, wanted, rows=split.final, aim=min(float(rate), _allowed(wanted)))
+        shifts = _best_shifts(lambda shift: predict(shipped(shift), split.final) == label, rank)
+    # A moved threshold can need another bit. A constant always fits.
+    sizes = ((shift, problem.measure(freeze(shipped(shift)))) for shift in shifts)
+    shift, size = next((shift, size) for shift, size in sizes if size <= (problem.max_bytes or size))
+    answers = predicted(best[0] if len(folds) > 1 and math.isfinite(shift) else shift)
+    return replace(
+        candidate, shipped=Solution(shipped(shift), size, candidate.shipped.price), predicted=answers
+    )
+
+
+def delivers(wanted: OperatingPoint, moved: Candidate, split: Split, held_out: HeldOut) -> bool:
+    """Whether the shipped graph does on its own rows what the folds' promise. Some cannot be moved finely."""
+    if len(split.folds) == 1:
+        return True
+    own = _rates(wanted, predict(moved.graph, split.final) == wanted.label, split.final)[1]
+    promised = _rates(wanted, moved.predicted == wanted.label, held_out)[1]
+    rows = int(((held_out.classes == wanted.label) == (wanted.min_recall is None)).sum())
+    error = math.sqrt(promised * (1 - promised) / max(rows, 1))
+    return bool(own <= promised + held_out.problem.tuning.stuck_standard_errors * error + 1e-6)
+
+
+def _best_shifts(alarms_at: Callable[[float], NDArray], rank: Callable[[NDArray], Positions]) -> list[float]:
+    """Best first, from a coarse grid and a fine one about its best. Ties go to the least."""
+    alarms = {shift: alarms_at(shift) for shift in _SHIFTS.tolist()}
+
+    def in_order() -> list[float]:
+        shifts = sorted(alarms, key=abs)
+        return [shifts[at] for at in rank(np.array([alarms[shift] for shift in shifts]))]
+
+    at = int(_SHIFTS.searchsorted(in_order()[0]).clip(2, len(_SHIFTS) - 3))
+    fine = np.linspace(_SHIFTS[at - 1], _SHIFTS[at + 1], _FINE_SHIFTS)
+    alarms |= {shift: alarms_at(shift) for shift in fine.tolist()}
+    return in_order()
 
 
 def _shifter(graph: SoftGraph, label: int, rows: Rows, problem: Problem) -> Callable[[float], SoftGraph]:

@@ -17,7 +17,7 @@ from dapgc.search.checkpoint import Checkpoint
 from dapgc.search.control import Control, Stopped
 from dapgc.search.kernel.rows import Rows
 from dapgc.search.measure_choice import first_use_bytes
-from dapgc.search.operating_point import at_operating_point, weighted_for
+from dapgc.search.operating_point import at_operating_point, delivers, weighted_for
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
 from dapgc.search.soft_graph import predict
@@ -62,7 +62,14 @@ def train_default(
     # A point that is set on the folds' graphs holds only for a graph that was fitted as they were.
     candidates, chosen = search.run(finish=not wanted or len(split.folds) == 1)
     held_out = search.held_out
-    front = held_out.front(candidates, chosen)
+    curve = tuple(
+        Round(each.bytes, share(each.fitted), share(held_out.accuracy(each.predicted))) for each in candidates
+    )
+    front, moved = held_out.front(candidates, chosen), {}
+    if wanted:
+        moved = {index: at_operating_point(wanted, candidates[index], split, held_out) for index in front}
+        front = [index for index in front if delivers(wanted, moved[index], split, held_out)] or front
+        chosen = chosen if chosen in front else front[held_out.choose([candidates[index] for index in front])]
 
     def judged(index: int) -> Confusion:
         if split.judge is not None:
@@ -78,13 +85,10 @@ def train_default(
         return confusion(held_out.classes, predicted)
 
     def point(index: int) -> Point:
-        own = at_operating_point(wanted, candidates[index], split, held_out) if wanted else candidates[index]
+        own = moved.get(index, candidates[index])
         counts = confusion(held_out.classes, own.predicted) if wanted else judged(index)
         return Point(own.frozen(split.final), share(held_out.score(own.probabilities)), counts)
 
-    curve = tuple(
-        Round(each.bytes, share(each.fitted), share(held_out.accuracy(each.predicted))) for each in candidates
-    )
     training = Training("default", options.seed, len(source.table), estimate, curve, operating_point=wanted)
     return Model(
         source.schema, features, tuple(map(point, front)), front.index(chosen), training, stream=stream

@@ -76,7 +76,12 @@ def _from_first_sample(rows: list[SampleRow], fields: list[int], marks: frozense
     """The rows that hold numbers, from the first that is neither a setting nor cut off at its start."""
     data = [row for row in rows if any(looks_like_number(row.cells[at]) for at in fields)]
     for index, (_, cells) in enumerate(data):
-        is_cut = cells[0][:1] in ("", ".") and all(row.cells[0][:1] not in ("", ".") for row in data[1:])
+        # Under a header, a line is whole.
+        is_cut = (
+            data[0] is rows[0]
+            and cells[0][:1] in ("", ".")
+            and all(row.cells[0][:1] not in ("", ".") for row in data[1:])
+        )
         numbers = sum(looks_like_number(cells[at]) or cells[at].lower() in marks for at in fields)
         # A sample with one faulty cell stays, to be refused as it would be further down.
         is_faulty = 2 * numbers > len(fields) and any(map(str.isdigit, cells[0]))
