@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
-    """A classifier small enough to read, which compiles to standalone C, Python or NumPy.
+    """A classifier small enough to read, which compiles to standalone source code.
 
     It takes arrays and pandas or polars frames, with text and missing values. The parameters are the
     options of `dapgc train`, and the same data and seed give the same model as that command.
@@ -126,7 +126,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
                 progress=watch.report,
                 stop=watch.stop,
             )
-        self._adopt(model, values, _has_names(X), variants)
+        self._set_model(Predictor(model), values, _has_names(X), variants)
         if model.training.ran_out_of_time:
             warnings.warn("the time limit cut the search short", ConvergenceWarning, stacklevel=2)
         self.readings_ = {
@@ -158,7 +158,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         return api.emit(self._fitted().model, lang, folder, **options)
 
     def verify(self, X: Data = None, **options: Any) -> Verdict:
-        """Compare emitted code with the interpreter. `options` are chip, cflags and files."""
+        """Compare emitted code with the interpreter. `options` are those of `dapgc.api.verify`."""
         model, data = self._fitted().model, None if X is None else self._matched(X)
         if model.stream and data is not None:
             data, options["options"] = as_log(model.stream, data)
@@ -174,9 +174,9 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def at_point(self, index: int) -> Self:
         """A copy that uses another point of the size/accuracy front."""
-        model = self._fitted().model.at_point(index)
+        predictor = Predictor(self._fitted().model.at_point(index), brief=True)
         other = copy.copy(self)
-        other._adopt(model, self._labels, hasattr(self, "feature_names_in_"), self._variants)
+        other._set_model(predictor, self._labels, hasattr(self, "feature_names_in_"), self._variants)
         return other
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
@@ -192,9 +192,8 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         loaded = cls(method=method, random_state=model.training.seed, **structs.asdict(model.deployment))
         if model.stream:
             loaded.set_params(window=model.stream.window, hop=model.stream.hop)
-        loaded._adopt(
-            model, np.array(labels, object) if text_labels else parsed(labels), _is_named(model), {}
-        )
+        values = np.array(labels, object) if text_labels else parsed(labels)
+        loaded._set_model(Predictor(model, brief=True), values, _is_named(model), {})
         return loaded
 
     def _options(self, values: NDArray, table: Table) -> TrainOptions:
@@ -211,10 +210,10 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         given["threads"] = max(1, joblib.cpu_count() + 1 + given["n_jobs"]) if counts_back else self.n_jobs
         return TrainOptions(**{field.name: _plain(given[field.name]) for field in fields(TrainOptions)})
 
-    def _adopt(self, model: Model, labels: NDArray, named: bool, variants: Variants) -> None:
+    def _set_model(self, predictor: Predictor, labels: NDArray, named: bool, variants: Variants) -> None:
         """`labels` holds the user's value for each of the model's classes; scikit-learn wants them sorted."""
-        self.model_, self._labels, self._variants = model, labels, variants
-        self._predictor = Predictor(model)
+        model = predictor.model
+        self.model_, self._predictor, self._labels, self._variants = model, predictor, labels, variants
         self._needed, self._by_name = model.used_slots, named or _is_named(model)
         spellings = np.append(labels, list(variants)).astype(labels.dtype.kind) if variants else labels
         order = np.argsort(spellings, kind="stable")

@@ -14,21 +14,21 @@ from dapgc.model.interpreter import trace
 from dapgc.model.ops import Op
 from dapgc.model.schema import MISSING, Kind, Schema, Slot
 from dapgc.predictor import Predictor
+from dapgc.predictor.array_graph import ArrayGraph
 from tests.random_models import random_model, random_rows
 
 EXTREMES = np.array([np.nan, np.inf, -np.inf, -0.0, 3e38, -3e38, 1e-45, 0.5, -0.5, 2.5], np.float32)
 
 
-def assert_matches_interpreter(model, rows, **options):
-    predictor = Predictor(model, **options)
+def assert_matches_interpreter(model, rows):
     graph = lower(model).graph
     original, lowered = (
         [trace(each, model.features, model.schema, row) for row in rows] for each in (model.graph, graph)
     )
-    assert predictor.classes(rows).tolist() == [path.leaf.label for path in original]
-    assert predictor.probabilities(rows).tolist() == [
-        list(row_probabilities(graph, path)) for path in lowered
-    ]
+    shares = [list(row_probabilities(graph, path)) for path in lowered]
+    for predictor in Predictor(model), ArrayGraph(graph, model):
+        assert predictor.classes(rows).tolist() == [path.leaf.label for path in original]
+        assert predictor.probabilities(rows).tolist() == shares
 
 
 def one_node(slot, feature, threshold):
@@ -48,7 +48,7 @@ def test_random_graphs_match_the_interpreter(seed):
     rows = random_rows(rng, model.schema.slots, model.features, int(rng.integers(1, 300)))
     odd = rng.random(rows.shape) < 0.1
     rows[odd] = rng.choice(EXTREMES, odd.sum())
-    assert_matches_interpreter(model, rows, brief=seed % 8 == 7)
+    assert_matches_interpreter(model, rows)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -57,7 +57,7 @@ def test_teams_and_graded_probabilities_match_the_interpreter(seed):
     nodes, teams = seed % 5 * 2, seed % 4 or int(seed % 5 == 0)
     model = random_model(seed, nodes=nodes, classes=2 + seed % 9, teams=teams, graded=seed % 3 > 0)
     rows = random_rows(rng, model.schema.slots, model.features, int(rng.integers(1, 300)))
-    assert_matches_interpreter(model, rows, brief=seed % 8 == 7)
+    assert_matches_interpreter(model, rows)
 
 
 @pytest.mark.parametrize("graded", [False, True])
@@ -128,5 +128,12 @@ def test_rows_of_the_wrong_width_are_refused():
 def test_a_brief_predictor_compiles_sooner_for_the_probabilities_of_many_classes(classes, method):
     model = random_model(3, nodes=2, classes=classes)
     predictor = Predictor(model, brief=True)
-    getattr(predictor, method)(np.zeros((500, len(model.schema.slots)), np.float32))
+    getattr(predictor, method)(np.zeros((6000, len(model.schema.slots)), np.float32))
     assert ("_compiled" in vars(predictor)) == ((classes, method) == (1000, "probabilities"))
+
+
+def test_a_brief_predictor_compiles_once_it_is_called_again_and_again():
+    model = random_model(3)
+    predictor, row = Predictor(model, brief=True), np.zeros((1, len(model.schema.slots)), np.float32)
+    compiled = [(predictor.classes(row), "_compiled" in vars(predictor))[1] for _ in range(10)]
+    assert compiled == [False] * 7 + [True] * 3

@@ -15,6 +15,7 @@ from dapgc.table import column_names
 
 # The other spellings of merged labels, each with its class and its share of that class's rows.
 Variants = dict[Any, tuple[int, float]]
+_TEXTS_TO_CHECK = 10_000
 
 
 def checked_labels(X: Data, y: Any) -> tuple[Any, NDArray]:
@@ -28,13 +29,24 @@ def checked_labels(X: Data, y: Any) -> tuple[Any, NDArray]:
     else:
         y = column = y if hasattr(y, "name") else column_or_1d(y, warn=True)
     check_consistent_length(X, column)
-    labels = np.asarray(column)
-    if labels.dtype.kind in "OUf":
-        present = [label for label in labels.tolist() if _is_present(label)]
-        is_text = labels.dtype.kind == "O" and any(isinstance(label, str) for label in present)
-        labels = np.array(present, None if labels.dtype.kind == "O" and not is_text else labels.dtype)
-    check_classification_targets(labels)
+    labels = _present(np.asarray(column))
+    # The check sorts its labels, which is slow for text and could only find fault with another type.
+    check_classification_targets(labels[:_TEXTS_TO_CHECK] if _is_all_text(labels) else labels)
     return y, labels
+
+
+def _is_all_text(labels: NDArray) -> bool:
+    return labels.dtype.kind == "U" or (labels.dtype.kind == "O" and set(map(type, labels.flat)) == {str})
+
+
+def _present(labels: NDArray) -> NDArray:
+    """Without the missing ones. Objects that are all numbers become an array of numbers."""
+    if labels.dtype.kind == "f":
+        return labels[~np.isnan(labels)]
+    if labels.dtype.kind not in "OU" or (_is_all_text(labels) and all(map(str.strip, set(labels.tolist())))):
+        return labels
+    present = list(filter(_is_present, labels.tolist()))
+    return np.array(present, labels.dtype if any(isinstance(label, str) for label in present) else None)
 
 
 def _is_present(label: Any) -> bool:

@@ -63,7 +63,7 @@ def _fail(message: str) -> NoReturn:
 )
 @click.version_option(package_name="dapgc", message="dapgc %(version)s")
 def dapgc() -> None:
-    """Turn a table into a classifier small enough to read, and compile it to verified C, Python or NumPy.
+    """Turn a table or a sensor log into a classifier small enough to read, and compile it to verified code.
 
     \b
     Example:

@@ -1,62 +1,54 @@
 """Fast prediction without a C compiler."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
-from dapgc.lowering import lower, row_probabilities
+from dapgc.lowering import lower
 from dapgc.model import Model
-from dapgc.model.interpreter import Trace, trace
+from dapgc.predictor.array_graph import ArrayGraph
 
 if TYPE_CHECKING:
     from dapgc.predictor.flat_graph import FlatGraph
 
-# The interpreter runs about this many instructions in the time that numba takes to load.
-_WORTH_COMPILING = 200_000
+_NUMBA_LOAD_NANOSECONDS = 300_000_000
+# A caller who has come back this often will go on, and each call is far quicker once compiled.
+_MOST_NUMPY_CALLS = 8
 
 
 class Predictor:
     """A model made ready for raw rows: float32, one value for each slot.
 
-    A `brief` predictor, for a process that may see only a few rows, interprets until loading numba pays.
+    A `brief` predictor is for a process that may end soon. It uses NumPy until loading numba would pay.
     """
 
     def __init__(self, model: Model, *, brief: bool = False) -> None:
         self.model = model
         self._graph = lower(model).graph
-        self._instructions_left = _WORTH_COMPILING if brief else 0
-        self._instructions_per_row = self._graph.longest_path + 5
+        self._arrays = ArrayGraph(self._graph, model)
+        self._numpy_nanoseconds_left = _NUMBA_LOAD_NANOSECONDS if brief else 0
 
-    def __reduce__(self) -> tuple[type["Predictor"], tuple[Model]]:
-        return Predictor, (self.model,)
+    def __reduce__(self) -> tuple["partial[Predictor]", tuple[Model]]:
+        return partial(Predictor, brief=True), (self.model,)
 
     def classes(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
-        if self._worth_compiling(rows, 0):
-            return self._compiled.classes(rows)
-        return np.array([path.leaf.label for path in self._traces(rows)], np.int32)
+        return self._runner(rows, with_probabilities=False).classes(rows)
 
     def probabilities(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
         """By row and class, as in emitted code. The predicted class has strictly the most."""
-        classes = len(self.model.schema.labels)
-        if self._worth_compiling(rows, classes):
-            return self._compiled.probabilities(rows)
-        shares = [row_probabilities(self._graph, path) for path in self._traces(rows)]
-        return np.array(shares, np.float64).reshape(len(rows), classes)
+        return self._runner(rows, with_probabilities=True).probabilities(rows)
 
-    def _worth_compiling(self, rows: NDArray[np.float32], probabilities: int) -> bool:
-        """Each of a row's `probabilities` counts as an instruction."""
+    def _runner(self, rows: NDArray[np.float32], with_probabilities: bool) -> "ArrayGraph | FlatGraph":
         slots = len(self.model.schema.slots)
         if rows.ndim != 2 or rows.shape[1] != slots:
             raise DapgcError(f"the model takes rows of {slots} values, not an array of shape {rows.shape}")
-        self._instructions_left -= len(rows) * (self._instructions_per_row + probabilities)
-        return self._instructions_left < 0
-
-    def _traces(self, rows: NDArray[np.float32]) -> Iterator[Trace]:
-        return (trace(self._graph, self.model.features, self.model.schema, row) for row in rows)
+        if self._numpy_nanoseconds_left > 0:
+            cost = self._arrays.nanoseconds(len(rows), with_probabilities)
+            self._numpy_nanoseconds_left -= max(cost, _NUMBA_LOAD_NANOSECONDS // _MOST_NUMPY_CALLS)
+        return self._arrays if self._numpy_nanoseconds_left > 0 else self._compiled
 
     @cached_property
     def _compiled(self) -> "FlatGraph":
