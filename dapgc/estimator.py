@@ -23,7 +23,13 @@ from sklearn.utils.validation import check_is_fitted
 from dapgc import api
 from dapgc.api.cut_windows import as_log, as_windows
 from dapgc.api.data import Data, PathLike, are_windows, batches
-from dapgc.api.labels import Variants, checked_labels, parsed, shared_out, values_and_variants
+from dapgc.api.labels import (
+    Variants,
+    checked_labels,
+    parsed_labels,
+    values_and_variants,
+    with_variant_columns,
+)
 from dapgc.api.readings import describe, interface_changes
 from dapgc.api.terminal import progress_display, say
 from dapgc.emit.targets import DEFAULT_LANG
@@ -142,7 +148,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
 
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """The probabilities of the emitted code, with a column for each of `classes_`."""
-        shares = shared_out(self._fitted().probabilities(self._rows(X)), self._variants)
+        shares = with_variant_columns(self._fitted().probabilities(self._rows(X)), self._variants)
         return shares if self._order is None else shares.take(self._order, axis=1)
 
     def score(self, X: Data, y: Any, sample_weight: Any = None) -> float:
@@ -192,7 +198,7 @@ class DAPGClassifier(ClassifierMixin, BaseEstimator, SearchOptions):
         loaded = cls(method=method, random_state=model.training.seed, **structs.asdict(model.deployment))
         if model.stream:
             loaded.set_params(window=model.stream.window, hop=model.stream.hop)
-        values = np.array(labels, object) if text_labels else parsed(labels)
+        values = np.array(labels, object) if text_labels else parsed_labels(labels)
         loaded._set_model(Predictor(model, brief=True), values, _is_named(model), {})
         return loaded
 

@@ -10,6 +10,7 @@ from dapgc import DapgcError, api
 from dapgc.api import terminal
 from dapgc.model.interpreter import trace
 from dapgc.table import ReadOptions
+from dapgc.table.verbatim import read_verbatim
 from dapgc.training import train_model
 from dapgc.training.cross_validation import split_into_folds
 from tests.commands import PENGUINS, QUICK_OPTIONS
@@ -108,3 +109,26 @@ def test_plain_progress_announces_the_compile_and_gives_the_time_left(monkeypatc
     announcement, *lines = capsys.readouterr().err.splitlines()
     assert "first run" in announcement
     assert lines == ["  0% growing", " 25% growing, best score 0.875 in 1,200 bytes, 1:30 left"]
+
+
+def test_a_frame_is_read_with_the_same_options_as_its_file(tmp_path):
+    frame = pl.DataFrame({"size": ["1", "2", "lost", "9"] * 10, "class": ["a", "a", "b", "b"] * 10})
+    frame.write_csv(path := tmp_path / "table.csv")
+    options = ReadOptions(missing=("lost",))
+    model = api.train(api.read(frame, options=options), QUICK)
+    assert model.used_slots
+    assert api.predict(model, frame, options=options) == api.predict(model, path, options=options)
+    assert api.evaluate(model, frame, options=options) == api.evaluate(model, path, options=options)
+    assert api.explain(model, values={"size": "lost"}, options=options).columns[0].value == "missing"
+    rows, verbatim = read_verbatim(frame, model.schema, [0], options)
+    assert np.isnan(rows).sum() == verbatim.left_out == 10
+
+
+def test_evaluating_a_frame_counts_rows_without_a_label_and_needs_only_the_columns_in_use(table):
+    model = api.train(table, api.TrainOptions(**QUICK_OPTIONS | {"steps": 20, "iterations": 1, "length": 1}))
+    used = [model.schema.slots[slot].name for slot in model.used_slots]
+    assert len(used) < len(model.schema.slots)
+    frame = pl.read_csv(PENGUINS, null_values="NA").select(*used, "species")
+    frame[[0, 5], "species"] = None
+    evaluation, unlabelled = api.evaluate(model, frame)
+    assert (evaluation.rows, unlabelled) == (len(frame) - 2, 2)

@@ -54,7 +54,7 @@ def test_labels_weights_and_groups_belong_to_windows():
     X, y = cut(20, 0)
     numbers = np.unique(y, return_inverse=True)[1].astype(float)
     numbers[3] = np.nan
-    with pytest.warns(UserWarning, match="left out 1 row"):
+    with pytest.warns(UserWarning, match="left out 1 window"):
         model = DAPGClassifier(n_jobs=1, drop="x1").fit(X, numbers, y != "fast", groups=np.arange(60) // 12)
     assert "in 5 whole groups" in model.model_.training.estimate and model.readings_["x1"] == "ignored"
     assert model.predict(X)[y == "slow"].tolist() == [2] * 20 and 1 not in model.predict(X)
@@ -80,3 +80,11 @@ def test_other_shapes_are_refused_by_their_cause(fitted):
     ):
         with pytest.raises(DapgcError, match=words):
             call()
+
+
+def test_messages_about_cut_windows_count_windows():
+    X, y = cut(3, 0)
+    labels = np.array([None, *y[1:]], object)
+    assert api.read(X, labels).notes == ("left out 1 window with an empty label, first at window index 0",)
+    with pytest.raises(DapgcError, match=f"one value for each of {len(X)} windows"):
+        api.read(X, y, groups=[1, 2])

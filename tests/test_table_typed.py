@@ -173,3 +173,16 @@ def test_an_index_stays_one_among_rows_that_spell_the_category(wrap, label):
     schema = table_from_arrays({"a": VALUES[:, 0], "tint": ["blue", "red"] * 15}, CLASSES).schema
     rows = wrap([[0.5, tint, *label] for tint in (1, "red", 0.0, "blue", None)])
     np.testing.assert_array_equal(rows_from_arrays(rows, schema, range(2))[:, 1], [1, 1, 0, 0, np.nan])
+
+
+@pytest.mark.parametrize("dtype", ["string", "category"])
+@pytest.mark.parametrize(
+    "values", [["b", " a", "NA", "c"], ["b", None, "a"], [3, 1, 2], [3, None, 1], [None]]
+)
+def test_a_long_pandas_column_is_read_as_a_short_one_is(values, dtype):
+    short = pd.DataFrame({"v": pd.Series(values * 12, dtype=dtype), "w": 1.0})
+    short["class"] = np.resize(["p", "q"], len(short))
+    options = ReadOptions(categorical=("v",))
+    few, many = (table_from_arrays(pd.concat([short] * count), "class", options=options) for count in (1, 30))
+    assert many.schema == few.schema
+    np.testing.assert_array_equal(many.rows(), np.tile(few.rows(), (30, 1)))

@@ -14,6 +14,7 @@ from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.model.stream import Stream
 from dapgc.table import Batch, ReadOptions, Table, table_from_arrays
+from dapgc.table.number_types import as_float32
 from dapgc.wording import counted
 
 _CELLS_AT_ONCE = 2**22
@@ -64,10 +65,10 @@ def windows_table(
     if y is None or isinstance(y, str):
         raise DapgcError("windows that are already cut have no column of labels: give y, with one for each")
     names = [f"x{index}" for index in range(width)]
-    for name in options.categorical:
-        raise DapgcError(f"windows take numbers, so {name!r} cannot be categories")
-    for name in sorted(set(() if like else (*options.drop, *options.numeric)) - set(names)):
-        raise DapgcError(f"no channel {name!r}: they are x0 to x{width - 1}")
+    if options.categorical:
+        raise DapgcError(f"windows take numbers, so {options.categorical[0]!r} cannot be categories")
+    if not like and (unknown := {*options.drop, *options.numeric} - set(names)):
+        raise DapgcError(f"no channel {min(unknown)!r}: they are x0 to x{width - 1}")
     fresh = tuple(Slot(name, Kind.IGNORED if name in options.drop else Kind.NUMBER) for name in names)
     slots = like.slots if like else fresh
     # The reader judges the labels, weights and groups, and its one column says which windows it kept.
@@ -78,6 +79,7 @@ def windows_table(
         groups=groups,
         options=ReadOptions(keep_case=options.keep_case),
         like=like and structs.replace(like, slots=(Slot("x0", Kind.NUMBER),)),
+        noun="window",
     )
     kept, recordings = np.asarray(numbered.columns[0], np.intp), np.arange(len(numbered), dtype=np.int32)
     channels = {slot: channel for channel, slot in enumerate(_channel_slots(slots, windows))}
@@ -85,7 +87,7 @@ def windows_table(
         numbered.take(recordings.repeat(length)),
         schema=structs.replace(numbered.schema, slots=slots),
         columns=tuple(
-            None if slot.kind is Kind.IGNORED else _floats(windows[kept, :, channels[index]]).ravel()
+            None if slot.kind is Kind.IGNORED else as_float32(windows[kept, :, channels[index]]).ravel()
             for index, slot in enumerate(slots)
         ),
         readings=tuple(slot.kind.value for slot in slots),
@@ -101,7 +103,7 @@ def sample_batches(stream: Stream, data: Any) -> Iterator[Batch]:
     slots = _channel_slots(stream.slots, windows)
     most = max(_CELLS_AT_ONCE // (stream.window * len(stream.slots)), 1)
     for first in range(0, len(windows), most):
-        samples = _floats(windows[first : first + most]).reshape(-1, len(slots))
+        samples = as_float32(windows[first : first + most]).reshape(-1, len(slots))
         rows = np.full((len(samples), len(stream.slots)), np.nan, np.float32)
         rows[:, slots] = samples
         yield Batch(rows, None, np.arange(0, len(rows), stream.window), first * stream.window)
@@ -115,8 +117,3 @@ def as_log(stream: Stream, data: Any) -> tuple[Any, ReadOptions]:
     columns = {s.name: rows[:, at] for at, s in enumerate(stream.slots) if s.kind is not Kind.IGNORED}
     name = "#" * (1 + max(len(slot.name) for slot in stream.slots))
     return pl.DataFrame(columns | {name: np.arange(len(rows)) // stream.window}), ReadOptions(recording=name)
-
-
-def _floats(values: NDArray) -> NDArray[np.float32]:
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32)

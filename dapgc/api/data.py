@@ -11,7 +11,6 @@ from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Schema
-from dapgc.model.stream import Stream
 
 if TYPE_CHECKING:
     from dapgc.api.log_windows import WindowBatch
@@ -75,22 +74,16 @@ def are_windows(data: Data) -> bool:
 
 def batches(model: Model, data: Data, options: ReadOptions | None, labelled: bool = False) -> Iterator[Batch]:
     """The columns that the graph reads, for a bounded number of rows, or of a stream's windows, at a time."""
-    from dapgc.table import Batch, ReadOptions, read_batches, rows_from_arrays
-    from dapgc.table.folders import are_paths
+    from dapgc.table import ReadOptions
 
-    options, schema, needed = options or ReadOptions(), model.schema, model.used_slots
+    options = options or ReadOptions()
     if model.stream:
         from dapgc.api.log_windows import window_batches
 
-        return window_batches(model, _samples(model, model.stream, data, options, labelled))
+        return window_batches(model, _input_batches(model, data, options, labelled))
     if options.recording:
         raise DapgcError("--recording applies only to a model that was trained with --window")
-    if are_paths(data):
-        return read_batches(data, schema, needed, labelled=labelled, options=options)
-    if labelled:
-        table = read(data, options.target or schema.target, like=schema)
-        return iter([Batch(table.rows(), [table.schema.labels[index] for index in table.classes])])
-    return iter([Batch(rows_from_arrays(data, schema, needed))])
+    return _input_batches(model, data, options, labelled)
 
 
 def windows_of(model: Model, data: Data, options: ReadOptions | None) -> Iterator[WindowBatch]:
@@ -99,21 +92,25 @@ def windows_of(model: Model, data: Data, options: ReadOptions | None) -> Iterato
     return cast("Iterator[WindowBatch]", batches(model, data, options))
 
 
-def _samples(
-    model: Model, stream: Stream, data: Data, options: ReadOptions, labelled: bool
-) -> Iterator[Batch]:
-    from dapgc.api.cut_windows import sample_batches
-    from dapgc.table import read_batches
+def _input_batches(model: Model, data: Data, options: ReadOptions, labelled: bool) -> Iterator[Batch]:
+    """The data's own rows, which for a stream are samples."""
+    from dapgc.table import Batch, read_batches, rows_from_arrays
     from dapgc.table.folders import are_paths
 
-    if are_windows(data):
+    schema, needed = model.input_schema, model.used_inputs
+    breaks = model.stream.breaks if model.stream else None
+    if are_paths(data):
+        return read_batches(data, schema, needed, labelled=labelled, options=options, breaks=breaks)
+    if model.stream and are_windows(data):
+        from dapgc.api.cut_windows import sample_batches
+
         if labelled:
             raise DapgcError("windows that are already cut hold no labels: use DAPGClassifier.score")
-        return sample_batches(stream, data)
-    schema, needed = model.input_schema, model.used_inputs
-    if are_paths(data):
-        return read_batches(data, schema, needed, labelled=labelled, options=options, breaks=stream.breaks)
-    from dapgc.table.batches import batches
+        return sample_batches(model.stream, data)
+    if not (model.stream or labelled):
+        return iter([Batch(rows_from_arrays(data, schema, needed, options.missing))])
+
+    from dapgc.table.batches import source_batches
     from dapgc.table.frames import frame_source
 
-    return batches(frame_source(data)[0], schema, needed, labelled, options, stream.breaks)
+    return source_batches(frame_source(data)[0], schema, needed, labelled, options, breaks)

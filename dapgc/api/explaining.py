@@ -38,22 +38,23 @@ def explain(
     import polars as pl
 
     from dapgc.table import rows_from_arrays
+    from dapgc.table.spelling import listed
     from dapgc.views.explain import explain
 
     slots, window = model.schema.slots, None
     given = {_slot_named(model, name): value for name, value in (values or {}).items()}
     if data is None:
-        if absent := [repr(slots[slot].name) for slot in model.used_slots if slot not in given]:
-            more = f" and {len(absent) - 8} more" if len(absent) > 8 else ""
-            raise DapgcError(f"the model also needs a value for {', '.join(absent[:8])}{more}")
+        if absent := [slots[slot].name for slot in model.used_slots if slot not in given]:
+            raise DapgcError(f"the model also needs a value for {listed(absent)}")
         raw = np.full(len(slots), np.nan, np.float32)
     elif model.stream or end_row is not None:
         raw, window = _window_at(row, end_row, windows_of(model, data, options))
     else:
         raw = _row_at(row, (batch.rows for batch in batches(model, data, options)))
     if needed := [slot for slot in model.used_slots if slot in given]:
+        missing = options.missing if options else ()
         frame = pl.DataFrame({slots[slot].name: [given[slot]] for slot in needed})
-        raw[needed] = rows_from_arrays(frame, model.schema, needed)[0, needed]
+        raw[needed] = rows_from_arrays(frame, model.schema, needed, missing)[0, needed]
         if model.stream and np.isnan(raw[needed]).any():
             raise DapgcError("a measure is never missing: give it a number")
     return replace(explain(model, raw.tolist()), window=window)

@@ -62,7 +62,7 @@ def values_and_variants(
     """Each class's usual value, and the others. A class that `labels` lacks came from an earlier model."""
     rows = np.bincount(classes)
     counts = Counter(zip(classes.tolist(), labels.tolist(), strict=True))
-    values = np.array(spelled, object) if labels.dtype.kind in "OU" else parsed(spelled).astype(object)
+    values = np.array(spelled, object) if labels.dtype.kind in "OU" else parsed_labels(spelled).astype(object)
     for (index, label), _ in reversed(counts.most_common()):
         values[index] = label
     usual = values.astype(labels.dtype if labels.dtype.kind != "U" else str)
@@ -71,7 +71,7 @@ def values_and_variants(
     }
 
 
-def parsed(labels: Sequence[str]) -> NDArray:
+def parsed_labels(labels: Sequence[str]) -> NDArray:
     """Only a spelling that the value would give back is parsed, so 01 and 1 stay two labels."""
     if {label.lower() for label in labels} == {"false", "true"} and len(labels) == 2:
         return np.array([label.lower() == "true" for label in labels])
@@ -85,7 +85,7 @@ def parsed(labels: Sequence[str]) -> NDArray:
     return np.array(labels, object)
 
 
-def shared_out(probabilities: NDArray[np.float64], variants: Variants) -> NDArray[np.float64]:
+def with_variant_columns(probabilities: NDArray[np.float64], variants: Variants) -> NDArray[np.float64]:
     """With a column for each variant, as scorers need. The predicted class's usual spelling stays on top."""
     if not variants:
         return probabilities

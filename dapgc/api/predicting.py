@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from dapgc.views.metrics import Evaluation
 
 # A signed number or word, such as -1 or +ve, or signs alone: none can call or combine anything.
-_INERT = re.compile(r"[-+@](\d*[.,]?\d+[eE][-+]\d+|[\w .,%]*)|[-+=@/ ]+")
+_HARMLESS = re.compile(r"[-+@](\d*[.,]?\d+[eE][-+]\d+|[\w .,%]*)|[-+=@/ ]+")
 _PROBABILITIES_AT_ONCE = 2**19
 
 
@@ -99,7 +99,7 @@ def _cell(text: str, exact: bool) -> str:
 
 def is_formula(label: str) -> bool:
     text = label.strip()
-    return text.startswith(("=", "+", "-", "@")) and not _INERT.fullmatch(text)
+    return text.startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text)
 
 
 def _quote(cell: str) -> str:
@@ -140,10 +140,8 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
             both = np.stack([true, predictor.classes(rows)])
             picker.add(batch.samples, (batch.file, batch.first_row), batch.starts, batch.ends, both)
         for start in range(0, len(true), at_once):
-            some, probabilities = (
-                true[start : start + at_once],
-                predictor.probabilities(rows[start : start + at_once]),
-            )
+            some = true[start : start + at_once]
+            probabilities = predictor.probabilities(rows[start : start + at_once])
             counter.add(some, probabilities)
             found, counts = np.unique(some * classes + probabilities.argmax(axis=1), return_counts=True)
             pairs.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))

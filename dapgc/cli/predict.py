@@ -11,7 +11,7 @@ from dapgc import api
 from dapgc.api.predicting import is_formula
 from dapgc.api.terminal import say
 from dapgc.cli import shared
-from dapgc.files import refuse_foreign, replacing, write_atomically
+from dapgc.files import replacing, write_atomically
 
 
 @click.command(short_help="Write a label for each row, or each window.")
@@ -41,11 +41,11 @@ def predict(
     Example:
       dapgc predict model penguins.csv -o predictions.csv --proba
     """
+    from dapgc.table.folders import PREDICTIONS_MARK
+
     loaded = api.load(model, point)
     if output != "-":
-        api.check_output(output, [model, *data])
-        if not force:
-            refuse_foreign(output, rb"\Aprediction(\r?\n|,end_row|,\"?probability_)", "a file of predictions")
+        shared.check_output(output, [model, *data], force, PREDICTIONS_MARK, "a file of predictions")
     with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
         options = shared.read_options(reading)
         api.predict_csv(loaded, data, stream, proba=proba, exact_labels=exact_labels, options=options)
@@ -99,9 +99,7 @@ def evaluate(
         raise click.BadParameter("the plots are SVG, so name a file that ends in .svg", param_hint="--plot")
     loaded = api.load(model, point)
     if plot:
-        api.check_output(plot, [model, *data])
-        if not force:
-            refuse_foreign(plot, b"<dc:title>dapgc</dc:title>", "a dapgc plot")
+        shared.check_output(plot, [model, *data], force, b"<dc:title>dapgc</dc:title>", "a dapgc plot")
     evaluation, unlabelled = api.evaluate(loaded, data, options=shared.read_options(reading))
     if unlabelled:
         say(f"Rows left out for having no label: {unlabelled:,}")

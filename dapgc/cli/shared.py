@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 import shlex
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from dapgc import api
+from dapgc.files import refuse_foreign
 
 if TYPE_CHECKING:
     from dapgc.table import ReadOptions
@@ -54,12 +57,7 @@ recording_option = option(
 file_options = combined(
     option("--missing", multiple=True, metavar="MARK", help="Another mark for a missing value; repeatable."),
     option("--header/--no-header", default=None, help="Whether the file has a row of column names."),
-    option(
-        "--separator",
-        metavar="CHAR",
-        callback=lambda _context, _option, text: "\t" if text in ("tab", "\\t") else text,
-        help="The character between values, or 'tab'.",
-    ),
+    option("--separator", metavar="CHAR", help="The character between values, or 'tab'."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     option("--encoding", metavar="NAME", help="The text encoding, such as cp1250."),
     option("--sheet", metavar="NAME", help="The sheet of a workbook."),
@@ -85,6 +83,13 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
     if hasattr(signal, "siginterrupt"):
         signal.siginterrupt(signal.SIGINT, True)
     return ReadOptions(**fields_of(ReadOptions, given))
+
+
+def check_output(path: str, inputs: Iterable[str | None], force: bool, mark: bytes, kind: str) -> None:
+    """Without `force`, the path may replace only a file of this `kind`, which has the pattern `mark`."""
+    api.check_output(path, inputs)
+    if not force:
+        refuse_foreign(path, mark, kind)
 
 
 def as_argument(path: str) -> str:

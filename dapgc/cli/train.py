@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from dapgc.table import Table
 
 
-class _Positive(click.FloatRange):
+class _FiniteRange(click.FloatRange):
     """click's own range lets NaN through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -41,17 +41,15 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _declared(paper_only: bool) -> Iterator[shared.Decorator]:
+def _setting_options(paper_only: bool) -> Iterator[shared.Decorator]:
     for name, (text, allowed, metavar, is_paper) in SETTINGS.items():
         kind: click.ParamType
         if isinstance(allowed, float):
-            kind = _Positive(0, allowed, min_open=True)
+            kind = _FiniteRange(0, allowed, min_open=True)
+        elif isinstance(allowed, tuple):
+            kind = click.Choice(allowed)
         else:
-            kind = (
-                click.Choice(allowed)
-                if isinstance(allowed, tuple)
-                else click.IntRange(allowed[0], allowed[-1])
-            )
+            kind = click.IntRange(allowed[0], allowed[-1])
         default = "" if (value := getattr(TrainOptions, name)) is None else f"  [default: {value}]"
         if is_paper == paper_only:
             yield shared.option(
@@ -63,28 +61,28 @@ def _class_weights(_context: click.Context, _option: click.Parameter, given: tup
     if given in ((), ("balanced",)):
         return given[0] if given else None
     return dict(
-        _by_label(text, "LABEL=WEIGHT, and 'balanced' must stand alone", _Positive(0)) for text in given
+        _by_label(text, "LABEL=WEIGHT, and 'balanced' must stand alone", _FiniteRange(0)) for text in given
     )
 
 
-def _aim(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
+def _label_and_share(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> Any:
     if len(given) > 1:
         raise click.BadParameter("a model has one operating point, so give it once")
-    return dict(_by_label(text, "LABEL=SHARE", _Positive(0, 1)) for text in given) or None
+    return dict(_by_label(text, "LABEL=SHARE", _FiniteRange(0, 1)) for text in given) or None
 
 
-def _by_label(text: str, form: str, numbers: _Positive) -> tuple[str, float]:
+def _by_label(text: str, form: str, numbers: _FiniteRange) -> tuple[str, float]:
     label, equals, number = text.rpartition("=")
     if not equals:
         raise click.BadParameter(f"{text!r} is not {form}")
     return label, numbers.convert(number, None, None)
 
 
-def _operating_point(flag: str, meaning: str) -> shared.Decorator:
-    return shared.option(flag, multiple=True, metavar="LABEL=SHARE", callback=_aim, help=meaning)
+def _operating_point_option(flag: str, meaning: str) -> shared.Decorator:
+    return shared.option(flag, multiple=True, metavar="LABEL=SHARE", callback=_label_and_share, help=meaning)
 
 
-def _columns(flag: str, meaning: str) -> shared.Decorator:
+def _column_option(flag: str, meaning: str) -> shared.Decorator:
     return shared.option(flag, multiple=True, metavar="COLUMN", help=f"{meaning}; repeatable.")
 
 
@@ -92,9 +90,11 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 @shared.data_argument
 @shared.option("-o", "--output", type=shared.PATH, default="model", metavar="FILE", show_default=True)
 @shared.target_option
-@shared.combined(*_declared(paper_only=False))
-@_operating_point("--min-recall", "Find at least this share of a label's rows, with the fewest false alarms.")
-@_operating_point("--max-false-alarms", "Give this label to at most this share of the other rows.")
+@shared.combined(*_setting_options(paper_only=False))
+@_operating_point_option(
+    "--min-recall", "Find at least this share of a label's cases, with the fewest false alarms."
+)
+@_operating_point_option("--max-false-alarms", "Give this label to at most this share of the other cases.")
 @shared.option(
     "--class-weight",
     multiple=True,
@@ -110,7 +110,7 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
     "--like",
     type=shared.PATH,
     metavar="OLD",
-    help="Keep this model's slots, codes, units, classes and window.",
+    help="Keep this model's inputs, category codes, units, classes and window.",
 )
 @shared.option(
     "--restarts", type=click.IntRange(1), default=1, metavar="N", help="Search N times and keep the best."
@@ -123,14 +123,14 @@ def _columns(flag: str, meaning: str) -> shared.Decorator:
 )
 @shared.force_option
 @shared.quiet_option
-@_columns("--drop", "Do not learn from this column")
-@_columns("--categorical", "Read this column as categories")
-@_columns("--numeric", "Read this column as numbers")
+@_column_option("--drop", "Do not learn from this column")
+@_column_option("--categorical", "Read this column as categories")
+@_column_option("--numeric", "Read this column as numbers")
 @shared.option(
     "--keep-case", is_flag=True, help="Labels or categories that differ by letter case are distinct."
 )
 @shared.file_options
-@shared.combined(*_declared(paper_only=True))
+@shared.combined(*_setting_options(paper_only=True))
 def train(data: tuple[str, ...], output: str, **given: Any) -> None:
     """Learn a classifier from DATA: CSV or TSV (plain or gzipped), Parquet, xlsx, or '-' for stdin.
 
@@ -162,15 +162,15 @@ def train(data: tuple[str, ...], output: str, **given: Any) -> None:
         say(f"Resuming from {checkpoint} (--no-resume starts again).")
 
     with _cluster(given["dask"]):
-        with _watched(given["quiet"]) as watch:
-            shared_run: dict[str, Any] = {"progress": watch.report, "stop": watch.stop}
+        with _interruptible(given["quiet"]) as watch:
             model = api.train(
                 table,
                 options,
                 validation=validation,
                 restarts=given["restarts"],
                 checkpoint=checkpoint,
-                **shared_run,
+                progress=watch.report,
+                stop=watch.stop,
             )
             api.save(model, output, force=given["force"])
         if watch.received:
@@ -253,7 +253,7 @@ def _read(
 
 
 @contextmanager
-def _watched(quiet: bool) -> Iterator[api.Interruption]:
+def _interruptible(quiet: bool) -> Iterator[api.Interruption]:
     signals = [signal.SIGINT, signal.SIGTERM]
     # A closed terminal saves too, unless nohup asked for the run to go on.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:

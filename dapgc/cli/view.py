@@ -7,10 +7,11 @@ import click
 
 from dapgc import api
 from dapgc.cli import shared
-from dapgc.files import refuse_foreign, write_atomically
+from dapgc.files import write_atomically
 
 # These follow the terminal's encoding. Programs read the other views, and take them to be UTF-8.
 _FOR_PEOPLE = ("rules", "programs", "front")
+_REPORT_MARK = b'<meta name="generator" content="dapgc'
 
 
 @click.command(short_help="Print a model as rules, a diagram or JSON.")
@@ -64,9 +65,7 @@ def report(
     loaded = api.load(model, point)
     output = f"{Path(model).stem}.html" if output is None else output
     if output != "-":
-        api.check_output(output, [model, *data])
-        if not force:
-            refuse_foreign(output, b'<meta name="generator" content="dapgc', "a dapgc report")
+        shared.check_output(output, [model, *data], force, _REPORT_MARK, "a dapgc report")
     page = api.report(loaded, data or None, options=shared.read_options(reading) if data else None).encode()
     if output == "-":
         click.echo(page, nl=False)

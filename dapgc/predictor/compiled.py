@@ -90,14 +90,14 @@ class _Walk:
         lanes = IrValue(self.builder, ir.VectorType(_SHORT, BLOCK)(list(range(BLOCK))))
         self.places.store(repeated(self.builder, 0, _SHORT, BLOCK).only_if(lanes < self.filled, -1))
         with loop(0, self.vertices.height) as vertex, self.builder.if_then(self.at(vertex).any().value):
-            best, onward = self.auction(vertex)
-            self.after_auction(vertex, best)
+            best, onward = self.highest_bid(vertex)
+            self.after_vertex(vertex, best)
             self.places.store(onward.only_if(self.at(vertex), self.places.load(lanes=BLOCK)))
 
     def at(self, vertex: IrValue) -> IrValue:
         return self.places.load(lanes=BLOCK).equals(vertex)
 
-    def auction(self, vertex: IrValue) -> tuple[IrValue, IrValue]:
+    def highest_bid(self, vertex: IrValue) -> tuple[IrValue, IrValue]:
         """The highest bid, and where the first to make it leads."""
         first, last, floor, fallback = self.vertices.fields(vertex, 4)
         best, onward = (IrVariable(repeated(self.builder, each, _SHORT, BLOCK)) for each in (floor, fallback))
@@ -124,7 +124,7 @@ class _Walk:
     def after_bid(self, position: IrValue, amount: IrValue) -> None:
         """Classes need nothing more."""
 
-    def after_auction(self, vertex: IrValue, best: IrValue) -> None:
+    def after_vertex(self, vertex: IrValue, best: IrValue) -> None:
         """Classes need nothing more."""
 
 
@@ -150,7 +150,7 @@ class _GradedWalk(_Walk):
     def after_bid(self, position: IrValue, amount: IrValue) -> None:
         self.amounts.store(amount, position)
 
-    def after_auction(self, vertex: IrValue, best: IrValue) -> None:
+    def after_vertex(self, vertex: IrValue, best: IrValue) -> None:
         highest = IrMatrix.local(self.builder, _SHORT, BLOCK)
         highest.store(best)
         _, _, floor, _, first, last = self.vertices.fields(vertex, 6)

@@ -21,7 +21,7 @@ _Rows = list[tuple[int, ...]]
 
 
 class FlatGraph:
-    """Every vertex is an auction with a floor. A node has one bid, which must beat its threshold less 1.
+    """At each vertex the highest bid above a floor wins. A node is one bid, against its threshold less 1.
 
     | table | a row holds |
     |---|---|

@@ -131,10 +131,8 @@ def repeated(builder: Any, value: Any, kind: Any, lanes: int) -> IrValue:
 @contextmanager
 def loop(start: Any, stop: IrValue, step: int = 1) -> Iterator[IrValue]:
     stop = stop.to(INDEX)
-    with cgutils.for_range_slice(stop.builder, stop.like(start), stop.value, INDEX(step), INDEX) as (
-        index,
-        _,
-    ):
+    steps = cgutils.for_range_slice(stop.builder, stop.like(start), stop.value, INDEX(step), INDEX)
+    with steps as (index, _):
         yield IrValue(stop.builder, index)
 
 

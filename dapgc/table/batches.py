@@ -13,15 +13,15 @@ from dapgc.model.breaks import Breaks
 from dapgc.model.schema import UNSEEN, Kind, Schema
 from dapgc.runtime.values import Categories
 from dapgc.table.columns import Texts
-from dapgc.table.infer.channels import changed
 from dapgc.table.infer.file_target import known_file_labels
 from dapgc.table.infer.totals import refuse_total_caption
 from dapgc.table.matching import find_slots, name_by_position
+from dapgc.table.number_types import float32_rows
 from dapgc.table.origins import StartFinder
-from dapgc.table.reader import Batch
+from dapgc.table.row_order import changed
 from dapgc.table.source import Cells, Chunk, Source
 from dapgc.table.text.numbers import NumberFormat
-from dapgc.table.types import ReadOptions
+from dapgc.table.types import Batch, ReadOptions
 from dapgc.table.vocabulary import label_key, label_spelling, lookup
 
 # A file may hold only the few columns that are needed, while a batch has every slot.
@@ -56,15 +56,7 @@ class RowReader:
         return values
 
     def rows(self, values: dict[int, NDArray], start: int, stop: int) -> NDArray[np.float32]:
-        rows = np.full((stop - start, len(self.schema.slots)), np.nan, np.float32)
-        # A strip of rows stays in the cache while its columns are written.
-        strip = max(2**17 // max(rows.shape[1], 1), 2048)
-        with np.errstate(over="ignore"):
-            for first in range(start, stop, strip):
-                last = min(first + strip, stop)
-                for index, column in values.items():
-                    rows[first - start : last - start, index] = column[first:last]
-        return rows
+        return float32_rows(values, len(self.schema.slots), start, stop)
 
     def _category_indices(self, cells: Cells, categories: tuple[str, ...]) -> NDArray[np.float32]:
         texts, known = Texts.of(cells), _categories(categories, self._first_format.decimal)
@@ -77,12 +69,12 @@ class RowReader:
         if len(bad) and self._first_format != own:
             numbers[bad], still_bad = own.parse(cells[bad])
             bad = bad[still_bad]
-        for row in bad[:1].tolist():
-            raise own.complaint(chunk.place(row), name, cells[row], "correct it")
+        if len(bad):
+            raise own.number_error(chunk.place(int(bad[0])), name, cells[int(bad[0])], "correct it")
         return numbers
 
 
-def batches(
+def source_batches(
     source: Source,
     schema: Schema,
     needed: Sequence[int],
@@ -108,7 +100,8 @@ def batches(
         as_text |= finder.as_text
     file, rows_before = None, 0
     for chunk in source.read(as_text):
-        refuse_total_caption(chunk, source.names, known)
+        if source.is_file:
+            refuse_total_caption(chunk, source.names, known)
         values = reader.values(chunk)
         labels = None if target is None else _labels(chunk.column(target), schema.labels)
         starts = finder.starts(chunk) if finder else None

@@ -10,42 +10,47 @@ from dapgc.errors import DapgcError
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, LabelType, Schema
 from dapgc.runtime.values import category_key, category_spelling
-from dapgc.table import pending
-from dapgc.table.columns import Gatherer, Texts
-from dapgc.table.first_slots import fresh_inputs, inputs_like, options_by_column
+from dapgc.table import pending, row_order
+from dapgc.table.columns import ColumnCollector, Texts, as_texts
 from dapgc.table.folders import SPLITS, file_labels, labels_note
 from dapgc.table.infer import channels, file_target, kinds, roles, target, totals
 from dapgc.table.infer.window_hint import window_hint
+from dapgc.table.initial_slots import fresh_inputs, inputs_like, options_by_column
 from dapgc.table.label_types import with_label_type
 from dapgc.table.matching import name_by_position
+from dapgc.table.number_types import narrowest
 from dapgc.table.origins import RowOrigins
 from dapgc.table.pending import PendingSlot
 from dapgc.table.source import Chunk, NestedValues, Source
 from dapgc.table.spelling import quoted
-from dapgc.table.text.numbers import NumberFormat, narrowest
+from dapgc.table.text.numbers import NumberFormat
 from dapgc.table.types import ReadOptions, Table
 from dapgc.table.vocabulary import Vocabulary, label_key, label_spelling
 from dapgc.wording import counted
 
 
 @dataclass
-class Given:
-    """What comes beside the columns and not among them. `breaks` are those of an earlier stream."""
+class SeparateColumns:
+    """The labels, weights and groups that were passed apart from the data."""
 
     target: str | None = None
     labels: Texts | None = None
     weights: NDArray | None = None
     groups: Texts | None = None
     label_type: LabelType = LabelType.STR
-    breaks: Breaks | None = None
 
 
-def build_table(source: Source, options: ReadOptions, like: Schema | None, given: Given) -> Table:
-    return _Builder(name_by_position(source, like) if like else source, options, like, given).build()
+def build_table(
+    source: Source, options: ReadOptions, like: Schema | None, given: SeparateColumns, breaks: Breaks | None
+) -> Table:
+    """`like` and `breaks` are those of an earlier table."""
+    return _Builder(name_by_position(source, like) if like else source, options, like, given).build(breaks)
 
 
 class _Builder:
-    def __init__(self, source: Source, options: ReadOptions, like: Schema | None, given: Given) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, like: Schema | None, given: SeparateColumns
+    ) -> None:
         self.source, self.options, self.like, self.given = source, options, like, given
         self.number_format = NumberFormat(source.decimal, options.missing)
         self.notes = list(source.notes)
@@ -63,7 +68,7 @@ class _Builder:
             if like
             else fresh_inputs(source, self.options_by_column, self.target)
         )
-        self.gatherers: dict[int, Gatherer] = {}
+        self.collectors: dict[int, ColumnCollector] = {}
         self.kept_rows: NDArray | None = None
 
     def _column(self, name: str | None, purpose: str) -> int | None:
@@ -96,9 +101,9 @@ class _Builder:
             raise DapgcError("no column is left for the target")
         return (free[-1], True) if named is None else (named, False)
 
-    def build(self) -> Table:
-        last_chunk = self._gather()
-        columns = {index: gatherer.finish() for index, gatherer in self.gatherers.items()}
+    def build(self, earlier_breaks: Breaks | None) -> Table:
+        last_chunk = self._collect()
+        columns = {index: collector.finish() for index, collector in self.collectors.items()}
         if self.source.is_file and not self.options.stream:
             totals.refuse_total_caption(last_chunk, self.source.names)
             numbers = ((self.source.names[i], v) for i, v in columns.items() if isinstance(v, np.ndarray))
@@ -112,17 +117,17 @@ class _Builder:
         groups = self._groups(self._texts(columns, self.group) or self.given.groups)
         recorded = self._texts(columns, self.recording)
         contents = {
-            each: self._checked(each, self.gatherers[each.column], columns.pop(each.column))
+            each: self._checked(each, self.collectors[each.column], columns.pop(each.column))
             for each in self.inputs
             if each.column in columns and each.column not in (self.weight, self.group, self.recording)
         }
         starts, breaks = self.origins.starts(self.kept_rows), None
         if self.options.stream:
             for codes in (groups, recorded and self._kept(recorded.codes)):
-                starts |= codes is not None and channels.changed(codes)
+                starts |= codes is not None and row_order.changed(codes)
             log = channels.LogColumns(contents, classes, starts, self.source, self.like is not None)
             named = [self.source.names[at] for at in (self.group, self.recording) if at is not None]
-            breaks = log.settle(self.given.breaks, named)
+            breaks = log.settle(earlier_breaks, named)
             if groups is None:
                 groups, breaks = log.groups(breaks, self.notes)
         else:
@@ -186,9 +191,9 @@ class _Builder:
         if self.target is not None:
             self.inputs.remove(free[self.target])
             self.target_is_guess = True
-            return self._texts(columns, self.target) or Texts.of(np.asarray(columns[self.target]))
+            return as_texts(columns[self.target])
         if len(by_name.values) < 2 and not self.like:
-            raise file_target.one_label(labels[0])
+            raise file_target.one_label_error(labels[0])
         self.given.target = self.source.unused_name("class")
         self.notes += [labels_note(labels), *doubt]
         return Texts(by_name.values, by_name.codes[self.origins.files()])
@@ -198,34 +203,34 @@ class _Builder:
         found = None if index is None else columns[index]
         return found if isinstance(found, Texts) else None
 
-    def _gather(self) -> Chunk:
+    def _collect(self) -> Chunk:
         as_text = {each.column: each.slot.kind is Kind.CATEGORY for each in self.inputs}
         as_text |= {self.weight: False, self.group: True, self.recording: True, self.target: True}
-        self.gatherers = {
-            i: Gatherer(i, self.number_format, text) for i, text in as_text.items() if i is not None
+        self.collectors = {
+            i: ColumnCollector(i, self.number_format, text) for i, text in as_text.items() if i is not None
         }
-        last = self._read(list(self.gatherers), self.origins)
-        again = [gatherer for gatherer in self.gatherers.values() if gatherer.must_reread]
-        for gatherer in again:
-            gatherer.must_reread = False
+        last = self._read(list(self.collectors), self.origins)
+        again = [collector for collector in self.collectors.values() if collector.must_reread]
+        for collector in again:
+            collector.must_reread = False
         if again:
-            self._read([gatherer.index for gatherer in again])
+            self._read([collector.index for collector in again])
         return last
 
     def _read(self, indices: list[int], origins: RowOrigins | None = None) -> Chunk:
         """Gives the last chunk."""
-        for chunk in self.source.read({g.index for g in self.gatherers.values() if g.as_text}):
+        for chunk in self.source.read({g.index for g in self.collectors.values() if g.as_text}):
             if origins:
                 origins.add(chunk)
-            for index in [index for index in indices if index in self.gatherers]:
+            for index in [index for index in indices if index in self.collectors]:
                 try:
-                    self.gatherers[index].add(chunk)
+                    self.collectors[index].add(chunk)
                 except NestedValues:
                     guessed = [each for each in self.inputs if each.column == index and not each.settled]
                     if not guessed:
                         raise
                     guessed[0].ignore("lists or objects", unasked=True)
-                    del self.gatherers[index]
+                    del self.collectors[index]
         return chunk
 
     def _place(self, row: int) -> str:
@@ -245,8 +250,8 @@ class _Builder:
             return ()
         free = {self.source.names[at]: columns[at] for at in sorted(columns) if at != self.target}
         others = target.likely_targets(free, self.number_format)
-        flickers = self.options.stream and not channels.lies_in_runs(labels)
-        if flickers or not target.is_plainly_label(labels, self.number_format):
+        changes_too_often = self.options.stream and not row_order.lies_in_runs(labels)
+        if changes_too_often or not target.is_plainly_label(labels, self.number_format):
             raise target.ask_for_target(self.source.names[self.target], others)
         return others
 
@@ -271,13 +276,12 @@ class _Builder:
             self.notes.append(f"the labels {quoted(label[:-2])} and {quoted(label)} are different classes")
         unlabelled = np.flatnonzero(labels.codes < 0)
         if len(unlabelled) == len(labels.codes):
-            raise DapgcError(f"the target {quoted(name)} is empty in every row")
+            raise DapgcError(f"the target {quoted(name)} is empty in every {self.source.row_noun}")
         if len(unlabelled):
             self.kept_rows = np.flatnonzero(labels.codes >= 0)
             first = self._place(int(unlabelled[0]))
-            self.notes.append(
-                f"left out {counted(len(unlabelled), 'row')} with an empty label, first at {first}"
-            )
+            count = counted(len(unlabelled), self.source.row_noun)
+            self.notes.append(f"left out {count} with an empty label, first at {first}")
         if len(labels.names) < 2:
             raise DapgcError(f"the target {quoted(name)} has only one class, {quoted(labels.names[0])}")
         return name, labels.names, self._kept(labels.codes).astype(np.int32)
@@ -290,7 +294,7 @@ class _Builder:
         if values is None:
             return None
         if isinstance(values, Texts):
-            raise self._complaint(self.gatherers[self.weight or 0], "correct it")
+            raise self._number_error(self.collectors[self.weight or 0], "correct it")
         self._refuse_rows(~np.isfinite(values) | (values < 0), "a weight must be a number, zero or more")
         if not self._kept(values).any():
             raise DapgcError("every weight is zero; at least one must be non-zero")
@@ -306,19 +310,21 @@ class _Builder:
         self._refuse_rows(codes < 0, "the group is empty")
         return self._kept(codes).astype(np.int32)
 
-    def _complaint(self, gatherer: Gatherer, remedy: str) -> DapgcError:
-        assert gatherer.first_word
-        chunk, row = gatherer.first_word
-        name, cell = self.source.names[gatherer.index], chunk.column(gatherer.index)[row]
-        return self.number_format.complaint(chunk.place(row), name, cell, remedy)
+    def _number_error(self, collector: ColumnCollector, remedy: str) -> DapgcError:
+        assert collector.first_word
+        chunk, row = collector.first_word
+        name, cell = self.source.names[collector.index], chunk.column(collector.index)[row]
+        return self.number_format.number_error(chunk.place(row), name, cell, remedy)
 
-    def _checked(self, each: PendingSlot, gatherer: Gatherer, content: NDArray | Texts) -> NDArray | Texts:
+    def _checked(
+        self, each: PendingSlot, collector: ColumnCollector, content: NDArray | Texts
+    ) -> NDArray | Texts:
         """The labelled rows of a column, unless it is numbers with a fault."""
         if isinstance(content, np.ndarray):
             return content if self.kept_rows is None else narrowest(content[self.kept_rows])
         if each.settled and each.slot.kind is Kind.NUMBER:
-            raise self._complaint(gatherer, "correct it")
+            raise self._number_error(collector, "correct it")
         may_be_numbers = not each.settled and not roles.plain_reason(each.slot.name, content)
         if may_be_numbers and kinds.are_faulty_numbers(content, self.number_format):
-            raise self._complaint(gatherer, "correct it, give the column to --categorical or --drop")
+            raise self._number_error(collector, "correct it, give the column to --categorical or --drop")
         return content if self.kept_rows is None else content.take(self.kept_rows)

@@ -1,4 +1,4 @@
-"""Gathering a column from its chunks without holding every cell as text."""
+"""Collecting a column from its chunks without holding every cell as text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from dapgc.table.number_types import narrowest
 from dapgc.table.source import Cells, Chunk
 from dapgc.table.spelling import MISSING_MARKS
-from dapgc.table.text.numbers import NumberFormat, narrowest
+from dapgc.table.text.numbers import NumberFormat
 
 FEW_CELLS = 255
 
@@ -66,6 +67,14 @@ class Texts:
         return Texts(self.values.gather(used), narrowest(codes))
 
 
+def values_or_codes(column: NDArray | Texts) -> NDArray:
+    return column.codes if isinstance(column, Texts) else column
+
+
+def as_texts(column: NDArray | Texts) -> Texts:
+    return column if isinstance(column, Texts) else Texts.of(column)
+
+
 def _spelled(numbers: NDArray) -> pl.Series:
     """As a CSV would have them. Whole numbers are floats in a frame if any is missing, and lose the ".0"."""
     if numbers.dtype.kind == "b":
@@ -77,7 +86,7 @@ def _spelled(numbers: NDArray) -> pl.Series:
     return (text.str.strip_suffix(".0") if text.has_nulls() else text).fill_null("")
 
 
-class Gatherer:
+class ColumnCollector:
     """Keeps numbers until it meets a cell that is not one, and text from then on.
 
     `first_word` is the chunk and row of that cell. If numbers came before its chunk their spelling is lost,

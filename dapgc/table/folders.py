@@ -19,7 +19,7 @@ _TABLE = re.compile(rf"(?i).*\.(csv|tsv|parquet|pq|xlsx){_PACKED}")
 _TEXT = re.compile(rf"(?i).*\.(txt|log|dat|data|tab){_PACKED}")
 _PROSE = re.compile(r"(?i)(read_?me|licen[cs]e|copying|notes?|changelog|requirements|cmakelists|keywords)\b")
 _HIDDEN = (".", "~$", "__MACOSX")
-_PREDICTIONS = re.compile(rb'prediction(\r?\n|,"?(probability_|end_row|file\b))')
+PREDICTIONS_MARK = rb'\Aprediction(\r?\n|,end_row|,"?probability_)'
 _TRAILING_NUMBER = re.compile(r"(?<=\D)[-_ ]*(\d{4}-\d\d-\d\d[-_T \d]*|\(\d+\)|\d+)$")
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
@@ -60,7 +60,7 @@ def _in_folder(folder: str) -> tuple[list[str], list[str]]:
         paths += [os.path.join(parent, name) for name in names if not name.startswith(_HIDDEN)]
     paths.sort(key=_natural)
     lines = {path: _first_line(path) for path in paths if _TABLE.fullmatch(path) or _TEXT.fullmatch(path)}
-    lines = {path: line for path, line in lines.items() if line and not _PREDICTIONS.match(line)}
+    lines = {path: line for path, line in lines.items() if line and not re.match(PREDICTIONS_MARK, line)}
     headers = {line.rstrip() for path, line in lines.items() if _TABLE.fullmatch(path)}
 
     def is_table(path: str) -> bool:

@@ -14,8 +14,8 @@ from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.table import label_types
 from dapgc.table.batches import RowReader
-from dapgc.table.builder import Given, build_table
-from dapgc.table.columns import Texts
+from dapgc.table.builder import SeparateColumns, build_table
+from dapgc.table.columns import FEW_CELLS, Texts
 from dapgc.table.reader import column_names, is_arrow_table
 from dapgc.table.source import (
     Cells,
@@ -30,6 +30,8 @@ from dapgc.table.source import (
 from dapgc.table.spelling import are_words, clean
 from dapgc.table.types import ReadOptions, Table
 
+_PANDAS_TEXT_TYPES = ("str", "string", "category")
+
 
 def table_from_frame(
     X: Any,
@@ -39,31 +41,34 @@ def table_from_frame(
     options: ReadOptions,
     like: Schema | None,
     breaks: Breaks | None,
+    noun: str,
 ) -> Table:
-    source, size = frame_source(X)
+    source, size = frame_source(X, noun)
     if not size or not source.names:
         raise DapgcError(f"the data is empty: it has {size} rows and {len(source.names)} columns")
-    given = Given(breaks=breaks)
+    given = SeparateColumns()
     if isinstance(y, str):
         options = replace(options, target=y)
     elif y is not None:
-        given.target, given.labels = _target_name(y, source), Texts.of(_beside(y, "y", size))
+        given.target, given.labels = _target_name(y, source), Texts.of(_cells_by_row(y, "y", size, noun))
         given.label_type = label_types.of_values(y)
     if sample_weight is not None:
         weights = np.full(size, sample_weight) if np.isscalar(sample_weight) else sample_weight
-        if not isinstance(weights := _beside(weights, "sample_weight", size), np.ndarray):
+        if not isinstance(weights := _cells_by_row(weights, "sample_weight", size, noun), np.ndarray):
             raise DapgcError("sample_weight must hold numbers")
         given.weights = weights
     if groups is not None:
-        given.groups = Texts.of(_beside(groups, "groups", size))
-    return build_table(source, options, like, given)
+        given.groups = Texts.of(_cells_by_row(groups, "groups", size, noun))
+    return build_table(source, options, like, given, breaks)
 
 
-def rows_from_frame(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
+def rows_from_frame(
+    X: Any, schema: Schema, needed: Sequence[int], missing: tuple[str, ...]
+) -> NDArray[np.float32]:
     if isinstance(X, list | tuple) and X and not isinstance(X[0], Mapping):
         X = _array(X)
     source, size = frame_source(X)
-    reader = RowReader(source, schema, needed)
+    reader = RowReader(source, schema, needed, missing)
     chunk = next(source.chunks(()))
     values = reader.values(chunk)
     for index, column in reader.columns.items():
@@ -95,7 +100,7 @@ def _target_name(y: Any, source: Source) -> str:
     return source.unused_name("class")
 
 
-def frame_source(X: Any) -> tuple[Source, int]:
+def frame_source(X: Any, noun: str = "row") -> tuple[Source, int]:
     """The columns, and the number of rows."""
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
@@ -109,12 +114,14 @@ def frame_source(X: Any) -> tuple[Source, int]:
         declared = frozenset(index for index, dtype in enumerate(X.dtypes) if hasattr(dtype, "categories"))
 
     def cells(index: int) -> Cells:
-        return _beside(column(index), f"column {names[index]!r}", size)
+        return _cells_by_row(column(index), f"column {names[index]!r}", size, noun)
 
-    chunk = Chunk(size, cells, lambda row: f"row index {row}")
+    chunk = Chunk(size, cells, lambda row: f"{noun} index {row}")
     named = names != list(range(len(names)))
     titles = [clean(str(name)) for name in names] if named else made_up_names(range(len(names)))
-    source = Source(titles, lambda _: iter([chunk]), named, declared_categories=declared, is_file=False)
+    source = Source(
+        titles, lambda _: iter([chunk]), named, declared_categories=declared, is_file=False, row_noun=noun
+    )
     source.label_type = lambda index: label_types.of_values(column(index))
     # Arrow spells the numbers that name a pandas frame's columns.
     if column_names(X) and all(str(name).isdigit() for name in names):
@@ -165,14 +172,13 @@ def _array(values: Any) -> NDArray:
     return np.asarray(values, object if isinstance(values, list | tuple) else None)
 
 
-def _beside(values: Any, name: str, size: int) -> Cells:
-    """One value for each row."""
+def _cells_by_row(values: Any, name: str, size: int, noun: str) -> Cells:
     if not isinstance(values, pl.Series) and not _is_pandas(values, 1):
         values = _array(values)
         values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.shape != (size,):
         raise DapgcError(
-            f"{name} must have one value for each of {size:,} rows, but its shape is {values.shape}"
+            f"{name} must have one value for each of {size:,} {noun}s, but its shape is {values.shape}"
         )
     return _cells(values)
 
@@ -181,6 +187,11 @@ def _cells(values: Any) -> Cells:
     if isinstance(values, pl.Series):
         return cells_of(values)
     if _is_pandas(values, 1):
+        if len(values) > FEW_CELLS and values.dtype.name in _PANDAS_TEXT_TYPES:
+            # Each distinct value is converted once. A missing one has the code -1, so it is added last.
+            codes, distinct = values.factorize()
+            missing = [None] * bool(codes.min() < 0)
+            return _object_cells([*distinct.tolist(), *missing])[codes]
         if not isinstance(values.dtype, np.dtype) or values.dtype.kind == "O":
             values = np.where(values.isna().to_numpy(), np.array(None), values.astype(object).to_numpy())
         values = np.asarray(values)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dapgc.model.breaks import Breaks
 from dapgc.table.columns import Texts
 from dapgc.table.infer import clocks
-from dapgc.table.infer.channels import changed
+from dapgc.table.row_order import changed
 from dapgc.table.source import Chunk, Source, line_place
 from dapgc.table.text.numbers import NumberFormat
 

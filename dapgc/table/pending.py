@@ -10,7 +10,7 @@ from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CATEGORIES, MAX_CLASSES
 from dapgc.model.schema import Kind, Slot
 from dapgc.runtime.values import category_key, category_spelling
-from dapgc.table.columns import Texts
+from dapgc.table.columns import Texts, as_texts
 from dapgc.table.infer import roles
 from dapgc.table.infer.looks import names_people
 from dapgc.table.infer.roles import Role
@@ -22,7 +22,7 @@ from dapgc.wording import counted
 
 @dataclass(eq=False)
 class PendingSlot:
-    """A slot on its way. Its kind is a guess unless `settled` by an option, a dtype or an earlier schema.
+    """A slot whose kind is a guess, unless it is `settled` by an option, a dtype or an earlier schema.
 
     It is `vouched` for if an option says to learn from it, or if it is an array's numbers.
     """
@@ -81,23 +81,23 @@ def settle(
 
     A table read `like` another keeps that one's columns, so only its groups are open.
     """
-    evidence = roles.Evidence(classes, list(contents.values()))
+    chooser = roles.RoleChooser(classes, list(contents.values()))
     is_array = not source.named and not source.is_file
     doubts, subjects = [], {}
     for each, content in contents.items():
         each.vouched |= is_array and not isinstance(content, Texts)
         if each.vouched or (like and each.slot.kind is not Kind.IGNORED):
             continue
-        role, reason = evidence.ruling(each.slot.name, content)
+        role, reason = chooser.role_of(each.slot.name, content)
         if role is Role.GROUP:
             each.ignore("id", unasked=not like)
-            subjects[each] = content.codes if isinstance(content, Texts) else Texts.of(content).codes
+            subjects[each] = as_texts(content).codes
         elif role is Role.AMBIGUOUS and not (is_array or like):
             doubts.append((each.slot.name, content, reason))
         elif role is Role.IGNORED and not each.settled:
             each.ignore(reason, unasked=True)
     if doubts:
-        raise roles.question(doubts, source.is_file, guessed_target)
+        raise roles.ambiguity_error(doubts, source.is_file, guessed_target)
     return subjects
 
 

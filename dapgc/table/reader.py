@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,33 +11,16 @@ from numpy.typing import NDArray
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.table.folders import Paths
+from dapgc.table.number_types import as_float32
 from dapgc.table.spelling import are_words
-from dapgc.table.types import ReadOptions, Table
+from dapgc.table.types import Batch, ReadOptions, Table
 
-DEFAULTS = ReadOptions()
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Rows to predict, as raw values: float32, (rows, slots), row-major.
-
-    A category is its index or UNSEEN, and a missing value or a slot that was not asked for is NaN.
-    `labels` holds the target as spelled, None where it is empty, if it was asked for.
-
-    The rows come from one file, which `file` names if there are several, and `first_row` of its rows come
-    before them. In a stream, `starts` are the positions at which a recording starts.
-    """
-
-    rows: NDArray[np.float32]
-    labels: list[str | None] | None = None
-    starts: NDArray[np.intp] | None = None
-    first_row: int = 0
-    file: str | None = None
+_DEFAULTS = ReadOptions()
 
 
 def read_table(
     source: Paths,
-    options: ReadOptions = DEFAULTS,
+    options: ReadOptions = _DEFAULTS,
     like: Schema | None = None,
     breaks: Breaks | None = None,
 ) -> Table:
@@ -46,11 +29,11 @@ def read_table(
     `like` fixes the slots, category codes and class indices. New categories and labels are appended.
     `breaks` cuts a stream as an earlier one was.
     """
-    from dapgc.table.builder import Given, build_table
+    from dapgc.table.builder import SeparateColumns, build_table
     from dapgc.table.several_files import open_data
 
     with open_data(source, options, like) as opened:
-        table = build_table(opened, options, like, Given(breaks=breaks))
+        table = build_table(opened, options, like, SeparateColumns(), breaks)
     places = tuple(f"{opened.path}: {at}" if opened.path else at for at in table.recording_places)
     return replace(table, notes=(*opened.warnings, *table.notes), recording_places=places)
 
@@ -61,14 +44,18 @@ def table_from_arrays(
     *,
     sample_weight: Any = None,
     groups: Any = None,
-    options: ReadOptions = DEFAULTS,
+    options: ReadOptions = _DEFAULTS,
     like: Schema | None = None,
     breaks: Breaks | None = None,
+    noun: str = "row",
 ) -> Table:
-    """Read an array, a list of rows or a frame. `y` is the labels, a column's name, or None to choose."""
+    """Read an array, a list of rows or a frame. `y` is the labels, a column's name, or None to choose.
+
+    `noun` is what messages call a row.
+    """
     from dapgc.table.frames import table_from_frame
 
-    return table_from_frame(X, y, sample_weight, groups, options, like, breaks)
+    return table_from_frame(X, y, sample_weight, groups, options, like, breaks, noun)
 
 
 def read_batches(
@@ -77,17 +64,17 @@ def read_batches(
     needed: Sequence[int],
     *,
     labelled: bool = False,
-    options: ReadOptions = DEFAULTS,
+    options: ReadOptions = _DEFAULTS,
     breaks: Breaks | None = None,
 ) -> Iterator[Batch]:
     """Read the `needed` slots of files, a bounded number of rows at a time, and cut them at `breaks`."""
-    from dapgc.table.batches import batches
+    from dapgc.table.batches import source_batches
     from dapgc.table.several_files import open_data
 
     options = replace(options, stream=breaks is not None)
     with open_data(source, options, schema, predicting=not labelled) as opened:
         try:
-            yield from batches(opened, schema, needed, labelled, options, breaks)
+            yield from source_batches(opened, schema, needed, labelled, options, breaks)
         finally:
             for message in opened.warnings:
                 warnings.warn(message, stacklevel=2)
@@ -114,27 +101,15 @@ def is_arrow_table(X: Any) -> bool:
     return hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc") and not hasattr(X, "null_count")
 
 
-def rows_from_arrays(X: Any, schema: Schema, needed: Sequence[int]) -> NDArray[np.float32]:
+def rows_from_arrays(
+    X: Any, schema: Schema, needed: Sequence[int], missing: tuple[str, ...] = ()
+) -> NDArray[np.float32]:
     """The raw values of an array, a list of rows or a frame. Only the `needed` slots are meaningful."""
     if type(X) is np.ndarray and X.shape[1:] == (len(schema.slots),) and X.dtype.kind in "fiub":
         slots, number, indices = schema.slots, Kind.NUMBER, X.dtype.kind != "b"
         if all(slots[at].kind is number or (indices and are_words(slots[at].categories)) for at in needed):
-            return _float32(X)
+            return as_float32(X)
 
     from dapgc.table.frames import rows_from_frame
 
-    return rows_from_frame(X, schema, needed)
-
-
-def _float32(values: NDArray) -> NDArray[np.float32]:
-    if values.dtype == np.float32:
-        return np.ascontiguousarray(values)
-    if (
-        values.dtype.kind != "f"
-        and values.size
-        and not -(2**53) < values.min().item() <= values.max().item() < 2**53
-    ):
-        # Text reaches float32 through float64, and only here can a single rounding differ from that.
-        values = values.astype(np.float64)
-    with np.errstate(over="ignore"):
-        return np.ascontiguousarray(values, np.float32)
+    return rows_from_frame(X, schema, needed, missing)

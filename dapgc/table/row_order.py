@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.table.columns import Texts, values_or_codes
+
 # So many rows of other labels in a row are slips, and do not end a run.
 _LONGEST_SLIP = 2
 _FEWEST_RISES, _RISES_PER_RESTART = 9, 20
 _STEPS_PER_TICK_CHECK = 5
 _STRETCHES_PER_RUN = 20
+_SHORTEST_MEAN_RUN = 4
 
 
 def label_runs(classes: NDArray) -> NDArray[np.intp]:
@@ -19,6 +22,20 @@ def label_runs(classes: NDArray) -> NDArray[np.intp]:
     runs = np.empty(len(classes), np.intp)
     runs[order] = np.append(0, starts.cumsum())
     return runs
+
+
+def changed(column: NDArray | Texts) -> NDArray[np.bool_]:
+    """For each row, whether it differs from the one above. Missing values are alike."""
+    values = values_or_codes(column)
+    differs = values[1:] != values[:-1]
+    if values.dtype.kind == "f":
+        differs &= ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+    return np.append(False, differs)
+
+
+def lies_in_runs(column: NDArray | Texts) -> bool:
+    differs = changed(column)
+    return _SHORTEST_MEAN_RUN * int(np.count_nonzero(differs)) < len(differs)
 
 
 def changes(values: NDArray) -> int:
@@ -33,12 +50,12 @@ def rises(values: NDArray) -> bool:
 
 
 def sweeps(values: NDArray) -> bool:
-    """Whether they rise through new values, where the hour of the day goes round the same ones."""
+    """Whether they rise through new values. The hour of the day also rises, but repeats its values."""
     return rises(values) and 2 * len(np.unique(values)) > changes(values)
 
 
-def ticks(values: NDArray) -> bool:
-    """Whether they rise at a steady pace, as a clock does and sorted measurements do not."""
+def rises_steadily(values: NDArray) -> bool:
+    """As a clock does, and sorted measurements do not."""
     if not rises(values):
         return False
     rows_per_value = len(values) / changes(values)

@@ -48,12 +48,8 @@ class _JoinedFiles:
     def __init__(
         self, files: list[str], options: ReadOptions, schema: Schema | None, predicting: bool
     ) -> None:
-        self.files, self.options, self.schema, self.predicting = (
-            files,
-            options,
-            schema,
-            predicting and not options.stream,
-        )
+        self.files, self.options, self.schema = files, options, schema
+        self.predicting = predicting and not options.stream
         with open_source(files[0], options, schema, predicting) as first:
             self.source = replace(first, chunks=self.chunks, files=files, path=None, warnings=[])
         self.warnings: dict[str, None] = {}
@@ -63,12 +59,10 @@ class _JoinedFiles:
         while index < len(self.files):
             preamble = yield from self._alone(index, as_text)
             index += 1
-            while (
-                preamble
-                and (
-                    bundle := preamble.bundle(self.files, index, self.options.stream, self.predicting)
-                ).first_lines
-            ):
+            while preamble:
+                bundle = preamble.bundle(self.files, index, self.options.stream, self.predicting)
+                if not bundle.first_lines:
+                    break
                 yield from self._together(index, bundle, preamble, as_text)
                 index += len(bundle.first_lines)
 

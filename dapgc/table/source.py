@@ -73,6 +73,7 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     files: Sequence[str] = ()
     path: str | None = None
+    row_noun: str = "row"
 
     def __post_init__(self) -> None:
         refuse_too_wide(len(self.names))

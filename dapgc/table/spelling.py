@@ -13,9 +13,10 @@ _ANY_NUMBER = re.compile(
 )
 
 
-def words(name: str) -> list[str]:
-    """The lower-case words of a name such as `PassengerId` or `time_ms`."""
-    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+@lru_cache(maxsize=64)
+def words(name: str) -> tuple[str, ...]:
+    """The lower-case words of a name such as `PassengerId` or `time_ms`. Many rules ask in turn."""
+    return tuple(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def looks_like_number(text: str) -> bool:

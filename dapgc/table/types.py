@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
+from dapgc.table.number_types import float32_rows
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,27 @@ class Table:
 
     def rows(self) -> NDArray[np.float32]:
         """The raw values that a prediction would be given for these rows."""
-        rows = np.full((len(self), len(self.columns)), np.nan, np.float32)
-        for index, (slot, column) in enumerate(zip(self.schema.slots, self.columns, strict=True)):
-            if column is None:
-                continue
-            with np.errstate(over="ignore"):
-                rows[:, index] = column
-            if slot.kind is Kind.CATEGORY:
-                rows[column < 0, index] = np.nan
-        return rows
+        columns = {
+            index: np.where(column < 0, np.float32(np.nan), column) if slot.kind is Kind.CATEGORY else column
+            for index, (slot, column) in enumerate(zip(self.schema.slots, self.columns, strict=True))
+            if column is not None
+        }
+        return float32_rows(columns, len(self.columns), 0, len(self))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows to predict, as raw values: float32, (rows, slots), row-major.
+
+    A category is its index or UNSEEN, and a missing value or a slot that was not asked for is NaN.
+    `labels` holds the target as spelled, None where it is empty, if it was asked for.
+
+    The rows come from one file, which `file` names if there are several, and `first_row` of its rows come
+    before them. In a stream, `starts` are the positions at which a recording starts.
+    """
+
+    rows: NDArray[np.float32]
+    labels: list[str | None] | None = None
+    starts: NDArray[np.intp] | None = None
+    first_row: int = 0
+    file: str | None = None

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind, Schema
 from dapgc.runtime.values import Categories, read_number
-from dapgc.table.batches import RowReader, batches
+from dapgc.table.batches import RowReader, source_batches
 from dapgc.table.folders import are_paths
 from dapgc.table.frames import frame_source
-from dapgc.table.reader import Batch, rows_from_arrays
+from dapgc.table.reader import rows_from_arrays
 from dapgc.table.several_files import open_data
 from dapgc.table.source import Cells
-from dapgc.table.types import ReadOptions
+from dapgc.table.types import Batch, ReadOptions
 
 # Every row is kept up to this many values. After that, only rows that hold something new.
 _ALL_ROWS_CELLS = 2**19
@@ -46,15 +46,15 @@ def read_verbatim(
     """The raw values of every row of files or a frame, and enough rows as given to show any misreading."""
     if are_paths(data):
         with open_data(data, replace(options, stream=breaks is not None), schema) as source:
-            rows, starts = _joined(list(batches(source, schema, needed, False, options, breaks)))
+            rows, starts = _joined(list(source_batches(source, schema, needed, False, options, breaks)))
             sample = _sample(RowReader(source, schema, needed, options.missing), None, True)
             return rows, replace(sample, starts=starts)
     source, _ = frame_source(data)
     own = getattr(data, "iloc", data if isinstance(data, np.ndarray | pl.DataFrame) else None)
-    sample = _sample(RowReader(source, schema, needed), own, source.named)
+    sample = _sample(RowReader(source, schema, needed, options.missing), own, source.named)
     if breaks is None:
-        return rows_from_arrays(data, schema, needed), sample
-    rows, starts = _joined(list(batches(source, schema, needed, False, options, breaks)))
+        return rows_from_arrays(data, schema, needed, options.missing), sample
+    rows, starts = _joined(list(source_batches(source, schema, needed, False, options, breaks)))
     return rows, replace(sample, starts=starts)
 
 

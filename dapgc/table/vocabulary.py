@@ -11,8 +11,8 @@ from dapgc.errors import DapgcError
 from dapgc.model.schema import UNSEEN
 from dapgc.runtime.values import PLAIN_NUMBER, Lookup, clean, fold, fold_value, squeeze
 from dapgc.table.columns import Texts
+from dapgc.table.number_types import narrowest
 from dapgc.table.spelling import listed, quoted
-from dapgc.table.text.numbers import narrowest
 
 Key = Callable[[str], str | float]
 lookup = lru_cache(maxsize=256)(Lookup)
@@ -52,9 +52,8 @@ class Vocabulary:
         self.names = (*known, *in_order(set(usual.values())))
         position = {name: code for code, name in enumerate(self.names)}
         index |= {text: position[name] for text, name in usual.items()}
-        self.codes: NDArray = narrowest(np.array([-1 if s is None else index[s] for s in spellings]))[
-            texts.codes
-        ]
+        code_of_text = narrowest(np.array([-1 if text is None else index[text] for text in spellings]))
+        self.codes: NDArray = code_of_text[texts.codes]
 
     def _usual(self, counts: dict[str, int], keep_case: bool) -> dict[str, str]:
         """Each spelling's most common variant."""

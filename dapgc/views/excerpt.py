@@ -33,7 +33,7 @@ class ExcerptPicker:
     def __init__(self, model: Model) -> None:
         assert model.stream
         self._stream, self._slots = model.stream, list(channel_importance(model))[:_MOST_CHANNELS]
-        self._merit = 0, False, 0
+        self._rank = 0, False, 0
         self.best: LogExcerpt | None = None
 
     def add(
@@ -47,8 +47,8 @@ class ExcerptPicker:
         """`place` is the samples' file and the rows before them. `classes` is the true and the predicted."""
         for first in range(0, len(ends), _MOST_WINDOWS):
             true, predicted = classes[:, first : first + _MOST_WINDOWS]
-            merit = len(set(true.tolist())), bool((true != predicted).any()), len(true)
-            if merit <= self._merit:
+            rank = len(set(true.tolist())), bool((true != predicted).any()), len(true)
+            if rank <= self._rank:
                 continue
             own, (file, before) = ends[first : first + _MOST_WINDOWS], place
             begin, stop = max(own[0] + 1 - self._stream.window, 0), own[-1] + 1
@@ -60,4 +60,4 @@ class ExcerptPicker:
             channels = dict(zip(names, zip(lows, highs, strict=True), strict=True))
             inner = np.intersect1d(starts, rows[0] + np.arange(1, stop - begin))[: 2 * _MOST_WINDOWS]
             rows, inner, own = (each + before + 1 for each in (rows, inner, own))
-            self._merit, self.best = merit, LogExcerpt(file, rows, channels, inner, own, true, predicted)
+            self._rank, self.best = rank, LogExcerpt(file, rows, channels, inner, own, true, predicted)

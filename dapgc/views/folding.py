@@ -53,16 +53,16 @@ class FormulaBuilder:
         self._features = model.features
         self.quantity = cache(lambda index: Quantity.of(model.schema, model.features[index]))
         self.term = cache(self._term)
-        windows = [((type(each), each.slots), each.scaling) for each in model.features if each.scaling]
-        self._widest = dict(sorted(windows, key=lambda pair: pair[1].high - pair[1].low))
+        scaled = [((type(each), each.slots), each.scaling) for each in model.features if each.scaling]
+        self._widest = dict(sorted(scaled, key=lambda pair: pair[1].high - pair[1].low))
 
     def _term(self, index: int) -> Term:
-        """The code of a feature. A column's widest window goes by the column's bare name."""
+        """The code of a feature. A column's widest range goes by the column's bare name."""
         feature, quantity = self._features[index], self.quantity(index)
         if scaling := feature.scaling:
             # A bare `a - b` would read as two columns, each held to its own range.
             bare = scaling == self._widest[type(feature), feature.slots] and not quantity.is_derived
-            return _window_term(quantity, scaling, feature.bounds, bare)
+            return _scaled_term(quantity, scaling, feature.bounds, bare)
         value = tested_value(feature)
         error = Decimal(ONE if quantity.formula and value != MISSING else 0)
         return Term(f"({quantity.equals_text(value)})", Decimal(ONE), ZERO, error, feature.bounds, 0)
@@ -97,39 +97,39 @@ class FormulaBuilder:
         return _ending_in_constant(formula, formula.constant + offset, HALF)
 
 
-def median_at_end(window: Scaling) -> bool:
+def median_at_end(scaling: Scaling) -> bool:
     """Training gives a missing value the code of the median."""
-    return window.missing in (0, window.top)
+    return scaling.missing in (0, scaling.top)
 
 
-def window_ends(quantity: Quantity, window: Scaling) -> tuple[str, str]:
-    return float32_text(window.low * quantity.slot.unit), float32_text(window.high * quantity.slot.unit)
+def range_ends(quantity: Quantity, scaling: Scaling) -> tuple[str, str]:
+    return float32_text(scaling.low * quantity.slot.unit), float32_text(scaling.high * quantity.slot.unit)
 
 
 def stand_in(term: Term) -> str:
-    """The value that a window's term takes when its column is missing."""
+    """The value that a scaled term takes when its column is missing."""
     return decimal_text(shortest(term.origin + term.typical / term.slope, term.error / term.slope))
 
 
-def _window_term(quantity: Quantity, window: Scaling, bounds: Interval, bare: bool) -> Term:
-    divisor = 1 << window.shift
-    per_unit = Decimal(window.multiplier) / divisor
+def _scaled_term(quantity: Quantity, scaling: Scaling, bounds: Interval, bare: bool) -> Term:
+    divisor = 1 << scaling.shift
+    per_unit = Decimal(scaling.multiplier) / divisor
     # The shift drops a fraction of a count. Centring on the mean loss halves the error.
-    error = loss = (1 - Decimal(math.gcd(window.multiplier, divisor)) / divisor) / 2
+    error = loss = (1 - Decimal(math.gcd(scaling.multiplier, divisor)) / divisor) / 2
     if quantity.slot.exponent:
         # So does cutting a value to whole units, towards zero. A derived one can move either way.
-        direction = 0 if quantity.is_derived else (window.low >= 0) - (window.high <= 0)
+        direction = 0 if quantity.is_derived else (scaling.low >= 0) - (scaling.high <= 0)
         loss += direction * per_unit / 2
         error += per_unit / 2 if direction else per_unit * quantity.gain
-    elif not error and window.missing % per_unit:
+    elif not error and scaling.missing % per_unit:
         error = SLACK
-    if median_at_end(window):
+    if median_at_end(scaling):
         # Be right for the many rows that are held there instead.
-        loss_at_end = (window.high - window.low) * per_unit - window.top if window.missing else ZERO
+        loss_at_end = (scaling.high - scaling.low) * per_unit - scaling.top if scaling.missing else ZERO
         error, loss = error + abs(loss - loss_at_end), loss_at_end
     slope = per_unit / Decimal(2) ** (quantity.slot.exponent or 0)
-    text = quantity.name if bare else f"clip({quantity.name}, {', '.join(window_ends(quantity, window))})"
-    return Term(text, slope, (window.low * per_unit + loss) / slope, error, bounds, window.missing)
+    text = quantity.name if bare else f"clip({quantity.name}, {', '.join(range_ends(quantity, scaling))})"
+    return Term(text, slope, (scaling.low * per_unit + loss) / slope, error, bounds, scaling.missing)
 
 
 def _choice(op: Op, total: Sum, operand: Term, bounds: Interval) -> Term:

@@ -6,7 +6,7 @@ from matplotlib.patches import Patch
 
 from dapgc.model.stream import Stream
 from dapgc.views.excerpt import LogExcerpt
-from dapgc.views.plots import address, stacked_charts
+from dapgc.views.plots import data_url, stacked_charts
 from dapgc.views.text import cell_name, printable, shortened
 
 _STRIP_HEIGHT, _CHANNEL_HEIGHT = 0.55, 0.8
@@ -38,4 +38,4 @@ def log_plot(stream: Stream, excerpt: LogExcerpt, labels: tuple[str, ...]) -> st
         if len(present) > len(colours):
             names, keys = [*names, "(others)"], [*keys, Patch(color=_OTHERS)]
         strip.figure.legend(keys, names, loc="outside upper center", ncols=6, fontsize=9)
-        return address(strip)
+        return data_url(strip)

@@ -239,9 +239,6 @@ def estimate(model: Model, point: Point) -> Evaluation | None:
 
 def estimated_alarms(model: Model) -> Alarms | None:
     """The operating point, if one was asked for, with whatever training measured."""
-    asked = model.training.operating_point
-    return (
-        Alarms(asked, model.schema.labels[asked.label], model.point.confusion, row_noun(model))
-        if asked
-        else None
-    )
+    if not (asked := model.training.operating_point):
+        return None
+    return Alarms(asked, model.schema.labels[asked.label], model.point.confusion, row_noun(model))

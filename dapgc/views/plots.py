@@ -1,4 +1,4 @@
-"""The report's charts, as image addresses that hold their own SVG."""
+"""The report's charts, as data URLs of SVG."""
 
 import base64
 import io
@@ -89,14 +89,14 @@ def confusion_plot(evaluation: Evaluation) -> str:
         image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.4, 0, 1), interpolation="none")
         axes.figure.colorbar(image, format=PercentFormatter(1), label="share of the true class")
         axes.set(xlabel="predicted class, by index", ylabel="true class, by index")
-        return address(axes)
+        return data_url(axes)
 
 
 def _line_chart(axes: Axes, x_label: str) -> str:
     axes.set_xlabel(x_label)
     axes.grid(alpha=0.25)
     axes.legend()
-    return address(axes)
+    return data_url(axes)
 
 
 def svg_text(axes: Axes) -> str:
@@ -107,5 +107,5 @@ def svg_text(axes: Axes) -> str:
     return content.getvalue()
 
 
-def address(axes: Axes) -> str:
+def data_url(axes: Axes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg_text(axes).encode()).decode()

@@ -7,20 +7,20 @@ from matplotlib.ticker import PercentFormatter
 from dapgc.views.alarms import alarm_rates
 from dapgc.views.histograms import calibration
 from dapgc.views.metrics import Evaluation
-from dapgc.views.plots import address, charts, svg_text
+from dapgc.views.plots import charts, data_url, svg_text
 from dapgc.views.text import cell_name, decimal_share, shortened
 
 _MOST_CURVES = 6
 _HEIGHT = 4.6
 
 
-def addresses(evaluation: Evaluation) -> list[str]:
+def data_urls(evaluation: Evaluation) -> list[str]:
     """Each plot by itself, for the report."""
     found = []
     for draw in _roc, _calibration:
         with charts(_HEIGHT) as (axes,):
             draw(axes, evaluation)
-            found.append(address(axes))
+            found.append(data_url(axes))
     return found
 
 

@@ -24,6 +24,9 @@ def report(model: Model, given: Evaluation | None = None) -> str:
     found, teams = conditions(model), team_formulas(model)
     names = rules.code_names(model)
     curve = model.training.curve
+    plotted_log = None
+    if model.stream and given and given.excerpt:
+        plotted_log = log_plot(model.stream, given.excerpt, given.labels)
     return fill(
         "page",
         facts=facts,
@@ -31,7 +34,7 @@ def report(model: Model, given: Evaluation | None = None) -> str:
         evaluation=evaluation,
         given=given,
         alarms=headline.alarms if headline else estimated_alarms(model),
-        probability_plots=given and given.histograms and probability_plots.addresses(given),
+        probability_plots=given and given.histograms and probability_plots.data_urls(given),
         out_of_time=summary.OUT_OF_TIME,
         drawing=draw(model, found, _MOST_NODES_DRAWN, linked=True),
         conditions=found,
@@ -48,10 +51,7 @@ def report(model: Model, given: Evaluation | None = None) -> str:
         front_rows=summary.front_rows(facts["front"]),
         front_plot=plots.front_plot(facts["front"], model.chosen),
         curve_plot=curve and plots.curve_plot(curve, row_noun(model)),
-        log_plot=given
-        and given.excerpt
-        and model.stream
-        and log_plot(model.stream, given.excerpt, given.labels),
+        log_plot=plotted_log,
         legend=legend(model),
         row=row_noun(model),
         column=column_noun(model),

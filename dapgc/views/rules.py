@@ -10,7 +10,7 @@ from dapgc.model.ops import LINEAR_OPS, ONE, Op, apply
 from dapgc.model.schema import MAX_INTEGER, MISSING
 from dapgc.views.bids import HIGHEST_WINS, BidFormula, team_formulas
 from dapgc.views.conditions import NO_MARGIN, Condition, conditions
-from dapgc.views.folding import FormulaBuilder, stand_in, window_ends
+from dapgc.views.folding import FormulaBuilder, range_ends, stand_in
 from dapgc.views.formula import float32_text
 from dapgc.views.legend import legend, legend_lines, row_noun
 from dapgc.views.quantities import Quantity, described, tested_value
@@ -128,9 +128,11 @@ def notes(model: Model, found: list[Condition], teams: dict[int, list[BidFormula
         yield 'A missing result fails a test of it, unless that says "is missing".'
     if any(not feature.scaling for feature in in_formulas):
         yield "In a formula, a test in parentheses counts as 1 if it holds and 0 if not."
-    if any("clip(" in " ".join(each.parts) for each in formulas) or any(
-        "clip(" in " ".join(b.parts) for b in bids
-    ):
+    parts = [
+        *(part for each in formulas for part in each.parts),
+        *(part for bid in bids for part in bid.parts),
+    ]
+    if any("clip(" in part for part in parts):
         yield "clip(x, low, high) is x held between low and high."
     if any(step.op is Op.GREATER for step in steps):
         yield "greater(a, b) is a if a > b, and otherwise -a."
@@ -155,7 +157,7 @@ def range_rows(model: Model, found: list[Condition]) -> list[tuple[str, ...]]:
     for index in _formula_features(model, found):
         if scaling := model.features[index].scaling:
             term = builder.term(index)
-            groups[*window_ends(builder.quantity(index), scaling), stand_in(term)].append(term.text)
+            groups[*range_ends(builder.quantity(index), scaling), stand_in(term)].append(term.text)
     if not groups:
         return []
     if model.stream:
@@ -198,16 +200,16 @@ def programs(model: Model) -> str:
 
 
 def code_names(model: Model) -> dict[int, str]:
-    """A name for the code of each feature in use: its quantity, with a number if that has several windows."""
+    """A name for the code of each feature in use: its quantity, with a number if that has several ranges."""
     by_quantity = defaultdict(list)
     for index in model.graph.used_features:
         by_quantity[Quantity.of(model.schema, model.features[index])].append(index)
     names = {}
     for quantity, indices in by_quantity.items():
-        windows = [index for index in indices if model.features[index].scaling]
+        scaled = [index for index in indices if model.features[index].scaling]
         for index in indices:
-            if index in windows:
-                suffix = f" #{windows.index(index) + 1}" if len(windows) > 1 else ""
+            if index in scaled:
+                suffix = f" #{scaled.index(index) + 1}" if len(scaled) > 1 else ""
                 names[index] = f"[{quantity.name}{suffix}]"
             else:
                 names[index] = f"[{quantity.equals_text(tested_value(model.features[index]))}]"

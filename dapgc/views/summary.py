@@ -69,11 +69,11 @@ def front(model: Model) -> list[dict[str, Any]]:
             "teams": len(point.graph.teams),
             "bids": sum(len(team.bids) for team in point.graph.teams),
             "instructions": point.graph.instructions,
-            "mean_path": _mean_path(point.graph, passes := own.window_instructions),
-            "longest_path": point.graph.longest_path + passes,
+            "mean_path": _mean_path(point.graph, window_work := own.window_instructions),
+            "longest_path": point.graph.longest_path + window_work,
             **(
                 {
-                    "window_instructions": passes,
+                    "window_instructions": window_work,
                     "used_channels": len(own.used_inputs),
                     "used_measures": len(own.used_slots),
                 }
@@ -90,18 +90,18 @@ def front(model: Model) -> list[dict[str, Any]]:
     ]
 
 
-def _mean_path(graph: Graph, passes: int) -> float | None:
+def _mean_path(graph: Graph, window_work: int) -> float | None:
     """The instructions that a training row runs on average, if the graph has counted its rows."""
     if not graph.vertices:
-        return float(passes)
+        return float(window_work)
     run = sum(instructions_at(vertex) * sum(vertex.traffic) for vertex in graph.vertices)
-    return round(passes + run / rows, 1) if (rows := sum(graph.vertices[0].traffic)) else None
+    return round(window_work + run / rows, 1) if (rows := sum(graph.vertices[0].traffic)) else None
 
 
 def build_text(chip: str, int_type: str, build: Build) -> str:
-    form = f"the {build.optimize} form" + f", with {build.coded:,} of its vertices as code," * bool(
-        build.coded
-    )
+    form = f"the {build.optimize} form"
+    if build.coded:
+        form += f", with {build.coded:,} of its vertices as code,"
     return f"On {chip} with {int_type} inputs, {form} takes {build.costs(LATENCY_UNITS[chip])}."
 
 
@@ -124,7 +124,7 @@ def front_rows(points: list[dict[str, Any]]) -> list[list[str]]:
 
 
 def _stream_lines(model: Model, size: str) -> list[str]:
-    stream, passes = model.stream, model.window_instructions
+    stream, window_work = model.stream, model.window_instructions
     assert stream
     channels = f"{len(model.used_inputs):,} of {counted(len(stream.channels), 'channel')}"
     ranked = channel_importance(model).items()
@@ -135,8 +135,8 @@ def _stream_lines(model: Model, size: str) -> list[str]:
         window_text(stream),
         *wrapped(shares, start="Importance by channel: ", indent="  "),
         f"{size}, {counted(len(model.used_slots), 'measure')} of {channels}.",
-        f"A window takes about {passes + model.graph.longest_path:,} instructions at most, "
-        f"{passes:,} of them for its samples and measures.",
+        f"A window takes about {window_work + model.graph.longest_path:,} instructions at most, "
+        f"{window_work:,} of them for its samples and measures.",
     ]
 
 

@@ -11,10 +11,11 @@ from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CLASSES
 from dapgc.model.breaks import Breaks
 from dapgc.model.schema import Kind
-from dapgc.table import pending, row_order
-from dapgc.table.columns import Texts
+from dapgc.table import pending
+from dapgc.table.columns import Texts, values_or_codes
 from dapgc.table.infer import clocks, looks
 from dapgc.table.pending import PendingSlot
+from dapgc.table.row_order import changed, lies_in_blocks, lies_in_runs
 from dapgc.table.source import Source, made_up_names
 from dapgc.table.spelling import quoted, words
 
@@ -22,22 +23,7 @@ _RECORDING_NAME = re.compile(
     r"(rec|record|take|segment|capture|clip|file|filename|series|episode|repetition|rep|window)"
     r"( ?(id|number|num|no|nr|#|name|index|idx))?|.+ id"
 )
-_SHORTEST_MEAN_RUN = 4
 _FEWEST_UNNAMED_GROUPS = 3
-
-
-def changed(column: NDArray | Texts) -> NDArray[np.bool_]:
-    """For each row, whether it differs from the one above. Missing values are alike."""
-    values = column.codes if isinstance(column, Texts) else column
-    differs = values[1:] != values[:-1]
-    if values.dtype.kind == "f":
-        differs &= ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
-    return np.append(False, differs)
-
-
-def lies_in_runs(column: NDArray | Texts) -> bool:
-    changes = changed(column)
-    return _SHORTEST_MEAN_RUN * int(np.count_nonzero(changes)) < len(changes)
 
 
 def names_recordings(name: str) -> bool:
@@ -122,7 +108,7 @@ class LogColumns:
         named: dict[PendingSlot, NDArray] = {}
         others: dict[PendingSlot, NDArray] = {}
         for each, content in self.constants.items():
-            values = (content.codes if isinstance(content, Texts) else content)[firsts]
+            values = values_or_codes(content)[firsts]
             levels, codes = np.unique(values, return_inverse=True)
             pairs = np.unique(codes * MAX_CLASSES + self.classes[firsts])
             spans_classes = 2 * np.count_nonzero(np.bincount(pairs // MAX_CLASSES) > 1) > len(levels)
@@ -139,11 +125,11 @@ class LogColumns:
 
     def _numbers_recordings(self, content: NDArray | Texts) -> bool:
         """Whether it has a new value whenever the label changes in mid-file, and keeps each for a while."""
-        values = content.codes if isinstance(content, Texts) else content
+        values = values_or_codes(content)
         relabelled = self.label_changes & ~self.starts
         if np.count_nonzero(relabelled) < 2 or not changed(values)[relabelled].all():
             return False
-        return row_order.lies_in_blocks(values)
+        return lies_in_blocks(values)
 
     def _by_clock(self) -> Breaks:
         """The finest clock shows the gaps, or a counter if there is none."""
@@ -167,5 +153,5 @@ class LogColumns:
         return Breaks(clock=clock.slot.name, step=step, max_step=max_step)
 
     def _cut_at_gaps(self, content: NDArray | Texts, max_step: float) -> None:
-        if (times := clocks.seconds_of(content) if isinstance(content, Texts) else content) is not None:
+        if (times := clocks.times_of(content)) is not None:
             self.starts |= clocks.are_gaps(clocks.steps_of(times), max_step)

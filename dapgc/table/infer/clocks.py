@@ -49,6 +49,11 @@ def seconds_of(texts: Texts) -> NDArray[np.float64] | None:
     return parts.select(total + fraction.fill_null(0)).to_numpy()[texts.codes, 0]
 
 
+def times_of(column: NDArray | Texts) -> NDArray | None:
+    """Numbers as they are, and times of day as seconds. None for any other text."""
+    return seconds_of(column) if isinstance(column, Texts) else column
+
+
 def steps_of(times: NDArray, before: float = np.nan) -> NDArray[np.float64]:
     """How far each row is from the one above it."""
     with np.errstate(invalid="ignore"):
@@ -68,7 +73,7 @@ def rate_of(
 ) -> ClockRate | None:
     """None unless the column is a clock or a counter. A reading may drift, so rising alone is not enough."""
     is_text = isinstance(column, Texts)
-    times = seconds_of(column) if isinstance(column, Texts) else column
+    times = times_of(column)
     if times is None:
         return None
     steps = steps_of(times[:_STEPS_TO_JUDGE])[~starts[:_STEPS_TO_JUDGE]]

@@ -6,9 +6,10 @@ from numpy.typing import NDArray
 
 from dapgc.errors import DapgcError
 from dapgc.model.schema import UNSEEN, Schema
-from dapgc.table.columns import Texts
+from dapgc.table.columns import Texts, as_texts
 from dapgc.table.folders import file_labels
 from dapgc.table.infer import channels, target
+from dapgc.table.row_order import lies_in_runs
 from dapgc.table.source import Source
 from dapgc.table.spelling import quoted, words
 from dapgc.table.text.numbers import NumberFormat
@@ -49,16 +50,16 @@ def label_column(
             is_named = bool(label_words - _CHANNEL_WORDS) and (is_text or index == last)
             could_be = (is_named or (is_text and index == last)) and not channels.names_recordings(name)
         is_open = could_be or (index == last and not channels.names_recordings(name))
-        if is_open and (not is_stream or channels.lies_in_runs(column)):
-            texts = column if isinstance(column, Texts) else Texts.of(column)
-            if target.is_plainly_label(texts, number_format):
-                if could_be:
-                    return index, []
-                doubts.append(f"if the labels are in the last column, {quoted(name)}, give it to --target")
+        if is_open and (not is_stream or lies_in_runs(column)):
+            if not target.is_plainly_label(as_texts(column), number_format):
+                continue
+            if could_be:
+                return index, []
+            doubts.append(f"if the labels are in the last column, {quoted(name)}, give it to --target")
     return None, doubts
 
 
-def one_label(label: str) -> DapgcError:
+def one_label_error(label: str) -> DapgcError:
     return DapgcError(
         f"no column holds labels, and the names of the files give only one, {quoted(label)}; "
         "give a file or a folder for each class, or name the column with --target"

@@ -7,7 +7,7 @@ from dapgc.table.columns import Texts
 from dapgc.table.text.numbers import NumberFormat
 
 # What stands around the digits of "12 kg", "$3.50" or "45%".
-_DRESSED_NUMBER = r"^[-+(]?([$€£¥₹]?) ?[-+]?\d[\d.,\s]*?\s*([^\d.,\s][^\d]{0,7}\d?)?$"
+_NUMBER_WITH_UNIT = r"^[-+(]?([$€£¥₹]?) ?[-+]?\d[\d.,\s]*?\s*([^\d.,\s][^\d]{0,7}\d?)?$"
 # The last of a few levels: "5more", "3+", ">4" or "6 or more".
 _OPEN_ENDED = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or |and )?(more|plus|over|less|up)))$"
 
@@ -31,7 +31,7 @@ def are_faulty_numbers(texts: Texts, number_format: NumberFormat) -> bool:
         return True
     if any(10 * len(NumberFormat(mark).parse(others)[1]) < len(others) for mark in ".,"):
         return True
-    parts = others.str.extract_groups(_DRESSED_NUMBER).struct.unnest()
+    parts = others.str.extract_groups(_NUMBER_WITH_UNIT).struct.unnest()
     units = parts.select(pl.concat_str(pl.all(), ignore_nulls=True)).to_series()
     units = units.filter(units != "")
     # A few values such as "36 months" are categories.

@@ -109,7 +109,7 @@ def plain_numbers(name: str, values: NDArray) -> str | None:
     is_clock = _has_clock_name(name)
     if are_unix_times(values):
         return "timestamp" if is_clock or row_order.rises(values) else None
-    return "timestamp" if is_clock and row_order.ticks(values) else None
+    return "timestamp" if is_clock and row_order.rises_steadily(values) else None
 
 
 def doubtful_numbers(name: str, values: NDArray) -> str | None:
@@ -171,7 +171,7 @@ def plain_texts(name: str, texts: Texts) -> str | None:
     if _are_spelled(_DATE, values):
         return "timestamp"
     if (times := as_times(texts)) is not None:
-        return "timestamp" if _is_named(_DATE_NAME, name) or row_order.ticks(times) else None
+        return "timestamp" if _is_named(_DATE_NAME, name) or row_order.rises_steadily(times) else None
     return "id" if _has_id_name(name) and 10 * len(values) >= 9 * counts.sum() else None
 
 

@@ -1,4 +1,4 @@
-"""Whether to learn from a column, leave it out, hold out rows by it, or ask. The evidence decides."""
+"""Whether to learn from a column, leave it out, hold out rows by it, or ask."""
 
 import shlex
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CATEGORIES
 from dapgc.table import row_order
-from dapgc.table.columns import Texts
+from dapgc.table.columns import Texts, values_or_codes
 from dapgc.table.infer import looks
 from dapgc.table.infer.association import disagreements, explained_share
 from dapgc.table.spelling import listed, quoted
 
 # Shares of the label's entropy. The first is worth about eight points of accuracy on even classes.
-_TELLING, _DECISIVE, _NEARLY_ALL = 0.02, 0.5, 0.75
+_INFORMATIVE, _DECISIVE, _NEARLY_ALL = 0.02, 0.5, 0.75
 _FEWEST_ROWS_FOR_PROOF = 50
 # A copy of the label may differ from it where one of the two was corrected.
 _CORRECTED_SHARE = 0.004
@@ -35,57 +35,57 @@ class Role(Enum):
     AMBIGUOUS = auto()
 
 
-class Ruling(NamedTuple):
+class RoleChoice(NamedTuple):
     role: Role
     reason: str = ""
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RoleChooser:
     """The labels and the other columns, against which each column is weighed."""
 
     classes: NDArray[np.int32]
     columns: Sequence[NDArray | Texts]
 
-    def ruling(self, name: str, column: NDArray | Texts) -> Ruling:
-        values = _values(column)
+    def role_of(self, name: str, column: NDArray | Texts) -> RoleChoice:
+        values = values_or_codes(column)
         present = values[np.isfinite(values)] if values.dtype.kind == "f" else values
         if not len(present):
-            return Ruling(Role.IGNORED, "empty")
+            return RoleChoice(Role.IGNORED, "empty")
         if looks.names_subjects(name) and (found := self._as_subjects(name, column, present)):
             return found
         if plain := plain_reason(name, column if isinstance(column, Texts) else present):
-            return Ruling(Role.IGNORED, plain)
+            return RoleChoice(Role.IGNORED, plain)
         if isinstance(column, Texts):
             return self._of_texts(name, column)
         return self._of_numbers(name, values, present)
 
-    def _of_texts(self, name: str, texts: Texts) -> Ruling:
+    def _of_texts(self, name: str, texts: Texts) -> RoleChoice:
         doubt, unrepeated = looks.doubtful_texts(name, texts), looks.unrepeated_texts(texts)
         if unrepeated:
             times = looks.as_times(texts)
-            if times is not None and not row_order.rises(times) and self._share(times, False) >= _TELLING:
-                return Ruling(Role.AMBIGUOUS, "holds times, which must be given in seconds to be numbers")
-            return Ruling(Role.IGNORED, doubt or unrepeated)
+            if times is not None and not row_order.rises(times) and self._share(times, False) >= _INFORMATIVE:
+                return RoleChoice(Role.AMBIGUOUS, "holds times, which must be given in seconds to be numbers")
+            return RoleChoice(Role.IGNORED, doubt or unrepeated)
         if doubt and not self._share(texts, True):
-            return Ruling(Role.IGNORED, doubt)
+            return RoleChoice(Role.IGNORED, doubt)
         if self._spells_label(texts.codes, one_to_one=False):
-            return Ruling(Role.AMBIGUOUS, "spells the label again")
+            return RoleChoice(Role.AMBIGUOUS, "spells the label again")
         is_numbered = len(texts.values) <= MAX_CATEGORIES and looks.are_numbered_names(texts)
         if (
             is_numbered
             and not row_order.lies_in_blocks(texts.codes)
             and self._share(texts, True) >= _DECISIVE
         ):
-            return Ruling(Role.AMBIGUOUS, "may name subjects or sessions")
+            return RoleChoice(Role.AMBIGUOUS, "may name subjects or sessions")
         return self._by_blocks(texts, texts.codes, bool(doubt) or is_numbered)
 
-    def _of_numbers(self, name: str, values: NDArray, present: NDArray) -> Ruling:
+    def _of_numbers(self, name: str, values: NDArray, present: NDArray) -> RoleChoice:
         is_missing = np.isnan(values) if len(present) < len(values) else None
         if is_missing is not None and self._spells_label(is_missing, one_to_one=True):
-            return Ruling(Role.AMBIGUOUS, "is missing for one label and no other")
+            return RoleChoice(Role.AMBIGUOUS, "is missing for one label and no other")
         if self._spells_label(values, one_to_one=True):
-            return Ruling(Role.AMBIGUOUS, "spells the label again")
+            return RoleChoice(Role.AMBIGUOUS, "spells the label again")
         doubt = looks.doubtful_numbers(name, present)
         pattern = ""
         if row_order.sweeps(present):
@@ -96,25 +96,25 @@ class Evidence:
             pattern = "looks like a serial number"
         if pattern or doubt:
             share = self._share(values, doubt == "id" and not pattern)
-            if pattern and share >= _TELLING:
-                return Ruling(Role.AMBIGUOUS, pattern)
+            if pattern and share >= _INFORMATIVE:
+                return RoleChoice(Role.AMBIGUOUS, pattern)
             if doubt and (pattern or not share):
-                return Ruling(Role.IGNORED, doubt)
+                return RoleChoice(Role.IGNORED, doubt)
         runs = self._few_long_runs if is_missing is None else None
         if runs and row_order.drifts(values, runs):
             # A label that comes back just when the value does is no accident of the order.
             too_much = _NEARLY_ALL if len(runs) > self.classes.max() + 1 else np.inf
             if _DECISIVE <= self._share(values, False) < too_much:
-                return Ruling(Role.AMBIGUOUS, "drifts through the file")
+                return RoleChoice(Role.AMBIGUOUS, "drifts through the file")
         return self._by_blocks(values, present, bool(doubt))
 
-    def _by_blocks(self, column: NDArray | Texts, present: NDArray, is_doubtful: bool) -> Ruling:
-        least = _TELLING if is_doubtful else _DECISIVE
+    def _by_blocks(self, column: NDArray | Texts, present: NDArray, is_doubtful: bool) -> RoleChoice:
+        least = _INFORMATIVE if is_doubtful else _DECISIVE
         if row_order.lies_in_blocks(present) and self._share(column, True) >= least and not self._is_grid:
-            return Ruling(Role.AMBIGUOUS, "has each of its values in one stretch of rows")
-        return Ruling(Role.INPUT)
+            return RoleChoice(Role.AMBIGUOUS, "has each of its values in one stretch of rows")
+        return RoleChoice(Role.INPUT)
 
-    def _as_subjects(self, name: str, column: NDArray | Texts, present: NDArray) -> Ruling | None:
+    def _as_subjects(self, name: str, column: NDArray | Texts, present: NDArray) -> RoleChoice | None:
         """The name says that it tells people or sessions apart. None if its values say otherwise."""
         distinct, changes = len(np.unique(present)), row_order.changes(present)
         in_runs = changes < len(present) // 10
@@ -125,10 +125,10 @@ class Evidence:
             return None
         are_numbered = not isinstance(column, Texts) or column.present[0].str.contains(r"\d").all()
         if looks.numbers_subjects(name) or (in_runs and are_numbered) or not self._share(column, True):
-            return Ruling(Role.GROUP)
+            return RoleChoice(Role.GROUP)
         if are_numbered and distinct >= _FEWEST_PLAIN_SUBJECTS and not self._is_a_quantity(column):
-            return Ruling(Role.GROUP)
-        return Ruling(Role.AMBIGUOUS, "may name subjects or sessions")
+            return RoleChoice(Role.GROUP)
+        return RoleChoice(Role.AMBIGUOUS, "may name subjects or sessions")
 
     def _is_a_quantity(self, column: NDArray | Texts) -> bool:
         """Whether its size alone, in quarters, tells the label. The numbers of subjects have no size."""
@@ -138,8 +138,8 @@ class Evidence:
         return explained_share(quarters, False, self.classes, ()) >= _DECISIVE
 
     def _share(self, column: NDArray | Texts, are_codes: bool) -> float:
-        others = [_values(other) for other in self.columns if other is not column]
-        return explained_share(_values(column), are_codes, self.classes, others)
+        others = [values_or_codes(other) for other in self.columns if other is not column]
+        return explained_share(values_or_codes(column), are_codes, self.classes, others)
 
     def _spells_label(self, values: NDArray, one_to_one: bool) -> bool:
         """Unless `one_to_one`, it is enough to fix the label without exception, as a subtype does."""
@@ -158,7 +158,7 @@ class Evidence:
     @cached_property
     def _is_grid(self) -> bool:
         """Whether the file holds every combination of the columns' values, equally often."""
-        counts = row_order.combination_counts([_values(column) for column in self.columns])
+        counts = row_order.combination_counts([values_or_codes(column) for column in self.columns])
         return counts is not None and not np.ptp(counts)
 
     @cached_property
@@ -177,10 +177,6 @@ class Evidence:
         return sorted((np.flatnonzero(runs == run) for run in long), key=lambda rows: rows[0])
 
 
-def _values(column: NDArray | Texts) -> NDArray:
-    return column.codes if isinstance(column, Texts) else column
-
-
 def plain_reason(name: str, column: NDArray | Texts) -> str | None:
     """Why a column is never learned from, whatever the labels. Numbers must be finite."""
     if isinstance(column, Texts):
@@ -188,7 +184,7 @@ def plain_reason(name: str, column: NDArray | Texts) -> str | None:
     return looks.plain_numbers(name, column) if row_order.changes(column) else None
 
 
-def question(
+def ambiguity_error(
     doubts: list[tuple[str, NDArray | Texts, str]], as_flags: bool, guessed_target: str | None
 ) -> DapgcError:
     """One line for the first of some (name, column, reason), with the option for each reading."""
@@ -206,7 +202,7 @@ def question(
         readings = [f"{option(keep)} if it will tell as much about new rows", f"{option('drop')} if not"]
     else:
         readings = [f"rewrite it, or use {option('drop')}"]
-    if looks.names_subjects(name) or row_order.lies_in_blocks(_values(column)):
+    if looks.names_subjects(name) or row_order.lies_in_blocks(values_or_codes(column)):
         readings.append(f"or {option('group')} if it tells recordings apart")
     others = f"; {listed([other for other, _, _ in doubts[1:]], 4)} must be settled too" if doubts[1:] else ""
     if guessed_target:

@@ -23,27 +23,27 @@ def window_hint(
     """A note, if labels come in long runs, with a regular clock or rows that follow on from each other."""
     if len(classes) < max(_FEWEST_ROWS, _SHORTEST_RUN * row_order.changes(classes)):
         return []
-    starts, numbers, has_clock = starts | channels.changed(classes), [], False
+    starts, numbers, has_clock = starts | row_order.changed(classes), [], False
     for each, content in contents.items():
-        if channels.names_recordings(each.slot.name) and channels.lies_in_runs(content):
-            starts |= channels.changed(content)
+        if channels.names_recordings(each.slot.name) and row_order.lies_in_runs(content):
+            starts |= row_order.changed(content)
         elif each.why_ignored == "timestamp":
-            times = clocks.seconds_of(content) if isinstance(content, Texts) else content
-            has_clock |= times is not None and row_order.ticks(times)
+            times = clocks.times_of(content)
+            has_clock |= times is not None and row_order.rises_steadily(times)
         elif isinstance(content, np.ndarray) and not each.why_ignored:
             numbers.append(content[:_ROWS_TO_JUDGE])
     lengths = np.diff(np.flatnonzero(starts), append=len(starts))
     if not numbers or lengths.mean() < _SHORTEST_RUN:
         return []
     some = numbers[:: -(-len(numbers) // _COLUMNS_TO_JUDGE)]
-    if not (has_clock or _follow_on(some, starts[:_ROWS_TO_JUDGE].cumsum() - 1)):
+    if not (has_clock or _are_autocorrelated(some, starts[:_ROWS_TO_JUDGE].cumsum() - 1)):
         return []
     return [
         f"the rows look like samples of a signal; to learn from its shape, try --window {_window(lengths)}"
     ]
 
 
-def _follow_on(columns: list[NDArray], runs: NDArray) -> bool:
+def _are_autocorrelated(columns: list[NDArray], runs: NDArray) -> bool:
     """Whether most columns resemble themselves a few rows later, about the mean of their run."""
     correlated = []
     for column in columns:

@@ -156,16 +156,16 @@ class _DelimitedRows:
                 decimal_comma=comma and not misread,
             )
             is_row = ~area.repeats_header(frame)
-            misfits = []
+            wrong_width = []
             if not records.are_regular(frame):
-                misfits = list(self._misfits(records))
+                wrong_width = list(self._wrong_width_rows(records))
                 # A line with fewer separators than a row of empty cells has is only a gap.
                 spelled_out = (records.widths > area.kept[-1]) & area.keeps_blank_rows(self.predicting)
                 is_row &= ~records.blank | spelled_out
             if area.is_stream:
-                self._leave_out_strays(records, frame, is_row, misfits)
-            elif misfits:
-                raise self._width_error(records, misfits[0])
+                self._leave_out_strays(records, frame, is_row, wrong_width)
+            elif wrong_width:
+                raise self._width_error(records, wrong_width[0])
             if is_row.any():
                 yield area.chunk(frame, records.lines, is_row, joins)
             joins = bool(is_row[-1]) if len(is_row) else joins
@@ -241,14 +241,14 @@ class _DelimitedRows:
             self.text.warnings.append(warning)
 
     def _leave_out_strays(
-        self, records: Records, frame: pl.DataFrame, is_row: NDArray[np.bool_], misfits: list[int]
+        self, records: Records, frame: pl.DataFrame, is_row: NDArray[np.bool_], wrong_width: list[int]
     ) -> None:
         """A board also prints messages, and a reset cuts a line short."""
         is_stray = captures.wordy_rows(frame, captures.number_fields(self.area.sample), self.number_format)
-        is_stray[misfits] = True
+        is_stray[wrong_width] = True
         strays = np.flatnonzero(is_stray & is_row).tolist()
-        if len(misfits) > max(STRAY_LINES, frame.height // 5):
-            raise self._width_error(records, misfits[0])
+        if len(wrong_width) > max(STRAY_LINES, frame.height // 5):
+            raise self._width_error(records, wrong_width[0])
         header = list(self.area.header or ())
         for row in strays:
             cells = [clean(str(cell or "")) for cell in frame.row(row)]
@@ -260,7 +260,7 @@ class _DelimitedRows:
             text = quoted(records[row].decode())
             self._warn(f"line {records.line_of(row)} is no sample, so it was left out{more}: {text}")
 
-    def _misfits(self, records: Records) -> Iterator[int]:
+    def _wrong_width_rows(self, records: Records) -> Iterator[int]:
         """Only empty fields at a row's end may be absent or extra."""
         width = self.area.width
         for row in np.flatnonzero((records.widths != width) & ~records.blank).tolist():

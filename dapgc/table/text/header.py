@@ -179,7 +179,7 @@ def _first_data_row(rows: Sequence[SampleRow], top: int, judge: RowJudge, option
         top -= 1
     named = filled(rows[top - 1].cells) if top and _numbers_start_after(rows, top - 1) else 0
     if options.header is None and 2 * named > judge.width:
-        raise _misfit(named, judge.width)
+        raise _header_width_error(named, judge.width)
     return top
 
 
@@ -189,15 +189,15 @@ def _titles(header: Sequence[str], columns: Sequence[Sequence[str]]) -> list[str
     # NumPy's savetxt writes the header as a comment.
     titles[0] = titles[0].removeprefix("# ") if len(titles) > 1 and " " not in titles[0][2:] else titles[0]
     if any(titles[len(columns) :]):
-        raise _misfit(filled(titles), len(columns))
+        raise _header_width_error(filled(titles), len(columns))
     if len(titles) < len(columns) and any(columns[-1]):
         if len(titles) + 1 < len(columns) or len(set(columns[0])) < len(columns[0]):
-            raise _misfit(len(titles), len(columns))
+            raise _header_width_error(len(titles), len(columns))
         titles.insert(0, "")
     return (titles + [""] * len(columns))[: len(columns)]
 
 
-def _misfit(named: int, width: int) -> DapgcError:
+def _header_width_error(named: int, width: int) -> DapgcError:
     return DapgcError(f"the header names {counted(named, 'column')}, but most rows have {width}")
 
 

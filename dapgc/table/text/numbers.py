@@ -15,15 +15,14 @@ from dapgc.runtime.values import EITHER_MARK, number_pattern
 from dapgc.table.source import Cells
 from dapgc.table.spelling import MISSING_NUMBER_MARKS, PLAIN_NUMBER, looks_like_number, quoted
 
-_WHOLE_DTYPES = [
-    (dtype, np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in (np.uint8, np.int16, np.int32)
-]
 _WHOLE = re.compile(r"[-+]?[0-9]+")
 _NUMBER = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
 
 
 def infer_decimal(columns: Iterable[Sequence[str]], separator: str, trained: str | None) -> str | None:
     """The mark that most of a sample's numbers can only be read with, or else the one `trained` with."""
+    columns = list(columns)
+    has_comma = any("," in "".join(cells) for cells in columns)
     votes = {".": 0, ",": 0}
     unsure: dict[str, str] = {}
     among_whole_numbers: list[str] = []
@@ -36,6 +35,8 @@ def infer_decimal(columns: Iterable[Sequence[str]], separator: str, trained: str
             elif len(cell) > 1:
                 for mark, number in _NUMBER.items():
                     votes[mark] += mark in cell and bool(number.match(cell))
+        if votes["."] and not has_comma:
+            break
         if doubtful and any(map(_WHOLE.fullmatch, cells)):
             among_whole_numbers += doubtful
     if any(votes.values()):
@@ -123,7 +124,7 @@ class NumberFormat:
         point, comma = read("."), pl.when(cell.str.contains(",", literal=True)).then(read(","))
         return pl.when(point.is_null() | comma.is_null()).then(pl.coalesce(point, comma))
 
-    def complaint(self, place: str, name: str, cell: str, remedy: str) -> DapgcError:
+    def number_error(self, place: str, name: str, cell: str, remedy: str) -> DapgcError:
         cell = cell.strip()
         if self.decimal is None and EITHER_MARK.fullmatch(cell):
             problem = _ambiguous(cell)
@@ -138,26 +139,3 @@ class NumberFormat:
         else:
             problem = f"{quoted(cell)} is not a number; {remedy}, or list it with --missing"
         return DapgcError(f"{place}, column {quoted(name)}: {problem}")
-
-
-def narrowest(values: NDArray) -> NDArray:
-    """A copy in the smallest dtype that holds the values exactly, whatever dtype they came in."""
-    if not len(values):
-        return np.empty(0, np.uint8)
-    first = values[:64]
-    if values.dtype == np.float64 and not _fits_float32(first) and (first > np.floor(first)).any():
-        return values.copy()
-    low, high = values.min().item(), values.max().item()
-    for dtype, least, most in _WHOLE_DTYPES:
-        if least <= low and high <= most:
-            whole = values.astype(dtype)
-            if values.dtype.kind != "f" or np.array_equal(whole, values):
-                return whole
-            break
-    wide = values.astype(np.float64)
-    return wide.astype(np.float32) if _fits_float32(wide) else wide
-
-
-def _fits_float32(values: NDArray) -> bool:
-    with np.errstate(over="ignore"):
-        return bool(((values.astype(np.float32) == values) | np.isnan(values)).all())
