@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.firmware import Firmware
+from dapgc.chips.tools import UNFORCED_INLINING
 from dapgc.emit.c.interface import integer_range, interface
 from dapgc.emit.c.pruning import settled
 from dapgc.emit.c.sources import classifier_values, source_file
@@ -19,7 +20,7 @@ from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower, size_in_bytes
 from dapgc.model.features import Window
-from dapgc.model.graph import Node, Step
+from dapgc.model.graph import Bid, Graph, Node, Step, Team
 from dapgc.model.model_file import load
 from dapgc.model.ops import Op
 from dapgc.verify import verify
@@ -37,6 +38,7 @@ from tests.emitted import (
     number_slots,
     run,
     team_model,
+    with_graph,
 )
 from tests.random_models import random_model
 from tests.test_c_teams import mixed_tables
@@ -106,6 +108,53 @@ def test_mixed_files_for_a_chip_run_on_it_within_their_bound(name, chip, coded, 
     classes, _ = expected(model, rows)
     assert done.classes.tolist() == firmware.run("m_predict", rows).classes.tolist() == classes
     assert done.costs.max() <= firmware.worst_case("m_predict_int")
+
+
+def long_sums():
+    """Nodes and a team read more inputs of two families than a host scales in line, between other steps."""
+    rng = np.random.default_rng(0)
+    features = [Window(i, -40 * (i % 2), 200, 1, 2, 9) for i in range(700)] + [Window(0, 0, 9, 5, 0, 0)]
+
+    def program(*others):
+        read = rng.choice(700, rng.integers(60, 90), replace=False).tolist()
+        steps = [Step(rng.choice([Op.ADD, Op.MINUS]), i, int(rng.integers(1, 4))) for i in read]
+        return *steps[:30], *others, *steps[30:]
+
+    nodes = [Node(program(Step(Op.MIN, 700)), 600, i + 1, 9 if i % 2 else leaf(0, 3)) for i in range(9)]
+    team = Team(tuple(Bid(program(), 7 * label - 7, leaf(label, 3)) for label in range(3)))
+    blank = make_model(number_slots(700), features, [], "abc")
+    return graded_copy(with_graph(blank, Graph(0, tuple(nodes), (team,))))
+
+
+def test_a_host_adds_up_long_sums_in_loops_and_a_chip_in_line(tmp_path):
+    model = long_sums()
+    rows = rows_for(model, 40)
+    answers = expected(model, rows)
+    check_c(load_c(model, tmp_path, ["-O0", UNFORCED_INLINING]), model, rows, answers)
+    assert {0, 2} <= set(answers[0]), "only the team gives class 2"
+    run("clang", "-xc++", "-std=c++11", *STRICT, "-fsyntax-only", tmp_path / "m.c")
+    on_host = run("gcc", "-E", "-P", tmp_path / "m.c")
+    assert on_host.count("code_0(") + on_host.count("code_1(") < 600 < model.graph.instructions
+    firmware = Firmware(CHIPS["cortex-m0"], [tmp_path / "m.c"], tmp_path, ["-O0", UNFORCED_INLINING])
+    assert firmware.run("m_predict", rows).classes.tolist() == answers[0]
+
+
+def test_a_batch_scales_many_like_columns_in_a_loop(tmp_path):
+    model = linear_model(2, 40, 6, 40, 2)
+    rows = rows_for(model, 40)
+    check_c(load_c(model, tmp_path), model, rows, expected(model, rows))
+    assert "family_0[i].slot" in (tmp_path / "m.c").read_text()
+
+
+@pytest.mark.parametrize(("count", "in_vectors"), [(31, True), (511, False)])
+def test_a_batch_is_a_loop_where_a_row_visits_few_of_many_nodes(count, in_vectors):
+    def onward(index):
+        return index if index < count else leaf(index % 2)
+
+    programs = (tuple(Step(Op.ADD, (i + k) % 16) for k in range(6)) for i in range(count))
+    nodes = [Node(each, 200 + i, onward(2 * i + 1), onward(2 * i + 2)) for i, each in enumerate(programs)]
+    model = make_model(number_slots(16), [Window(slot, 0, 255, 1, 0, 0) for slot in range(16)], nodes)
+    assert ("m_walk_block" in render(model, "c", EmitOptions("m"))["m.c"]) == in_vectors
 
 
 def test_mixed_files_are_traced_and_verified_from_their_stamp(tmp_path):

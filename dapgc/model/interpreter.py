@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from dapgc.model.features import Feature
@@ -75,7 +76,12 @@ def trace_codes(graph: Graph, code_of: Callable[[int], int]) -> Trace:
 
 def trace_integers(graph: Graph, features: Sequence[Feature], integer_of: Callable[[int], int]) -> Trace:
     """Route one row, given each slot's integer."""
-    return trace_codes(graph, lambda index: to_code(features[index], *map(integer_of, features[index].slots)))
+
+    @cache
+    def code_of(index: int) -> int:
+        return to_code(features[index], *map(integer_of, features[index].slots))
+
+    return trace_codes(graph, code_of)
 
 
 def trace(graph: Graph, features: Sequence[Feature], schema: Schema, row: Sequence[float]) -> Trace:

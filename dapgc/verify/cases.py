@@ -17,6 +17,7 @@ from dapgc.verify.inputs.probes import as_float32
 from dapgc.verify.visits import walk
 
 NO_VISIT = 2**32 - 1
+_CACHED_CELLS = 2**14
 
 
 def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDArray:
@@ -28,10 +29,16 @@ def integer_rows(model: Model, values: NDArray, int_type: str = "int32") -> NDAr
     slots, (lowest, highest, missing, _) = model.input_schema.slots, integer_range(model, int_type)
     units = np.array([slot.unit for slot in slots])
     is_category = np.array([slot.kind is Kind.CATEGORY for slot in slots])
-    exact, rounded = values / units, as_float32(values) / units
-    whole = np.trunc(np.where((exact == np.trunc(exact)) & np.isfinite(rounded), exact, rounded))
-    whole[is_category & (whole != rounded)] = UNSEEN
-    return np.where(np.isnan(values), missing or lowest, whole.clip(lowest, highest)).astype(int_type)
+    integers, step = np.empty(values.shape, int_type), 1 + _CACHED_CELLS // len(slots)
+    for start in range(0, len(values), step):
+        block = values[start : start + step]
+        exact, rounded = block / units, as_float32(block) / units
+        whole = np.trunc(np.where((exact == np.trunc(exact)) & np.isfinite(rounded), exact, rounded))
+        whole[is_category & (whole != rounded)] = UNSEEN
+        integers[start : start + step] = np.where(
+            np.isnan(block), missing or lowest, whole.clip(lowest, highest)
+        )
+    return integers
 
 
 def raw_rows(model: Model, integers: NDArray) -> NDArray:

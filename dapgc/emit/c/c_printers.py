@@ -28,7 +28,7 @@ class CVectors(C):
 
 
 class CFeatures:
-    """Every result is a call or is bracketed, so it can be any operand. primitives.j2 has the functions."""
+    """Every result is a call or is bracketed, so it can be any operand. c/features.j2 has the functions."""
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix

@@ -9,17 +9,22 @@ from dapgc.emit.c.speed_choices import BUSY, THUMB1_REACH, InputComparison, Spee
 from dapgc.emit.c.tuned_features import SlotWindow, float_bits
 from dapgc.emit.names import c_comment
 from dapgc.emit.printers import weighted_sum
+from dapgc.lowering.plan import PlanNode, PlanTeam
 from dapgc.lowering.step_runs import Runs, WeightedFeature
 from dapgc.model.ops import ONE, apply
 from dapgc.model.schema import MISSING, Kind
 
 # A sum that moves its pointer keeps apart the terms of so many weights, to multiply each total once.
 _MAX_TOTALS = 3
+TERMS_IN_A_TURN = 4
 
 
 class Statement(NamedTuple):
+    """Or a line for the preprocessor. A sum in a loop has the slot and the weight of each of its `terms`."""
+
     text: str
     comment: str = ""
+    terms: Sequence[tuple[int, int]] = ()
 
 
 class _Element(NamedTuple):
@@ -41,10 +46,11 @@ class ProgramPrinter:
         self._lines: list[Statement] = []
         self._started: set[str] = set()
 
-    def program(self, runs: Runs, reach: float, offset: int = 0) -> list[Statement]:
-        self._lines, self._started = [], set()
+    def program(self, runs: Runs, vertex: PlanNode | PlanTeam, offset: int = 0) -> list[Statement]:
+        self._lines, self._started, reach = [], set(), vertex.reach
         for terms, then in runs:
-            self._sum(terms, reach, offset)
+            in_loops = vertex.place in self.choices.sums_in_loops
+            self._sum(self._sum_families(terms, reach) if in_loops else terms, reach, offset)
             if then:
                 self._start()
                 self.variables.add("b")
@@ -116,6 +122,26 @@ class ProgramPrinter:
     def _code(self, index: int, reach: float) -> str:
         positions = self.choices.positions
         return f"c[{positions[index]}]" if index in positions else self.from_input(index, reach)
+
+    def _sum_families(self, terms: Sequence[WeightedFeature], reach: float) -> list[WeightedFeature]:
+        """Add each family's terms, in a loop on a host. The terms that are left are returned."""
+        choices, left = self.choices, list(terms)
+        families: dict[int, list[WeightedFeature]] = {}
+        for index, weight in terms:
+            if index in choices.family_of and index not in choices.positions:
+                families.setdefault(choices.family_of[index], []).append((index, weight))
+        for family, own in families.items():
+            if len(own) >= TERMS_IN_A_TURN:
+                assign = "+=" if "a" in self._started else "="
+                pairs = [(choices.windows[index].slot, weight) for index, weight in own]
+                pairs += [(pairs[-1][0], 0)] * (-len(pairs) % TERMS_IN_A_TURN)
+                loop = f"a {assign} {self.prefix}_sum_{family}(in, floats, terms, {len(pairs)})"
+                self._lines += [Statement(f"#if {self.prefix.upper()}_HOST"), Statement(loop, terms=pairs)]
+                self._lines.append(Statement("#else"))
+                self._sum(own, reach, 0)
+                self._lines.append(Statement("#endif"))
+                left = [term for term in left if term not in own]
+        return left
 
     def _sum(self, terms: Sequence[WeightedFeature], reach: float, offset: int) -> None:
         choices = self.choices

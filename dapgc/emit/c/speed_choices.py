@@ -3,11 +3,11 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from dapgc.emit.c.tuned_features import SlotWindow, slot_tests, slot_windows
-from dapgc.emit.c.weight_tables import CODES_IN_WORD, features_of, terms_of, wants_table, weight_table
+from dapgc.emit.c.weight_tables import CODES_IN_WORD, features_of, wants_table, weight_table
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.lowering.plan import Plan, PlanNode, PlanTeam, features_at
 from dapgc.lowering.step_runs import as_program, features_read
@@ -31,6 +31,8 @@ _FEWEST_STEPS_TO_SHARE = 40
 _CODES_IN_VECTOR = 8
 _FEWEST_IN_A_LOOP = 4
 _FEWEST_PACKED_TERMS = 5
+# A host's compiler takes milliseconds over each input that is scaled in line, so the rest go in loops.
+_MAX_INLINE_TERMS = 512
 _TYPICAL_BLOCK = 12
 # A load reaches so many elements past its pointer.
 THUMB1_REACH = 32
@@ -38,10 +40,11 @@ THUMB1_REACH = 32
 BUSY = 0.1
 # A node that fewer rows reach is skipped unless the block of a batch has one of them.
 SELDOM = 0.02
-# Rough counts of processor operations, in which a wrongly guessed branch weighs heavily.
-_PER_FEATURE, _PER_STEP, _PER_NODE = 4, 2, 8
-_ALONE_PER_STEP, _ALONE_PER_NODE = 2, 30
-_ALONE_PER_CELL, _PER_BID = 0.3, 8
+# Rough costs on a host, for a block of rows in vectors and for one row alone. A row alone is taken at its
+# quickest, with its branches guessed well, so that a batch is never clearly slower than a loop.
+_PER_SLOT, _PER_FEATURE, _PER_STEP, _PER_NODE, _PER_BID = 3, 1, 2, 8, 8
+_ALONE_PER_FEATURE, _ALONE_PER_NODE, _ALONE_PER_CELL = 4, 12, 0.3
+_ALONE_PER_STORED_STEP, _ALONE_PER_STEP, _ALONE_PER_LOOPED_STEP = 1, 3, 12
 
 
 class InputComparison(NamedTuple):
@@ -72,6 +75,7 @@ class SpeedChoices:
         can_pack = not (options.chip or self.is_mixed or self.in_place or self.tables)
         self.packed = {node.place: words for node in plan.nodes if can_pack and (words := self._words(node))}
         self._choose_loops()
+        self.sums_in_loops = set() if options.chip else self._past_inline_limit()
         self.held_slots, self.held_weights = self._busy_slots(), self._busy_weights()
         # A walk that reads nothing but codes can serve both kinds of input.
         steps = sum(len(features_at(vertex)) for vertex in plan.vertices)
@@ -82,7 +86,7 @@ class SpeedChoices:
             not (options.chip or self.is_mixed)
             and bool(plan.values)
             and all(window.bits for window in self.windows.values())
-            and _blocks_pay(plan, self.tables)
+            and self._vectors_pay()
         )
 
     def is_identity(self, window: SlotWindow) -> bool:
@@ -160,6 +164,14 @@ class SpeedChoices:
         self.codes_read = max([_round_up(self.stored_count, unit), *ends])
         self.code_count = _round_up(self.codes_read, _CODES_IN_VECTOR if self.vector_store else 1)
 
+    def _past_inline_limit(self) -> set[int]:
+        """The vertices at which a host adds up a family's inputs in a loop. Short, busy sums stay in line."""
+        unstored = self.family_of.keys() - self.positions
+        terms = {each.place: sum(i in unstored for i in features_at(each)) for each in self.vertices}
+        places = sorted(filter(terms.get, terms), key=lambda at: -self.plan.vertices[at].reach / terms[at])
+        totals = accumulate(terms[place] for place in places)
+        return {place for place, total in zip(places, totals, strict=True) if total > _MAX_INLINE_TERMS}
+
     def _words(self, node: PlanNode) -> dict[int, list[int]]:
         """If a host should multiply four codes at once: the weights of every other code from each key."""
         terms, then = node.runs[0]
@@ -172,6 +184,25 @@ class SpeedChoices:
         # The lanes below the top one hold unwanted products, which must not carry into it.
         fits = sum(abs(weight) for _, weight in terms) * MAX_CODE < MAX_ACCUMULATOR
         return words if fits and len(terms) >= max(_FEWEST_PACKED_TERMS, 1.5 * len(words)) else {}
+
+    def _vectors_pay(self) -> bool:
+        """Whether a batch is quicker with a row in each lane of a vector than one row at a time."""
+        plan = self.plan
+        alone = _ALONE_PER_FEATURE * sum(min(value.reads, 1) for value in plan.values.values())
+        block: float = 0
+        for vertex in plan.vertices:
+            read, visits = features_at(vertex), vertex.reach * _TYPICAL_BLOCK
+            unstored = _ALONE_PER_LOOPED_STEP if vertex.place in self.sums_in_loops else _ALONE_PER_STEP
+            stored = _ALONE_PER_CELL if vertex.place in self.tables else _ALONE_PER_STORED_STEP
+            alone += vertex.reach * sum(stored if index in self.positions else unstored for index in read)
+            if isinstance(vertex, PlanNode):
+                alone += vertex.reach * _ALONE_PER_NODE
+                block += _PER_NODE + (visits if vertex.reach < SELDOM else 1) * _PER_STEP * len(read)
+            else:
+                alone += vertex.reach * _PER_BID * len(vertex.bids)
+                block += min(visits, 1) * (_PER_BID * len(vertex.bids) + _PER_STEP * len(read))
+        scaling = _PER_SLOT * len(plan.used_slots) + _PER_FEATURE * len(plan.values)
+        return scaling + block / _TYPICAL_BLOCK < alone
 
     def _busy_slots(self) -> list[int]:
         """Those whose integers are kept, since a row would otherwise convert their floats again and again."""
@@ -243,23 +274,3 @@ class SpeedChoices:
 
 def _round_up(count: int, unit: int) -> int:
     return count + -count % unit
-
-
-def _blocks_pay(plan: Plan, tables: Collection[int]) -> bool:
-    """Whether a batch is quicker with a row in each lane of a vector than one row at a time."""
-    alone = _PER_FEATURE * sum(min(value.reads, 1) for value in plan.values.values())
-    together: float = _PER_FEATURE * len(plan.values)
-    for node in plan.nodes:
-        steps = len(features_read(node.runs))
-        alone += node.reach * (_ALONE_PER_NODE + _ALONE_PER_STEP * steps)
-        visited = node.reach * _TYPICAL_BLOCK if node.reach < SELDOM else 1
-        together += (_PER_NODE + visited * _PER_STEP * steps) / _TYPICAL_BLOCK
-    for team in plan.teams:
-        bids, steps = len(team.bids), sum(len(terms_of(bid)) for bid in team.bids)
-        alone += team.reach * (
-            _PER_BID * bids + steps * (_ALONE_PER_CELL if team.place in tables else _ALONE_PER_STEP)
-        )
-        together += (
-            min(team.reach * _TYPICAL_BLOCK, 1) * (_PER_BID * bids + _PER_STEP * steps) / _TYPICAL_BLOCK
-        )
-    return together < alone

@@ -1,12 +1,13 @@
 """The vertices that are code, as text: one walk that jumps from each to the next."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from dapgc.emit.c.c_printers import CVectors
 from dapgc.emit.c.pieces import in_pieces
-from dapgc.emit.c.program_printer import ProgramPrinter, Statement
+from dapgc.emit.c.program_printer import TERMS_IN_A_TURN, ProgramPrinter, Statement
 from dapgc.emit.c.speed_choices import SELDOM, SpeedChoices
 from dapgc.emit.c.tuned_features import SlotWindow
 from dapgc.emit.c.weight_tables import CODES_IN_WORD, WeightTable, terms_of
@@ -16,6 +17,9 @@ from dapgc.lowering.plan import Edge, PlanNode, PlanTeam
 from dapgc.lowering.step_runs import WeightedFeature
 from dapgc.lowering.vertex_order import busier_first
 from dapgc.model.ops import Op
+
+# A batch scales the columns of a larger family in a loop, which compiles far sooner.
+_MAX_UNROLLED_COLUMNS = 32
 
 
 class CodeBlock(NamedTuple):
@@ -33,15 +37,16 @@ def speed_form(choices: SpeedChoices, options: EmitOptions) -> dict[str, Any]:
         if isinstance(vertex, PlanNode):
             onward = following and Edge(False, following.place)
             jumps = [edge for edge, _ in busier_first(vertex) if edge != onward]
-            blocks.append(CodeBlock(vertex, [printer.program(vertex.runs, vertex.reach)], jumps))
+            blocks.append(CodeBlock(vertex, [printer.program(vertex.runs, vertex)], jumps))
         else:
             bids = () if vertex.place in choices.tables else vertex.bids
-            blocks.append(CodeBlock(vertex, [printer.program(b.runs, vertex.reach, b.offset) for b in bids]))
+            blocks.append(CodeBlock(vertex, [printer.program(b.runs, vertex, b.offset) for b in bids]))
     lanes = [_vector_constants(window) for window in choices.vector_store]
     return {
         "choices": choices,
         "printer": printer,
         "blocks": blocks,
+        "TERMS_IN_A_TURN": TERMS_IN_A_TURN,
         "jumped_to": [edge.to for block in blocks for edge in block.jumps if not edge.is_leaf],
         "lanes": lanes + lanes[-1:] * (choices.code_count - len(lanes)),
         "bid_rows": {
@@ -57,10 +62,16 @@ def _vector_batch(choices: SpeedChoices, prefix: str) -> dict[str, Any]:
     math, values = CVectors(prefix), choices.plan.values
     # A table's weights follow the stored codes, so the vectors do too.
     in_order = {**choices.positions, **values} if choices.tables else values
-    vectors = {index: f"c[{position}]" for position, index in enumerate(in_order)}
+    positions = {index: position for position, index in enumerate(in_order)}
+    vectors = {index: f"c[{position}]" for index, position in positions.items()}
     columns: dict[int, list[int]] = {}
-    for index in sorted(tuned := choices.windows | choices.tests):
-        columns.setdefault(tuned[index].slot, []).append(index)
+    members: list[list[tuple[int, int]]] = [[] for _ in choices.families]
+    sizes = Counter(choices.family_of.values())
+    for index, feature in sorted((choices.windows | choices.tests).items()):
+        if sizes[family := choices.family_of.get(index, -1)] > _MAX_UNROLLED_COLUMNS:
+            members[family].append((feature.slot, positions[index]))
+        else:
+            columns.setdefault(feature.slot, []).append(index)
 
     def add_vectors(start: str, terms: Sequence[WeightedFeature]) -> str:
         return weighted_sum(math, start, [(vectors[index], weight) for index, weight in terms])
@@ -68,6 +79,7 @@ def _vector_batch(choices: SpeedChoices, prefix: str) -> dict[str, Any]:
     return {
         "vectors": vectors,
         "columns": columns,
+        "looped_columns": list(zip(choices.families, members, strict=True)),
         "vector_program": lambda node: statements(node.runs, math, vectors.__getitem__, add_vectors),
         "vector_bid": lambda bid: _plus(add_vectors("", terms_of(bid)) or math.zero, bid.offset),
         "multiplies": any(step.op is Op.MUL for node in choices.plan.graph.nodes for step in node.program),

@@ -51,6 +51,7 @@ class _Call(NamedTuple):
 class HostC:
     def __init__(self, subject: Subject, model: Model, folder: Path, cflags: Sequence[str]) -> None:
         self.subject, self.model, self.folder = subject, model, folder
+        self._macros = build([*find_compiler(), *cflags, *support_flags({}), "-dM", "-E", "-"]).split()
         self._build("shipped", subject.files, ["-O2", *cflags])
         self._build("traced", subject.traced, ["-O0", *cflags, UNFORCED_INLINING])
 
@@ -58,8 +59,7 @@ class HostC:
         folder = self.folder / kind
         source = self.subject.place(files, folder)
         compiler = [*find_compiler(), *cflags]
-        macros = build([*compiler, *support_flags({}), "-dM", "-E", "-"]).split()
-        compiler += [] if "_WIN32" in macros else ["-fPIC"]
+        compiler += [] if "_WIN32" in self._macros else ["-fPIC"]
         build([*compiler, "-c", source, "-o", folder / "model.o"])
         defines = {
             "HOST_HEADER": f'"{source.stem}.h"',
@@ -71,9 +71,9 @@ class HostC:
         if stream := self.model.stream:
             defines["HOST_SLOTS"] = max(len(self.model.used_slots), 1)
             defines |= {"HOST_INPUTS": len(stream.slots), "HOST_WINDOW": stream.window}
-        harness = [*support_flags(defines), f"-iquote{folder}"]
+        harness = [*support_flags(defines), "-O0", f"-iquote{folder}"]
         inputs: list[str | Path] = [RUNTIME / "host_harness.c", "-xnone", folder / "model.o"]
-        if "__clang__" in macros and any(word.startswith("-fsanitize=") for word in compiler):
+        if "__clang__" in self._macros and any(word.startswith("-fsanitize=") for word in compiler):
             # Clang leaves a sanitizer's runtime to the program that loads a library, and Python has none.
             runtime = build([*find_compiler(), "-print-runtime-dir"]).strip()
             harness += ["-shared-libsan", f"-Wl,-rpath,{runtime}"]
