@@ -126,12 +126,14 @@ def evaluate(model: Model, data: Data, *, options: ReadOptions | None = None) ->
     picker = ExcerptPicker(model) if model.stream else None
     unlabelled, at_once = 0, _PROBABILITIES_AT_ONCE // classes
     for batch in batches(model, data, options, labelled=True):
-        indices = [
-            -1 if label is None else known.setdefault(label, len(known)) for label in batch.labels or ()
-        ]
+        labels = batch.labels or []
+        index_of = {
+            label: -1 if label is None else known.setdefault(label, len(known))
+            for label in dict.fromkeys(labels)
+        }
         if len(known) - classes > MAX_CLASSES:
             raise DapgcError(f"over {MAX_CLASSES:,} labels are new to the model: is the target column right?")
-        true, rows = np.array(indices, np.int64), batch.rows
+        true, rows = np.fromiter(map(index_of.__getitem__, labels), np.int64), batch.rows
         digest.add(rows[:, digest.slots], true)
         if left_out := np.count_nonzero(true < 0):
             true, rows, unlabelled = true[true >= 0], rows[true >= 0], unlabelled + int(left_out)

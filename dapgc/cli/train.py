@@ -86,15 +86,15 @@ def _column_option(flag: str, meaning: str) -> shared.Decorator:
     return shared.option(flag, multiple=True, metavar="COLUMN", help=f"{meaning}; repeatable.")
 
 
-@click.command(short_help="Learn a model from a table.")
+@click.command(short_help="Learn a model from a table or a sensor log.")
 @shared.data_argument
 @shared.option("-o", "--output", type=shared.PATH, default="model", metavar="FILE", show_default=True)
 @shared.target_option
 @shared.combined(*_setting_options(paper_only=False))
+@_operating_point_option("--min-recall", "Reach this recall for a label, with the fewest false alarms.")
 @_operating_point_option(
-    "--min-recall", "Find at least this share of a label's cases, with the fewest false alarms."
+    "--max-false-alarms", "Keep a label's false-alarm rate to this, with the best recall."
 )
-@_operating_point_option("--max-false-alarms", "Give this label to at most this share of the other cases.")
 @shared.option(
     "--class-weight",
     multiple=True,
@@ -132,7 +132,7 @@ def _column_option(flag: str, meaning: str) -> shared.Decorator:
 @shared.file_options
 @shared.combined(*_setting_options(paper_only=True))
 def train(data: tuple[str, ...], output: str, **given: Any) -> None:
-    """Learn a classifier from DATA: CSV or TSV (plain or gzipped), Parquet, xlsx, or '-' for stdin.
+    """Learn a classifier from DATA: CSV or TSV (plain or compressed), Parquet, xlsx, or '-' for stdin.
 
     DATA may be several files or a folder. With no label column, their names give the labels.
 
