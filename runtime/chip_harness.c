@@ -33,14 +33,13 @@ static uint32_t digest;
 
 static void print(char mark, uint32_t value)
 {
-    int shift = 28;
+    uint8_t digits[8], count = 0;
     put(mark);
-    while (shift && !(value >> shift))
-        shift -= 4;
-    for (; shift >= 0; shift -= 4) {
-        char digit = (char)(value >> shift & 15);
-        put((char)(digit + (digit < 10 ? '0' : 'a' - 10)));
-    }
+    do
+        digits[count++] = value & 15;
+    while (value >>= 4);
+    while (count--)
+        put((char)(digits[count] + (digits[count] < 10 ? '0' : 'a' - 10)));
 }
 
 void chip_note(uint32_t value)

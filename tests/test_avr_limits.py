@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from dapgc.chips.catalog import CHIPS
-from dapgc.chips.firmware import Firmware, digest_of
+from dapgc.chips.firmware import Firmware
+from dapgc.chips.harness_data import digest_of
 from dapgc.model.features import Window
 from dapgc.model.graph import Node, Step
 from dapgc.model.ops import Op

@@ -63,6 +63,12 @@ def test_more_rows_than_fit_in_flash_arrive_intact(ruler):
     assert ruler.run("total", rows).classes.tolist() == (rows.sum(axis=1) % 30011).tolist()
 
 
+def test_a_row_that_repeats_has_its_own_result_each_time(ruler):
+    counts = np.array([5, 1, 5, 5, 9, 1, 2, 9])
+    one, two = ruler.run("repeat", column(1, 2)).costs
+    assert ruler.run("repeat", column(*counts)).costs.tolist() == (one + (counts - 1) * (two - one)).tolist()
+
+
 def test_a_wild_jump_ends_the_run_at_its_row(ruler):
     assert len(ruler.run("crash", column(0, 0, 1, 0)).classes) == 2
     assert len(ruler.run("crash", column(0, 0xFFFE, 0)).classes) == 1

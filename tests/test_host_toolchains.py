@@ -1,10 +1,11 @@
 """`verify` with the compilers and flags that users bring."""
 
 import subprocess
+import threading
 
 import pytest
 
-from dapgc.chips.tools import RUNTIME, split_words
+from dapgc.chips.tools import RUNTIME, run_tool, split_words
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
@@ -52,6 +53,21 @@ def test_a_failure_to_load_is_reported_as_one_and_blames_no_node(tmp_path):
 )
 def test_words_keep_the_backslashes_of_paths(text, words):
     assert split_words(text) == words
+
+
+def test_a_tool_that_is_killed_at_its_deadline_is_reported_as_late(monkeypatch):
+    """The timer's thread is held up after its kill, as on a busy machine."""
+    kill, returned = subprocess.Popen.kill, threading.Event()
+
+    def kill_and_linger(process):
+        kill(process)
+        if isinstance(threading.current_thread(), threading.Timer):
+            returned.wait(10)
+
+    monkeypatch.setattr(subprocess.Popen, "kill", kill_and_linger)
+    with pytest.raises(DapgcError, match="did not finish"):
+        run_tool(["sleep", "60"], seconds=0.01)
+    returned.set()
 
 
 def test_an_open_quote_is_refused():

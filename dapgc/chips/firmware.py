@@ -1,38 +1,21 @@
 """Cross-compiling C and running one of its entry points on an emulated microcontroller."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.chips.catalog import Chip
+from dapgc.chips.harness_data import ChipRun, distinct_rows, pack_rows, parse_output
 from dapgc.chips.tools import RUNTIME, Command, TooLargeError, build, run_tool, support_flags
 
-_TOO_LONG = 2**32 - 1
 _HARNESS_STACK = 160
 # With these, the linker drops whatever an entry point does not need.
 SECTIONS = ("-ffunction-sections", "-fdata-sections")
 _QEMU_OPTIONS = "-display none -monitor none -serial none -nic none -semihosting -icount shift=8"
 _OUT_OF_RAM = "the model and one row do not fit the chip's RAM"
-
-
-@dataclass(frozen=True)
-class ChipRun:
-    """One entry for each row that finished: fewer than were given if the chip crashed.
-
-    `costs` run from the entry point's first instruction to its return, and are NaN where the chip's clock
-    ran out. `digests` and `notes` come from `chip_note`. `state` is the size of a stream's.
-    """
-
-    classes: NDArray[np.int64]
-    costs: NDArray[np.float64]
-    digests: NDArray[np.uint32]
-    stack: int
-    notes: list[int]
-    state: int = 0
 
 
 class Firmware:
@@ -90,14 +73,16 @@ class Firmware:
             "CHIP_MHZ": self.chip.megahertz,
         }
         harness = self.compile_support("chip_harness.c", defines)
+        # Emulation is slow, so a repeated row runs once, unless it is a sample or its notes are listed.
+        firsts, ranks = distinct_rows(rows) if starts is None and not list_notes else (slice(None), None)
         text = ""
-        for stream in _streams(rows, self._room_for_rows(harness), starts):
-            text += (output := self._emulate(harness, stream))
+        for packed in pack_rows(rows[firsts], self._room_for_rows(harness), starts):
+            text += (output := self._emulate(harness, packed))
             if re.search(r"![0-9a-f]", output):
                 raise TooLargeError(_OUT_OF_RAM)
             if not re.search(r"#[0-9a-f]", output):
                 break
-        return _parse(text)
+        return parse_output(text, ranks)
 
     def _compile(self, source: Path, target: Path, *flags: str) -> None:
         build([self.chip.compiler, *self.flags, *flags, "-c", source, "-o", target])
@@ -118,9 +103,9 @@ class Firmware:
     def _sizes(self, image: Path) -> list[int]:
         return [int(size) for size in build([f"{self.chip.triple}-size", image]).splitlines()[1].split()[:3]]
 
-    def _link_with_rows(self, harness: Path, stream: bytes) -> Path:
+    def _link_with_rows(self, harness: Path, packed: bytes) -> Path:
         """An AVR has no files, so its rows are linked into flash, behind the code."""
-        (self.folder / "rows.bin").write_bytes(stream)
+        (self.folder / "rows.bin").write_bytes(packed)
         source, target = self.folder / "rows.s", self.folder / "rows.o"
         source.write_text(
             '.section .fini0, "ax"\n.global chip_rows\nchip_rows: .incbin "rows.bin"\n.balign 2\n'
@@ -143,70 +128,14 @@ class Firmware:
             raise TooLargeError(_OUT_OF_RAM)
         return flash_end - text - data - 64
 
-    def _emulate(self, harness: Path, stream: bytes) -> str:
+    def _emulate(self, harness: Path, packed: bytes) -> str:
         if self.chip.board:
-            (self.folder / "rows.bin").write_bytes(stream)
+            (self.folder / "rows.bin").write_bytes(packed)
             options = ["-M", *self.chip.board, *_QEMU_OPTIONS.split(), "-kernel"]
             image = self._link([harness])
         else:
             device = next(flag for flag in self.flags if flag.startswith("-mmcu=")).removeprefix("-mmcu=")
             options = ["-v", "-m", device, "-f", f"{self.chip.megahertz}000000"]
-            image = self._link_with_rows(harness, stream)
+            image = self._link_with_rows(harness, packed)
         # After a crash simavr would wait for a debugger. With -v it says that it crashed.
         return run_tool([self.chip.emulator, *options, image], self.folder, stop_at="sadly_crashed")[1]
-
-
-def digest_of(notes: NDArray[np.uint32], blank: int) -> NDArray[np.uint32]:
-    """What `chip_note` makes of each row of `notes`, skipping those that are `blank`."""
-    digests = np.zeros(len(notes), np.uint32)
-    for column in notes.T:
-        digests = np.where(column == blank, digests, digests * np.uint32(16777619) + column)
-    return digests
-
-
-def _streams(rows: NDArray, room: int | None, starts: NDArray | None = None) -> Iterator[bytes]:
-    """The rows as the harness reads them, in pieces of at most `room` bytes. Only changes are sent.
-
-    Each piece is a fresh run of the chip, so with `starts` it begins at one of those.
-    """
-    count, width = rows.shape
-    cells = np.zeros((count, -(-width // 8) * 8), f"<u{rows.itemsize}")
-    cells[:, :width] = rows.view(cells.dtype)
-    changed = np.diff(cells, axis=0, prepend=cells.dtype.type(0)) != 0
-    ends = np.cumsum(1 + cells.shape[1] // 8 + changed.sum(axis=1) * rows.itemsize)
-    start = 0
-    while start < count:
-        stop = count
-        if room is not None:
-            first_row = 2 + cells.shape[1] // 8 + width * rows.itemsize
-            if room < first_row:
-                raise TooLargeError("the model and one row do not fit the chip's flash")
-            stop = int(np.searchsorted(ends, ends[start] + room - first_row, side="right"))
-        if starts is not None and stop < count:
-            stop = int(starts[starts <= stop][-1])
-            if stop == start:
-                raise TooLargeError("the model and two windows do not fit the chip's flash")
-        changed[start] = cells[start] != 0
-        groups = changed[start:stop].reshape(stop - start, -1, 8)
-        values = cells[start:stop].view(np.uint8).reshape(*groups.shape[:2], -1)
-        packed = np.concatenate([np.packbits(groups, axis=2, bitorder="little"), values], axis=2)
-        sent = np.concatenate([np.ones_like(groups[..., :1]), groups.repeat(rows.itemsize, axis=2)], axis=2)
-        # A 1 comes before each row, and a 0 after the last.
-        packed, sent = (np.insert(array.reshape(stop - start, -1), 0, 1, axis=1) for array in (packed, sent))
-        yield packed[sent].tobytes() + b"\0"
-        start = stop
-
-
-def _parse(text: str) -> ChipRun:
-    def numbers(pattern: str) -> list[int]:
-        return [int(word, 16) for match in re.findall(pattern, text) for word in match.split()]
-
-    results = np.array(numbers(r"=([0-9a-f]+ [0-9a-f]+ [0-9a-f]+)\W"), np.uint32).reshape(-1, 3)
-    return ChipRun(
-        classes=results[:, 0].astype(np.int32).astype(np.int64),
-        costs=np.where(results[:, 1] == _TOO_LONG, np.nan, results[:, 1]),
-        digests=results[:, 2],
-        stack=max(numbers(r"#([0-9a-f]+)"), default=0),
-        notes=numbers(r"\+([0-9a-f]+)"),
-        state=max(numbers(r"@([0-9a-f]+)"), default=0),
-    )

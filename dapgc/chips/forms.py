@@ -9,7 +9,7 @@ from pathlib import Path
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.firmware import Firmware
 from dapgc.chips.image import UnboundedError
-from dapgc.chips.pipeline import stream_footprint, window_bound
+from dapgc.chips.stream_costs import stream_footprint, window_bound
 from dapgc.chips.tools import TooLargeError
 from dapgc.emit.emit_options import MIXED, EmitOptions
 from dapgc.emit.rendering import render

@@ -53,7 +53,13 @@ def run_tool(
         )
     except OSError as error:
         raise DapgcError(f"cannot run {command[0]}: {error.strerror}") from error
-    deadline = threading.Timer(seconds, process.kill)
+    timed_out = threading.Event()
+
+    def give_up() -> None:
+        timed_out.set()
+        process.kill()
+
+    deadline = threading.Timer(seconds, give_up)
     deadline.start()
     lines = []
     with process:
@@ -65,10 +71,9 @@ def run_tool(
             else:
                 process.wait()
         finally:
-            timed_out = deadline.finished.is_set()
             deadline.cancel()
             process.kill()
-    if timed_out:
+    if timed_out.is_set():
         raise DapgcError(f"{command[0]} did not finish in {seconds:.0f} seconds")
     return process.returncode, "".join(lines)
 

@@ -19,7 +19,7 @@ from dapgc.chips.basic_blocks import BasicBlock, Lifter
 from dapgc.chips.effects import TEMPORARY, Access
 from dapgc.chips.image import THUMB, Image, UnboundedError
 from dapgc.chips.known_bits import Bits, unknown
-from dapgc.chips.relevance import Flow, Site, Use, steering_cells
+from dapgc.chips.steering import Flow, Site, Use, steering_cells
 
 # For each pointer argument, the bytes behind it that are known, by offset.
 KnownMemory = Sequence[Mapping[int, int]]

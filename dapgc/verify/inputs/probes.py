@@ -17,7 +17,7 @@ _NOT_ORDINARY = (np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, _FLOAT.max, _FLOAT
 _AWKWARD_UNITS = (0.5, 1, 2**7, 2**8, 2**15, 2**16, MAX_INTEGER, 2**31 - 1, 2**31, 2**32)
 # For the other inputs of a feature: the ends of each integer type, and where floats grow sparse.
 _AWKWARD_OTHERS = (2**7 - 1, 2**15 - 1, EXACT_IN_FLOAT, 2**30, MAX_INTEGER)
-_STEPS_BESIDE_AWKWARD_OTHERS = 8
+_EVERY_STEP, _A_FEW_STEPS = 256, 8
 
 
 def as_float32(values: NDArray) -> NDArray[np.float32]:
@@ -32,7 +32,11 @@ def scaling_of(model: Model, index: int) -> tuple[Slot, Feature]:
 
 
 def step_values(
-    slot: Slot, feature: Feature, varied: int = 0, integers: Mapping[int, int] | None = None, most: int = 256
+    slot: Slot,
+    feature: Feature,
+    varied: int = 0,
+    integers: Mapping[int, int] | None = None,
+    most: int = _EVERY_STEP,
 ) -> NDArray[np.float64]:
     """The neighbours of each step of slot `varied`, and of a scaling's ends, among integers and among floats.
 
@@ -64,14 +68,17 @@ def odd_values(
 def joint_values(model: Model, feature: Feature, usual: Mapping[int, int]) -> Iterator[NDArray[np.float64]]:
     """Blocks of (rows, inputs) for a feature of several. Each input varies in turn, while the others stay.
 
-    It takes every step beside the `usual` integers and beside 0, and a few beside awkward ones.
+    It takes every step beside the `usual` integers, and a few beside 0 and beside awkward ones. Where floats
+    are too sparse for every step beside the usual ones, it takes them all beside 0 too.
     """
     slots = [model.schema.slots[slot] for slot in feature.slots]
-    ordinary = [usual] + [dict.fromkeys(usual, 0)] * any(usual.values())
+    zeros = [dict.fromkeys(usual, 0)] * any(usual.values())
+    is_sparse = max(map(abs, usual.values())) + max(map(abs, feature.steps), default=0) >= EXACT_IN_FLOAT
+    in_full = [usual, *zeros] if is_sparse else [usual]
     awkward = [dict.fromkeys(usual, sign * each) for each in _AWKWARD_OTHERS for sign in (-1, 1)]
     for position, varied in enumerate(feature.slots):
-        for integers in *ordinary, *awkward, dict.fromkeys(usual, MISSING):
-            most = 256 if integers in ordinary else _STEPS_BESIDE_AWKWARD_OTHERS
+        for integers in usual, *zeros, *awkward, dict.fromkeys(usual, MISSING):
+            most = _EVERY_STEP if integers in in_full else _A_FEW_STEPS
             steps = step_values(slots[position], feature, varied, integers, most)
             values = np.concatenate([odd_values(slots[position], feature, varied, integers), steps])
             others = np.array([integers[slot] for slot in feature.slots])

@@ -1,15 +1,29 @@
 """Pushing samples on an emulated chip, and measuring what a window takes there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
-from dapgc.chips.firmware import ChipRun, Firmware
+from dapgc.chips.firmware import Firmware
+from dapgc.chips.harness_data import ChipRun
 from dapgc.chips.image import UnboundedError
-from dapgc.chips.pipeline import stream_footprint, window_bound
+from dapgc.chips.stream_costs import stream_footprint, window_bound
 from dapgc.chips.tools import TooLargeError
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
 from dapgc.verify.stream_cases import Pushed, StreamCases, StreamComparison
-from dapgc.verify.verdict import Usage
+from dapgc.verify.verdict import Check, Usage
+
+
+@contextmanager
+def unchecked_if_too_large(entry: str, check: Check) -> Iterator[None]:
+    """An entry point can outgrow a chip on which the model itself runs. That is only reported."""
+    try:
+        yield
+    except TooLargeError:
+        if entry not in check.unchecked:
+            check.unchecked.append(entry)
 
 
 class ChipStream:
@@ -27,23 +41,18 @@ class ChipStream:
                 self._compare_others(suffix, expected, comparison)
 
     def _compare_others(self, suffix: str, cases: StreamCases, comparison: StreamComparison) -> None:
-        """Apart, since they would add to the stack. The chip may have no room for them."""
+        """Apart, since they would add to the stack."""
         share, bits = ("uint16_t", "uint16_t") if suffix else ("float", "uint32_t")
-        entry, unchecked = f"{self.prefix}_last_proba{suffix}", comparison.check.unchecked
-        try:
-            self._push(
-                suffix, cases, comparison, {"CHIP_PROBA": entry, "CHIP_SHARE": share, "CHIP_BITS": bits}
-            )
-        except TooLargeError:
-            unchecked += [entry] * (entry not in unchecked)
+        entry = f"{self.prefix}_last_proba{suffix}"
+        with unchecked_if_too_large(entry, comparison.check):
+            defines = {"CHIP_PROBA": entry, "CHIP_SHARE": share, "CHIP_BITS": bits}
+            self._push(suffix, cases, comparison, defines)
         entry, windows = f"{self.prefix}_predict{suffix}", cases.cut(cases.given)
-        try:
-            classes = self.firmware.run(entry, windows.reshape(len(windows), -1)).classes
-        except TooLargeError:
-            unchecked += [entry] * (entry not in unchecked)
-        else:
-            self._require(entry, len(classes) == len(windows))
-            comparison.cut(entry, cases, classes)
+        if len(windows):
+            with unchecked_if_too_large(entry, comparison.check):
+                classes = self.firmware.run(entry, windows.reshape(len(windows), -1)).classes
+                self._require(entry, len(classes) == len(windows))
+                comparison.cut(entry, cases, classes)
 
     def _push(self, suffix: str, cases: StreamCases, comparison: StreamComparison, proba: dict) -> ChipRun:
         entry, width = f"{self.prefix}_push{suffix}", cases.measures.shape[1]

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.chips.catalog import Chip
-from dapgc.chips.firmware import SECTIONS, ChipRun, Firmware, digest_of
+from dapgc.chips.firmware import SECTIONS, Firmware
+from dapgc.chips.harness_data import ChipRun, digest_of
 from dapgc.chips.image import UnboundedError
-from dapgc.chips.tools import UNFORCED_INLINING, TooLargeError
+from dapgc.chips.tools import UNFORCED_INLINING
 from dapgc.errors import DapgcError
 from dapgc.lowering.probability import CERTAIN
 from dapgc.model import Deployment, Model
 from dapgc.verify.cases import NO_VISIT, Cases
 from dapgc.verify.comparison import NO_ANSWER, Comparison, Finding, describe_trace
-from dapgc.verify.runners.chip_streams import ChipStream
+from dapgc.verify.runners.chip_streams import ChipStream, unchecked_if_too_large
 from dapgc.verify.stream_cases import StreamCases, StreamComparison
 from dapgc.verify.subjects import Subject
 from dapgc.verify.verdict import Check, Usage
@@ -73,15 +74,13 @@ class ChipC:
         check.usage, check.broken_limits = usage, list(self._broken_limits(usage[0]))
 
     def _compare_probabilities(self, suffix: str, cases: Cases, comparison: Comparison) -> bool:
-        """Whether there was room. Those of many classes can outgrow a chip on which the model itself runs."""
+        """Whether the chip had room for them."""
         shares = cases.probabilities.view(np.uint32) if cases.given is None else cases.probabilities * CERTAIN
         notes = np.hstack([cases.traces, shares.astype(np.uint32)])
         entry = f"{self.subject.graph_prefix}_predict_proba{suffix}"
         if entry not in comparison.check.unchecked:
-            try:
+            with unchecked_if_too_large(entry, comparison.check):
                 self._compare_traces(entry, f"traced_predict_proba{suffix}", cases, notes, comparison)
-            except TooLargeError:
-                comparison.check.unchecked.append(entry)
         return entry not in comparison.check.unchecked
 
     def _compare_traces(
