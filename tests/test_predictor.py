@@ -13,7 +13,7 @@ from dapgc.model.graph import Graph, Leaf, Node, Step
 from dapgc.model.interpreter import trace
 from dapgc.model.ops import Op
 from dapgc.model.schema import MISSING, Kind, Schema, Slot
-from dapgc.predictor import Predictor
+from dapgc.predictor import _NUMBA_LOAD_NANOSECONDS, Predictor
 from dapgc.predictor.array_graph import ArrayGraph
 from tests.random_models import random_model, random_rows
 
@@ -122,18 +122,28 @@ def test_rows_of_the_wrong_width_are_refused():
         Predictor(random_model(3)).classes(np.zeros((2, 7), np.float32))
 
 
+@pytest.fixture
+def new_process(monkeypatch):
+    monkeypatch.setattr(Predictor, "_numpy_nanoseconds_left", _NUMBA_LOAD_NANOSECONDS)
+
+
 @pytest.mark.parametrize(
     ("classes", "method"), [(2, "probabilities"), (1000, "probabilities"), (1000, "classes")]
 )
-def test_a_brief_predictor_compiles_sooner_for_the_probabilities_of_many_classes(classes, method):
+def test_a_brief_predictor_compiles_sooner_for_the_probabilities_of_many_classes(
+    classes, method, new_process
+):
     model = random_model(3, nodes=2, classes=classes)
     predictor = Predictor(model, brief=True)
     getattr(predictor, method)(np.zeros((6000, len(model.schema.slots)), np.float32))
     assert ("_compiled" in vars(predictor)) == ((classes, method) == (1000, "probabilities"))
 
 
-def test_a_brief_predictor_compiles_once_it_is_called_again_and_again():
+def test_a_brief_predictor_compiles_once_it_is_called_again_and_again(new_process):
     model = random_model(3)
     predictor, row = Predictor(model, brief=True), np.zeros((1, len(model.schema.slots)), np.float32)
     compiled = [(predictor.classes(row), "_compiled" in vars(predictor))[1] for _ in range(10)]
     assert compiled == [False] * 7 + [True] * 3
+    later = Predictor(model, brief=True)
+    later.classes(row)
+    assert "_compiled" in vars(later)

@@ -25,11 +25,15 @@ class Predictor:
     A `brief` predictor is for a process that may end soon. It uses NumPy until loading numba would pay.
     """
 
+    # Shared, since a process loads numba only once.
+    _numpy_nanoseconds_left = _NUMBA_LOAD_NANOSECONDS
+
     def __init__(self, model: Model, *, brief: bool = False) -> None:
         self.model = model
         self._graph = lower(model).graph
         self._arrays = ArrayGraph(self._graph, model)
-        self._numpy_nanoseconds_left = _NUMBA_LOAD_NANOSECONDS if brief else 0
+        if not brief:
+            Predictor._numpy_nanoseconds_left = 0
 
     def __reduce__(self) -> tuple["partial[Predictor]", tuple[Model]]:
         return partial(Predictor, brief=True), (self.model,)
@@ -45,10 +49,10 @@ class Predictor:
         slots = len(self.model.schema.slots)
         if rows.ndim != 2 or rows.shape[1] != slots:
             raise DapgcError(f"the model takes rows of {slots} values, not an array of shape {rows.shape}")
-        if self._numpy_nanoseconds_left > 0:
+        if Predictor._numpy_nanoseconds_left > 0:
             cost = self._arrays.nanoseconds(len(rows), with_probabilities)
-            self._numpy_nanoseconds_left -= max(cost, _NUMBA_LOAD_NANOSECONDS // _MOST_NUMPY_CALLS)
-        return self._arrays if self._numpy_nanoseconds_left > 0 else self._compiled
+            Predictor._numpy_nanoseconds_left -= max(cost, _NUMBA_LOAD_NANOSECONDS // _MOST_NUMPY_CALLS)
+        return self._arrays if Predictor._numpy_nanoseconds_left > 0 else self._compiled
 
     @cached_property
     def _compiled(self) -> "FlatGraph":
