@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.firmware import Firmware
-from dapgc.chips.tools import UNFORCED_INLINING
 from dapgc.emit.c.interface import integer_range, interface
 from dapgc.emit.c.pruning import settled
 from dapgc.emit.c.sources import classifier_values, source_file
@@ -130,12 +129,12 @@ def test_a_host_adds_up_long_sums_in_loops_and_a_chip_in_line(tmp_path):
     model = long_sums()
     rows = rows_for(model, 40)
     answers = expected(model, rows)
-    check_c(load_c(model, tmp_path, ["-O0", UNFORCED_INLINING]), model, rows, answers)
+    check_c(load_c(model, tmp_path, ["-O0"]), model, rows, answers)
     assert {0, 2} <= set(answers[0]), "only the team gives class 2"
     run("clang", "-xc++", "-std=c++11", *STRICT, "-fsyntax-only", tmp_path / "m.c")
     on_host = run("gcc", "-E", "-P", tmp_path / "m.c")
     assert on_host.count("code_0(") + on_host.count("code_1(") < 600 < model.graph.instructions
-    firmware = Firmware(CHIPS["cortex-m0"], [tmp_path / "m.c"], tmp_path, ["-O0", UNFORCED_INLINING])
+    firmware = Firmware(CHIPS["cortex-m0"], [tmp_path / "m.c"], tmp_path, ["-O0"])
     assert firmware.run("m_predict", rows).classes.tolist() == answers[0]
 
 
@@ -144,6 +143,13 @@ def test_a_batch_scales_many_like_columns_in_a_loop(tmp_path):
     rows = rows_for(model, 40)
     check_c(load_c(model, tmp_path), model, rows, expected(model, rows))
     assert "family_0[i].slot" in (tmp_path / "m.c").read_text()
+
+
+def test_an_unoptimised_build_holds_one_copy_of_the_graph(tmp_path):
+    source = emit_c(MODELS["every kind"][0](), tmp_path)
+    for level, copies in ("-O0", 1), ("-Os", 0):
+        run("gcc", level, "-c", source, cwd=tmp_path)
+        assert run("nm", tmp_path / "m.o").count("m_classify") == copies
 
 
 @pytest.mark.parametrize(("count", "in_vectors"), [(31, True), (511, False)])

@@ -5,13 +5,20 @@ import pytest
 
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.firmware import Firmware
+from dapgc.chips.stream_costs import window_bound
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
+from dapgc.lowering.measure_table import lower_stream
 from dapgc.verify import known_answers, verify
+from dapgc.verify.runners.chip_streams import ChipStream
+from dapgc.verify.stream_cases import StreamCases, StreamComparison
+from dapgc.verify.verdict import Check
+from tests.emitted import emit_c
 from tests.random_models import random_model
+from tests.test_stream_code import stream_model
 from tests.verify_models import RARE, emit_with_edit, miscompile, rare_model, with_other_operator
 
 MODEL = rare_model()
@@ -139,3 +146,22 @@ def test_a_missing_toolchain_names_its_packages(monkeypatch, tmp_path, chip, pac
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(DapgcError, match=f"apt install {package}"):
         verify(MODEL, chip=chip)
+
+
+@pytest.mark.parametrize("chip", ["cortex-m0", "avr"])
+def test_one_push_of_each_kind_bounds_every_place_in_a_window(chip, tmp_path):
+    model = stream_model(8, 11, ("highest",))
+    source = emit_c(model, tmp_path, chip=chip)
+    firmware = Firmware(CHIPS[chip], [source], tmp_path)
+    states = (dict(enumerate(place.to_bytes(4, "little", signed=True))) for place in range(-3, 8))
+    pushes = [firmware.worst_case("m_push_int", (state, {})) for state in states]
+    assert window_bound(firmware, "m_push_int", model.stream) == (sum(pushes), pushes[-1])
+
+
+def test_a_batch_of_recordings_too_short_for_a_window_runs_on_a_chip(tmp_path):
+    model = stream_model(8, 4, ("highest",))
+    firmware = Firmware(CHIPS["cortex-m0"], [emit_c(model, tmp_path)], tmp_path)
+    cases = StreamCases(lower_stream(model), np.ones((5, 4)), np.zeros(1, np.intp), np.arange(5), "generated")
+    pushing, check = ChipStream(firmware, "m", "int32"), Check("c")
+    pushing.compare(cases, StreamComparison(check))
+    assert list(pushing.usage) == ["m_push_int", "m_push"] and not check.differences

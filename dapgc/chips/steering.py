@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from dapgc.chips.basic_blocks import BasicBlock
@@ -41,33 +42,45 @@ def steering_cells(flow: Flow) -> Iterator[tuple[Site, set[int]]]:
     own: those that the loop only reads, and the results of an earlier loop with branches on the input, such
     as a count of samples.
     """
-    before = _reversed({site: flow.successors[site] for site in flow.blocks})
-    found = _loops(set(flow.blocks), flow.successors, before)
-    loops = [_Loop(sites, exits, _written(flow, sites)) for sites, exits in found]
+    slicer = _Slicer(flow)
+    found = _loops(set(flow.blocks), flow.successors, slicer.before)
+    loops = [
+        _Loop(sites, exits, {c for site in sites for c in slicer.written[site]}) for sites, exits in found
+    ]
     results = [loop for loop in loops if loop.sites & flow.forks]
-    yield from _slice(flow, before, flow.must_be_known, _Loop(set(), set(), set()), []).items()
+    yield from slicer.needed(flow.must_be_known, _Loop(set(), set(), set()), []).items()
     for loop in loops:
         earlier = [other for other in results if not other.sites <= loop.sites]
-        yield from _slice(flow, before, map(flow.ending, loop.exits), loop, earlier).items()
+        yield from slicer.needed(map(flow.ending, loop.exits), loop, earlier).items()
 
 
-def _slice(
-    flow: Flow, before: Mapping[Site, set[Site]], uses: Iterable[Use], own: _Loop, others: list[_Loop]
-) -> dict[Site, set[int]]:
-    needed: dict[Site, set[int]] = defaultdict(set)
-    waiting = []
-    for site, index in uses:
-        block = flow.blocks[site]
-        cell = block.effects[index].first if index < len(block.effects) else block.decider[0]
-        waiting.append((site, _sources(flow, site, index, {cell})))
-    while waiting:
-        site, cells = waiting.pop()
-        if cells := (cells & own.written if site in own.sites else cells) - needed[site]:
-            needed[site] |= cells
-            for earlier in before[site]:
-                left = (loop.written for loop in others if earlier in loop.sites and site not in loop.sites)
-                waiting.append((earlier, _sources(flow, *flow.ending(earlier), {*cells.difference(*left)})))
-    return needed
+class _Slicer:
+    def __init__(self, flow: Flow) -> None:
+        self._flow, self.before = flow, _reversed({site: flow.successors[site] for site in flow.blocks})
+        self.written = {site: _written(flow, site) for site in flow.blocks}
+        # Many loops ask the same of a block.
+        self._behind = cache(lambda site, cells: _sources(flow, *flow.ending(site), set(cells)))
+
+    def needed(self, uses: Iterable[Use], own: _Loop, others: list[_Loop]) -> dict[Site, set[int]]:
+        """The cells at each site's start on which the uses depend."""
+        needed: dict[Site, set[int]] = defaultdict(set)
+        waiting = []
+        for site, index in uses:
+            block = self._flow.blocks[site]
+            cell = block.effects[index].first if index < len(block.effects) else block.decider[0]
+            waiting.append((site, _sources(self._flow, site, index, {cell})))
+        while waiting:
+            site, cells = waiting.pop()
+            if cells := (cells & own.written if site in own.sites else cells) - needed[site]:
+                needed[site] |= cells
+                for earlier in self.before[site]:
+                    left = (
+                        each.written for each in others if earlier in each.sites and site not in each.sites
+                    )
+                    passed = cells.difference(*left)
+                    changed = frozenset(passed & self.written[earlier])
+                    waiting.append((earlier, passed - changed | self._behind(earlier, changed)))
+        return needed
 
 
 def _sources(flow: Flow, site: Site, end: int, cells: set[int | None]) -> set[int]:
@@ -85,10 +98,9 @@ def _sources(flow: Flow, site: Site, end: int, cells: set[int | None]) -> set[in
     return {cell for cell in cells if cell is not None}
 
 
-def _written(flow: Flow, sites: set[Site]) -> set[int]:
+def _written(flow: Flow, site: Site) -> set[int]:
     return {
         cell
-        for site in sites
         for index, effect in enumerate(flow.blocks[site].effects)
         for cell in (flow.touched[site, index] if effect.action is Access.STORE else (effect.target,))
     }

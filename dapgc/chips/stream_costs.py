@@ -19,7 +19,10 @@ def stream_footprint(firmware: Firmware, prefix: str, suffix: str) -> tuple[int,
 
 
 def window_bound(firmware: Firmware, entry: str, stream: Stream) -> WindowBound:
-    """The state starts with the next sample's place, which alone decides what kind of push this is."""
+    """The state starts with the next sample's place, which alone decides what kind of push this is.
+
+    A push branches on the place only by its sign and by whether it ends a window, so one of each kind serves.
+    """
 
     def bound(place: int) -> int:
         # Where an int has two bytes, the two after it are never read.

@@ -67,7 +67,7 @@ def lay_out(
     inputs: InputTable | None = None,
 ) -> CompactTable:
     """The smallest table. `inputs` is given where other code makes the codes, and so has placed them."""
-    runs = [run for decision in decisions for run in decision.runs]
+    runs = [run for node in decisions for run in node.runs]
     runs += [run for team in bidding for bid in team.bids for run in bid.runs]
     terms = set().union(*(run.terms for run in runs))
     used = list({feature for feature, _ in terms} | {run.then.feature for run in runs if run.then})
@@ -86,22 +86,25 @@ def lay_out(
 
 
 def _layouts(
-    decisions: Sequence[KeptNode], bidding: Sequence[KeptTeam], inputs: InputTable, gap_bits: int
+    kept_nodes: Sequence[KeptNode], kept_teams: Sequence[KeptTeam], inputs: InputTable, gap_bits: int
 ) -> list[CompactTable]:
     """One with the shortest header, and one whose header has a byte more for its edges if that could pay."""
-    teams = team_table(bidding, inputs, gap_bits)
-    if not decisions:
+    teams = team_table(kept_teams, inputs, gap_bits)
+    if not kept_nodes:
         return [CompactTable(inputs, [], HeaderWidths(0, 0, 0, 0), 0, 0, gap_bits, 0, 0, teams)]
-    bodies = [node_program(decision.runs, inputs, gap_bits) for decision in decisions]
+    bodies = [node_program(node.runs, inputs, gap_bits) for node in kept_nodes]
     dense_bytes = max(len(body.dense) for body in bodies)
 
-    shift = min(((d.threshold & -d.threshold).bit_length() - 1 for d in decisions if d.threshold), default=0)
-    thresholds = [decision.threshold >> shift for decision in decisions]
+    shift = min(
+        ((node.threshold & -node.threshold).bit_length() - 1 for node in kept_nodes if node.threshold),
+        default=0,
+    )
+    thresholds = [node.threshold >> shift for node in kept_nodes]
     threshold_bits = bits_to_hold(thresholds)
     bias = 1 << threshold_bits - 1 if min(thresholds) < 0 else 0
     dense_bits = len({len(body.dense) for body in bodies}) - 1
     length_bits = bits_to_hold([len(body.tokens) for body in bodies])
-    labels = max((1 + t.label for d in decisions for t in d.targets if isinstance(t, Exit)), default=0)
+    labels = max((1 + t.label for node in kept_nodes for t in node.targets if isinstance(t, Exit)), default=0)
 
     fixed = dense_bits + length_bits + threshold_bits
     shortest = whole_bytes(fixed + 2)
@@ -114,7 +117,7 @@ def _layouts(
             | (len(body.tokens) << dense_bits | dense_bits & bool(body.dense)) << 2 * header.edge
             for threshold, body in zip(thresholds, bodies, strict=True)
         ]
-        nodes = _link(decisions, bodies, words, header, labels, teams.sizes)
+        nodes = _link(kept_nodes, bodies, words, header, labels, teams.sizes)
         layouts.append(CompactTable(inputs, nodes, header, bias, shift, gap_bits, labels, dense_bytes, teams))
         if sum(map(len, nodes)) <= program_bytes + (width + 1) * len(nodes):
             break
@@ -122,7 +125,7 @@ def _layouts(
 
 
 def _link(
-    decisions: Sequence[KeptNode],
+    kept_nodes: Sequence[KeptNode],
     bodies: list[ProgramBytes],
     words: list[int],
     header: HeaderWidths,
@@ -130,14 +133,14 @@ def _link(
     team_sizes: list[int],
 ) -> list[bytes]:
     """The bytes of each node. Going backwards, every jump is known by the time that it is written."""
-    nodes = [b""] * len(decisions)
-    from_end = [0] * (len(decisions) + len(team_sizes) + 1)
-    for index, size in reversed(list(enumerate(team_sizes, len(decisions)))):
+    nodes = [b""] * len(kept_nodes)
+    from_end = [0] * (len(kept_nodes) + len(team_sizes) + 1)
+    for index, size in reversed(list(enumerate(team_sizes, len(kept_nodes)))):
         from_end[index] = from_end[index + 1] + size
     width = header.bytes
-    for index in reversed(range(len(decisions))):
+    for index in reversed(range(len(kept_nodes))):
         word, tail = words[index], b""
-        for side, target in enumerate(decisions[index].targets):
+        for side, target in enumerate(kept_nodes[index].targets):
             if isinstance(target, Exit):
                 edge = 1 + target.label
             else:

@@ -35,6 +35,13 @@ class _Element(NamedTuple):
     spell: Callable[[str, int], str]
 
 
+def with_offset(total: str, offset: int) -> str:
+    """`total` may be empty."""
+    if not offset:
+        return total
+    return f"{total} {'-' if offset < 0 else '+'} {abs(offset)}" if total else str(offset)
+
+
 class ProgramPrinter:
     """`variables` gathers the integers and pointers that the statements need, besides `a`."""
 
@@ -207,9 +214,7 @@ class ProgramPrinter:
         total = weighted_sum(
             self.math, name * (name in self._started), operands, lambda w: "w" * (w in held) + str(w)
         )
-        if offset:
-            total = f"{total} {'+-'[offset < 0]} {abs(offset)}" if total else str(offset)
-        if total not in ("", name):
+        if (total := with_offset(total, offset)) not in ("", name):
             self._lines.append(Statement(f"{name} = {total}"))
             self._started.add(name)
 

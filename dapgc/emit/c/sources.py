@@ -63,6 +63,7 @@ def classifier_values(
     coded, tabled = set(ranked[:count]), sorted(ranked[count:])
     choices = SpeedChoices(plan, coded, options) if coded else None
     features = {index: value.feature for index, value in plan.values.items()}
+    may_be_avr = options.chip in (None, "avr")
     return {
         "prefix": options.name,
         "p": options.name,
@@ -70,7 +71,9 @@ def classifier_values(
         "options": options,
         "traced": traced,
         "floats": floats,
-        "may_be_avr": options.chip in (None, "avr"),
+        "may_be_avr": may_be_avr,
+        "flash": f" {options.name.upper()}_FLASH" if may_be_avr else "",
+        "code_type": f"{options.name}_code" if choices and choices.tables else "uint8_t",
         "integers": integers,
         "defined": {index: each for index, each in features.items() if type(each) not in TUNED_KINDS},
         "primitives": CFeatures(options.name),

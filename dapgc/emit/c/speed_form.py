@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dapgc.emit.c.c_printers import CVectors
 from dapgc.emit.c.pieces import in_pieces
-from dapgc.emit.c.program_printer import TERMS_IN_A_TURN, ProgramPrinter, Statement
+from dapgc.emit.c.program_printer import TERMS_IN_A_TURN, ProgramPrinter, Statement, with_offset
 from dapgc.emit.c.speed_choices import SELDOM, SpeedChoices
 from dapgc.emit.c.tuned_features import SlotWindow
 from dapgc.emit.c.weight_tables import CODES_IN_WORD, WeightTable, terms_of
@@ -81,14 +81,10 @@ def _vector_batch(choices: SpeedChoices, prefix: str) -> dict[str, Any]:
         "columns": columns,
         "looped_columns": list(zip(choices.families, members, strict=True)),
         "vector_program": lambda node: statements(node.runs, math, vectors.__getitem__, add_vectors),
-        "vector_bid": lambda bid: _plus(add_vectors("", terms_of(bid)) or math.zero, bid.offset),
+        "vector_bid": lambda bid: with_offset(add_vectors("", terms_of(bid)) or math.zero, bid.offset),
         "multiplies": any(step.op is Op.MUL for node in choices.plan.graph.nodes for step in node.program),
         "SELDOM": SELDOM,
     }
-
-
-def _plus(total: str, offset: int) -> str:
-    return f"{total} {'-' if offset < 0 else '+'} {abs(offset)}" if offset else total
 
 
 def _bid_rows(team: PlanTeam, table: WeightTable, prefix: str) -> dict[int, Sequence[Any]]:
