@@ -18,11 +18,8 @@ Sample = Any
 Short = Any
 
 # Of 32 equal steps round the circle and then a quarter turn more, times 63.
-COSINES = (
-    *(63, 62, 58, 52, 45, 35, 24, 12, 0, -12, -24, -35, -45, -52, -58, -62),
-    *(-63, -62, -58, -52, -45, -35, -24, -12, 0, 12, 24, 35, 45, 52, 58, 62),
-    *(63, 62, 58, 52, 45, 35, 24, 12),
-)
+_HALF_TURN = (63, 62, 58, 52, 45, 35, 24, 12, 0, -12, -24, -35, -45, -52, -58, -62)
+COSINES = _HALF_TURN + tuple(-each for each in _HALF_TURN) + _HALF_TURN[:8]
 
 
 def larger(a: Sample, b: Sample) -> Sample:
@@ -35,14 +32,15 @@ def smaller(a: Sample, b: Sample) -> Sample:
 
 def logarithm(size: Sample) -> Short:
     """About 16 * log2(size) - 48, in 16 even steps for each doubling. Up to 32 it is the size itself."""
+    rest: Sample = size
     doublings: Short = 0
     step: int = 16
     for _ in range(5):
-        move: Short = step * (size >> step > 15)
-        size = size >> move
-        doublings += move
+        shift: Short = step * (rest >> step > 15)
+        rest = rest >> shift
+        doublings += shift
         step = step >> 1
-    return 16 * doublings + size
+    return 16 * doublings + rest
 
 
 def halve(x: Series, count: int, halves: Output) -> None:

@@ -1,26 +1,32 @@
 """How one value is read: as a number, as a category, or as missing.
 
 The table reader imports this file, and each emitted Python module holds a copy of the definitions that it
-needs. So it may use nothing but the standard library.
+needs. So it keeps to what MicroPython has of the standard library, whose patterns lack counted repeats and
+`fullmatch`, and whose character classes hold single bytes.
 """
 
-from __future__ import annotations
-
 import re
-import unicodedata
 from array import array
 from collections.abc import Callable, Sequence
+
+try:
+    from unicodedata import normalize
+
+    casefold = str.casefold
+except ImportError:  # MicroPython knows the cases of ASCII letters alone, and no look-alike characters.
+    normalize, casefold = lambda form, text: text, str.lower
 
 MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "?"})
 # Among words these are categories like any other.
 MISSING_NUMBER_MARKS = MISSING_MARKS | {"none", "."}
-PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$")
 # It has three decimals, or a mark between thousands.
-EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_ZERO_FRACTION = re.compile(r"([-+]?[0-9]+)[.,]0{1,2}|([-+]?[0-9]+)\.0+")
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
-_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]")
-_ODD_SPACE = re.compile(r"[\xa0\u202f]")
+EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]?[0-9]?([.,])[0-9][0-9][0-9]$")
+ZERO_FRACTION = re.compile(r"([-+]?[0-9]+)(?:,00?|\.0+)$")
+DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+$")
+# Characters that an editor would not show, each with what it stands for.
+HIDDEN = {"\0": "", "\u200b": "", "\ufeff": "", "\xa0": " ", "\u202f": " "}
+_UNUSUAL = re.compile("[^ -~]")
 _NAN = float("nan")
 _UNSEEN = -1
 
@@ -35,8 +41,8 @@ def as_text(value: object) -> str:
 
 def number_pattern(decimal: str) -> str:
     """A number with this decimal mark, with or without marks between thousands."""
-    group = "[ '\xa0\u202f" + ("." if decimal == "," else ",") + "]"
-    digits = f"(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]*)"
+    group = "(?:\xa0|\u202f|[ '" + ("." if decimal == "," else ",") + "])"
+    digits = f"(?:[1-9][0-9]?[0-9]?(?:{group}[0-9][0-9][0-9])+|[0-9]*)"
     return f"^[-+]?{digits}(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 
 
@@ -52,32 +58,31 @@ def read_number(value: float | str | bytes, decimal: str | None) -> float:
             if hasattr(value, "total_seconds"):
                 return value.total_seconds()
         text = as_text(value)
-    # float() alone would also take 1_000, and the digits of other scripts.
-    if text.isascii() and "_" not in text and (decimal != "," or "." not in text):
-        try:
-            return float(text)
-        except ValueError:
-            pass
     text = text.strip().lower()
+    # float() alone would also take 1_000, and the digits of other scripts.
+    if PLAIN_NUMBER.match(text) and (decimal != "," or "." not in text):
+        return float(text)
     if text in MISSING_NUMBER_MARKS:
         return _NAN
     if text in ("false", "true"):
         return float(text == "true")
-    if re.fullmatch("[-+]?(inf|infinity|nan)", text):
+    if re.match("[-+]?(inf|infinity|nan)$", text):
         return float(text)
     text = text.replace("\u2212", "-", 1)
     marks = [mark for mark in ".," if re.match(number_pattern(mark), text) and re.match("[^e]*[0-9]", text)]
     marks = [decimal] if decimal in marks else [mark for mark in marks if mark == "." or mark in text]
     if len(marks) != 1:
         raise ValueError(f"{value!r} {'has two readings' if marks else 'is not a number'}")
-    return float(re.sub(f"[^-+0-9e{marks[0]}]", "", text).replace(",", "."))
+    return float("".join(char for char in text if char in "-+0123456789e" + marks[0]).replace(",", "."))
 
 
 def clean(text: str) -> str:
     """Without what an editor would not show: outer spaces, and the choice between look-alike characters."""
-    if text.isascii() and "\0" not in text:
-        return text.strip()
-    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))).strip()
+    if _UNUSUAL.search(text):
+        for hidden, shown in HIDDEN.items():
+            text = text.replace(hidden, shown)
+        text = normalize("NFC", text)
+    return text.strip()
 
 
 def squeeze(text: str) -> str:
@@ -86,13 +91,13 @@ def squeeze(text: str) -> str:
 
 def fold(text: str) -> str:
     """Equal for texts that differ only by letter case or spaces."""
-    return squeeze(text).casefold()
+    return casefold(squeeze(text))
 
 
 def fold_value(text: str) -> str:
     """Equal for values that differ only by case, spaces, the width of their letters or a final period."""
-    folded = fold(unicodedata.normalize("NFKC", text))
-    return folded.removesuffix(".") or folded
+    folded = fold(normalize("NFKC", text))
+    return folded[:-1] if folded.endswith(".") and folded != "." else folded
 
 
 def category_spelling(text: str, decimal: str | None) -> str | None:
@@ -100,16 +105,16 @@ def category_spelling(text: str, decimal: str | None) -> str | None:
     text = clean(text)
     if text.lower() in MISSING_MARKS:
         return None
-    if decimal == "," and _DECIMAL_COMMA.fullmatch(text):
+    if decimal == "," and DECIMAL_COMMA.match(text):
         text = text.replace(",", ".")
-    whole = _ZERO_FRACTION.fullmatch(text)
-    return (whole[1] or whole[2]) if whole else text
+    whole = ZERO_FRACTION.match(text)
+    return whole.group(1) if whole else text
 
 
 def category_key(text: str) -> str | float:
     """A frame turns the code 02134 into the number 2134, which must still be found."""
     text = fold_value(text)
-    return float(text) if len(text) <= 15 and PLAIN_NUMBER.fullmatch(text) else text
+    return float(text) if len(text) <= 15 and PLAIN_NUMBER.match(text) else text
 
 
 class Lookup:
@@ -142,8 +147,8 @@ class Categories(Lookup):
         super().__init__(known, category_key)
         self.decimal = decimal
         # A float32 array turns the category 0.1 into 0.10000000149011612.
-        fractions = [name for name in known if PLAIN_NUMBER.fullmatch(name) and float(name) % 1]
-        rounded = map(str, array("f", map(float, fractions)))
+        fractions = [name for name in known if PLAIN_NUMBER.match(name) and float(name) % 1]
+        rounded = map(str, array("f", [float(name) for name in fractions]))
         self.stages.append((str, dict(zip(rounded, map(self.find, fractions)))))  # noqa: B905
 
     def index(self, value: object) -> float:
@@ -151,7 +156,7 @@ class Categories(Lookup):
         text = as_text(value)
         index: float = self.stages[0][1].get(text, _UNSEEN)
         # 1,5 is the category 1.5 unless it is one itself.
-        for decimal in None, self.decimal if EITHER_MARK.fullmatch(clean(text)) else ",":
+        for decimal in None, self.decimal if EITHER_MARK.match(clean(text)) else ",":
             if index == _UNSEEN:
                 spelling = category_spelling(text, decimal)
                 index = _NAN if spelling is None else self.find(spelling)

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,7 +60,7 @@ def render_pyw(plan, options, traced, answers):
 
 
 def test_a_new_language_needs_only_its_row_in_the_table(monkeypatch, tmp_path):
-    target = Target(f"{__name__}:render_pyw", (".pyw",), "#: {} :#", TARGETS["python"].runner)
+    target = Target(f"{__name__}:render_pyw", "", (".pyw",), {"": "#: {} :#"}, TARGETS["python"].runner)
     monkeypatch.setitem(TARGETS, "pyw", target)
     (path,) = api.emit(MODEL, "pyw", tmp_path)
     assert path.read_text().startswith("#: dapgc: lang=pyw ")
@@ -72,3 +73,9 @@ def test_a_new_language_needs_only_its_row_in_the_table(monkeypatch, tmp_path):
 def test_the_command_starts_with_the_table_of_targets_and_no_printer():
     code = "import sys, dapgc.cli; print(*sorted(name for name in sys.modules if 'emit' in name))"
     assert run(sys.executable, "-c", code).split() == ["dapgc.emit", "dapgc.emit.targets"]
+
+
+@pytest.mark.parametrize("lang", ["rust", "javascript", "arduino"])
+def test_only_the_table_of_targets_names_a_language(lang):
+    sources = Path(api.__file__).parent.parent.rglob("*.py")
+    assert [path.name for path in sources if f'"{lang}"' in path.read_text()] == ["targets.py"]

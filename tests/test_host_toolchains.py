@@ -29,7 +29,7 @@ MODEL = rare_model()
 )
 def test_sanitizers_and_hidden_symbols_pass(monkeypatch, compiler, flags):
     monkeypatch.setenv("CC", compiler)
-    verdict = verify(MODEL, cflags=[flags])
+    verdict = verify(MODEL, langs=["c"], cflags=[flags])
     assert verdict.ok, verdict
 
 
@@ -96,6 +96,6 @@ def test_a_windows_target_builds_with_its_checks_exported(monkeypatch, tmp_path)
         return start(command, **options)
 
     monkeypatch.setattr(subprocess, "Popen", without_linking)
-    assert "could not be loaded" in verify(MODEL).checks[0].problems[0]
+    assert "could not be loaded" in verify(MODEL, langs=["c"]).checks[0].problems[0]
     exports = run("strings", tmp_path / "harness.obj")
     assert all(f"/EXPORT:check_{name}" in exports for name in ("predict", "predict_batch", "label"))

@@ -11,6 +11,7 @@ from dapgc import api
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
+from dapgc.emit.targets import TARGETS
 from dapgc.encoding.windows import WindowCutter
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower, row_probabilities
@@ -118,7 +119,7 @@ def test_each_language_answers_at_the_end_of_each_window(window, hop, tmp_path):
 def test_verify_agrees_under_sanitizers(window, hop, kinds):
     flags = ["-O0", *STRICT, "-fsanitize=address,undefined"]
     verdict = verify(stream_model(window, hop, kinds), noisy_rows(200), cflags=flags)
-    assert verdict.ok and len(verdict.checks) == 4 and verdict.windows > 20, str(verdict)
+    assert verdict.ok and len(verdict.checks) == 6 and verdict.windows > 20, str(verdict)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +197,7 @@ def test_a_log_is_cut_at_its_breaks_and_read_as_written(tmp_path):
 
 def test_only_what_is_used_is_emitted_and_bad_input_is_refused(tmp_path):
     model = stream_model(8, 4, ("rises",))
-    for lang in "c", "python", "numpy":
+    for lang in TARGETS:
         text = "".join(render(model, lang, EmitOptions()).values()).lower()
         assert "rises(" in text and not re.search(r"cosines|logarithm|mean\(", text)
     with pytest.raises(DapgcError, match="uint8 cannot hold column"):

@@ -10,6 +10,7 @@ from dapgc.cli import code
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
+from dapgc.emit.targets import TARGETS
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.model import Point
@@ -30,6 +31,7 @@ from tests.verify_models import (
 
 MODEL = rare_model()
 FORMS = [("c", "speed"), ("c", "size"), ("python", "speed"), ("numpy", "speed")]
+FORMS += [("rust", "speed"), ("javascript", "speed")]
 
 
 def emit(model, folder, lang="c", **options):
@@ -49,7 +51,14 @@ def test_random_graphs_agree_in_every_language(seed, nodes):
     rows = random_rows(np.random.default_rng(seed), model.schema.slots, model.features, 300)
     verdict = verify(model, rows)
     assert verdict.ok, verdict
-    assert [check.name for check in verdict.checks] == ["c, speed", "c, size", "python", "numpy"]
+    assert [check.name for check in verdict.checks] == [
+        "c, speed",
+        "c, size",
+        "python",
+        "numpy",
+        "rust",
+        "javascript",
+    ]
     assert all(check.rows == verdict.generated_rows + 300 for check in verdict.checks)
     assert json.loads(json.dumps(verdict.as_json(), allow_nan=False))["differences"] == 0
 
@@ -59,7 +68,7 @@ def test_an_altered_operator_on_a_rare_node_is_caught_and_named(monkeypatch):
     miscompile(monkeypatch, faulty)
     verdict = verify(MODEL)
     assert not verdict.ok
-    assert [check.failure.node for check in verdict.checks] == [RARE] * 4
+    assert [check.failure.node for check in verdict.checks] == [RARE] * 6
     assert f"node {RARE} has accumulator" in str(verdict)
 
     # The printed row really shows the fault.
@@ -78,7 +87,7 @@ def test_an_altered_operator_on_a_rare_node_is_caught_and_named(monkeypatch):
 @pytest.mark.parametrize("offset", [-1, 1])
 def test_a_threshold_that_is_off_by_one_in_the_shipped_code_alone_is_caught(monkeypatch, offset):
     miscompile(monkeypatch, with_node(MODEL, RARE, threshold=140 + offset), builds=[False])
-    assert [check.failure.node for check in verify(MODEL).checks] == [RARE] * 4
+    assert [check.failure.node for check in verify(MODEL).checks] == [RARE] * 6
 
 
 def test_a_fault_in_one_language_fails_that_language_alone(monkeypatch):
@@ -89,7 +98,7 @@ def test_a_fault_in_one_language_fails_that_language_alone(monkeypatch):
         langs=["numpy"],
     )
     verdict = verify(MODEL)
-    assert [check.ok for check in verdict.checks] == [True, True, True, False]
+    assert [check.ok for check in verdict.checks] == [True, True, True, False, True, True]
     assert verdict.checks[3].failure.inputs["load"] == "nan"
 
 
@@ -123,14 +132,14 @@ def test_it_fails_without_a_compiler(monkeypatch, tmp_path, compiler):
 
 
 def test_flags_reach_the_compiler():
-    verdict = verify(MODEL, cflags=["-fno-such-flag"])
+    verdict = verify(MODEL, langs=["c"], cflags=["-fno-such-flag"])
     assert not verdict.ok
     assert "-fno-such-flag" in verdict.checks[0].problems[0]
 
 
 @pytest.mark.parametrize("flags", ["-O0 -fsanitize=address,undefined", "-Ofast", "-x c++ -Os -Wall -Werror"])
 def test_host_flags_change_nothing_here_or_in_the_answers(flags):
-    verdict = verify(MODEL, cflags=flags.split())
+    verdict = verify(MODEL, langs=["c"], cflags=flags.split())
     assert verdict.ok, verdict
     assert np.float32(1e-38) / np.float32(100) > 0
 
@@ -143,13 +152,13 @@ def test_rows_of_the_wrong_shape_and_unknown_chips_are_refused():
 
 
 def test_emitted_files_pass_after_a_change_of_line_ends_beside_another_models(tmp_path):
-    for lang in ("c", "python", "numpy"):
+    for lang in TARGETS:
         for path in emit(MODEL, tmp_path, lang, name="my-gauge", optimize="size", self_test=True):
             path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     emit(random_model(0), tmp_path, name="other")
     verdict = verify(MODEL, files=tmp_path)
     assert verdict.ok, verdict
-    assert len(verdict.checks) == 3
+    assert len(verdict.checks) == len(TARGETS)
     assert "other.c" in verdict.notes[0]
 
 
@@ -239,6 +248,8 @@ def test_files_nearby_are_checked_beside_fresh_code(tmp_path):
         (f"python ({tmp_path / 'gauge.py'})", False),
         ("python", True),
         ("numpy", True),
+        ("rust", True),
+        ("javascript", True),
     ]
 
 

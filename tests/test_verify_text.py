@@ -7,30 +7,26 @@ import pytest
 
 from dapgc import api
 from dapgc.emit.rendering import render
-from dapgc.emit.targets import TARGETS
 from dapgc.table import ReadOptions
 from tests.test_one_answer import category_model, number_model, with_schema
 
 FIRMS = category_model(["Acme Inc", "Bolt", "2"])
-KEEPS_PERIODS = 'folded.removesuffix(".") or folded', "folded"
+KEEPS_PERIODS = 'folded.endswith(".")', "False"
 
 
 @pytest.fixture
 def verify(monkeypatch):
     """Verifies the modules alone, with a fault planted in their source."""
 
-    def run(model, data, fault=("", ""), **options):
+    def run(model, data, fault=("", ""), langs=("python", "numpy"), **options):
         def faulty_render(*arguments, **rest):
             files = render(*arguments, **rest)
-            assert all(fault[0] in text for text in files.values())
+            assert any(fault[0] in text for text in files.values())
             return {name: text.replace(*fault) for name, text in files.items()}
 
         monkeypatch.setattr("dapgc.verify.subjects.render", faulty_render)
-        return api.verify(model, data, options=ReadOptions(**options))
+        return api.verify(model, data, langs=langs, options=ReadOptions(**options))
 
-    monkeypatch.setattr(
-        "dapgc.verify.checking.TARGETS", {lang: TARGETS[lang] for lang in ("python", "numpy")}
-    )
     return run
 
 
@@ -83,3 +79,12 @@ def test_text_that_only_this_file_explains_is_left_out_and_counted(verify, tmp_p
     assert "2 rows went to it as numbers alone" in verdict.notes[0]
     verdict = verify(with_schema(number_model(), decimal=","), path, missing=("Broken",), decimal=",")
     assert [(check.ok, check.verbatim_rows) for check in verdict.checks] == [(True, 3)] * 2
+
+
+def test_javascript_gets_the_values_as_written_too(verify, tmp_path):
+    path, only = write(tmp_path, "other,v", "1,Bolt", "1,", "1,Acme Inc.", "1,2.0"), {"langs": ["javascript"]}
+    frame = pd.DataFrame({"v": [np.int8(2), None, b"Acme Inc.", True, pd.NA]})
+    for data in path, frame, np.array([["2", 0], [None, 0], ["Acme Inc.", 0]], object):
+        assert verify(FIRMS, data, **only).ok
+        (check,) = verify(FIRMS, data, (r"/(.)\.$/", "/(.)$/"), **only).checks
+        assert (check.differences, check.failure.row) == (1, 3)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
+from dapgc.emit.targets import TARGETS
 from dapgc.model import Model, Point
 from dapgc.model.features import Equals, Window
 from dapgc.model.graph import Bid, Grading, Graph, Leaf, Node, ScoreTerm, Step, Team
@@ -57,7 +58,7 @@ def with_other_operator(model):
     return with_node(model, RARE, program=(first, replace(second, op=Op.MAX), third))
 
 
-def miscompile(monkeypatch, faulty, *, langs=("c", "python", "numpy"), builds=(False, True)):
+def miscompile(monkeypatch, faulty, *, langs=tuple(TARGETS), builds=(False, True)):
     """Make the back ends for `langs` print `faulty`, in the shipped build (False), the traced one or both."""
 
     def wrong_render(model, lang, options, *, traced=False, **rest):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dapgc.api.data import Data, PathLike
 from dapgc.api.outputs import check_output
 from dapgc.api.predicting import evaluate
-from dapgc.emit.targets import DEFAULT_LANG, TARGETS
+from dapgc.emit.targets import DEFAULT_LANG, target_of
 from dapgc.errors import DapgcError
 from dapgc.model import Model, model_file
 
@@ -77,21 +77,24 @@ def emit(
     from dapgc.emit.stamp import write_files
 
     given, build = {key: value for key, value in options.items() if value is not None}, None
-    if lang not in TARGETS or TARGETS[lang].chip_runner:
+    target = target_of(lang)
+    if target.chip_runner:
         settings, build = settle_options(model, name, max_flash, **given)
     elif max_flash or given.pop("chip", "host") != "host":
         raise DapgcError(f"{lang} code is not made for a chip or a limit on flash")
     else:
-        settings = EmitOptions(name, **given)
+        settings = EmitOptions(name, **{"int_type": model.deployment.int_type, **given})
     answers: Any = ()
     if settings.self_test:
         from dapgc.verify import known_answers
 
         answers = known_answers(model)
     files = render(model, lang, settings, known_answers=answers)
-    if Path(folder).is_dir():
-        for file in files:
-            check_output(Path(folder, file), protect)
+    if any(Path(folder, top).is_file() for top, slash, _ in (file.partition("/") for file in files) if slash):
+        folder = Path(folder, target.spare_folder)
+    for path in (Path(folder, file) for file in files):
+        if path.parent.is_dir():
+            check_output(path, protect)
     paths = write_files(files, Path(folder), force)
     if note and build and settings.chip:
         from dapgc.views.summary import build_text
@@ -104,6 +107,7 @@ def verify(
     model: Model,
     data: Data = None,
     *,
+    langs: Sequence[str] = (),
     chip: str | None = None,
     cflags: Sequence[str] = (),
     files: PathLike | None = None,
@@ -115,6 +119,7 @@ def verify(
 
     `files` is a folder or one file emitted earlier, to check alone. Otherwise the code is fresh, except for
     what was emitted as `name` into the folder `nearby`. `chip` is by default the model's own, or "host".
+    Without `langs`, every language is checked whose toolchain is present.
     """
     from dapgc.verify import verify
 
@@ -128,4 +133,6 @@ def verify(
             data, model.input_schema, model.used_inputs, options or ReadOptions(), breaks
         )
     only, beside = (None if path is None else Path(path) for path in (files, nearby))
-    return verify(model, rows, verbatim, chip=chip, cflags=cflags, files=only, nearby=beside, name=name)
+    return verify(
+        model, rows, verbatim, langs=langs, chip=chip, cflags=cflags, files=only, nearby=beside, name=name
+    )

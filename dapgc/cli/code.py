@@ -40,7 +40,7 @@ def _chip_option(meaning: str) -> shared.Decorator:
 @shared.option(
     "--int-type",
     type=click.Choice(INT_TYPE_NAMES),
-    help="The inputs of the C entry point that needs no floating point.  [default: as trained, else int32]",
+    help="The inputs of the entry point that needs no floating point.  [default: as trained, else int32]",
 )
 @shared.option("--self-test", is_flag=True, help="Add a known-answer test to run on the hardware.")
 @shared.option(
@@ -75,6 +75,13 @@ def _split_flags(_context: click.Context, _option: click.Parameter, given: tuple
 @click.command(short_help="Check that emitted code gives the trainer's answers.")
 @shared.optional_model
 @shared.data_option("Rows to check besides the generated ones")
+@shared.option(
+    "--lang",
+    "langs",
+    type=click.Choice(list(TARGETS)),
+    multiple=True,
+    help="Check only this language. May be repeated.  [default: each whose toolchain is found]",
+)
 @_chip_option("Run the C here, or cross-compile it and run it in an emulator.")
 @shared.option("--cflags", multiple=True, metavar="FLAGS", callback=_split_flags, help="Your compiler flags.")
 @shared.option(
@@ -86,6 +93,7 @@ def verify(
     model: str,
     point: int | None,
     data: tuple[str, ...],
+    langs: tuple[str, ...],
     chip: str | None,
     cflags: list[str],
     files: str | None,
@@ -108,6 +116,7 @@ def verify(
     verdict = api.verify(
         loaded,
         data or None,
+        langs=langs,
         chip=chip,
         cflags=cflags,
         files=files,

@@ -28,10 +28,10 @@ KnownAnswer = tuple[Sequence[float], int]
 
 @dataclass(frozen=True)
 class EmitOptions:
-    """All but `name` and `self_test` shape the C alone. Without a `chip` it is portable.
+    """`int_type` is for any integer entry point. `optimize`, `chip` and `coded` shape the C alone.
 
-    In the mixed form, the `coded` vertices that save the most time for their flash are code, and the rest are
-    a table. With none it is the size form, and with as many as the plan has it is the speed form.
+    Without a `chip` it is portable. In the mixed form, the `coded` vertices that save the most time for their
+    flash are code, and the rest are a table. With none it is the size form, and with all the speed form.
     """
 
     name: str = "model"

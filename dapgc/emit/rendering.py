@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.names import c_prefix
 from dapgc.emit.stamp import stamped
-from dapgc.emit.targets import TARGETS
+from dapgc.emit.targets import target_of
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.lowering.measure_table import lower_stream
@@ -23,16 +23,13 @@ def render(
     known_answers: Sequence[KnownAnswer] = (),
 ) -> dict[str, str]:
     """The text of each file, by name. A traced build reports every node that it visits."""
-    if lang not in TARGETS:
-        raise DapgcError(f"the language must be one of {', '.join(TARGETS)}, not {lang!r}")
+    target = target_of(lang)
     answers = list(known_answers) if options.self_test else []
     if options.self_test and not answers:
         raise DapgcError("a self-test needs rows with known answers")
     options = replace(options, name=c_prefix(options.name))
-    if model.stream:
-        if not (render_stream := TARGETS[lang].render_stream):
-            raise DapgcError(f"a model of windows cannot be emitted as {lang}")
-        files = resolve_name(render_stream)(lower_stream(model), options, traced, answers)
-    else:
-        files = resolve_name(TARGETS[lang].render)(lower(model), options, traced, answers)
-    return {name: stamped(text, model, lang, options) for name, text in files.items()}
+    renderer, plan = (
+        (target.render_stream, lower_stream(model)) if model.stream else (target.render, lower(model))
+    )
+    files = resolve_name(renderer)(plan, options, traced, answers)
+    return {name: stamped(name, text, model, lang, options) for name, text in files.items()}

@@ -18,25 +18,28 @@ class RoutineSpellings(NamedTuple):
     """Each is a format, which may also name the prefixes {p} and {P}.
 
     `types` go by annotation. `primitives` take the place of the routines and built-ins of their names, and
-    include `less` and `divide`. `widen` and `narrow` convert to 32 bits and from them. A `loop` is the lines
-    before its body and after it. With a `walk`, a loop whose variable only indexes series moves a `pointer`
-    for each, up to the `end` of the first.
+    include `less` and `divide`. A `procedure` is a `function` that returns nothing, where that is spelled
+    otherwise. `declare` is for a variable that stays and for one that changes. `widen` and `narrow` convert
+    to 32 bits and from them. A `loop` is the lines before its body and after it. With a `walk`, a loop whose
+    variable only indexes series moves a `pointer` for each, up to the `end` of the first.
     """
 
     types: Mapping[str, str]
     primitives: Mapping[str, str]
     function: str
     variable: str
-    declare: str
-    assign: str
-    returns: str
-    call: str
-    widen: str
-    narrow: str
-    element: str
-    store: str
-    constant: str
+    declare: tuple[str, str]
     loop: tuple[str, str]
+    procedure: str = ""
+    idle_counter: str = "turn"
+    returns: str = "return {};"
+    call: str = "{}({})"
+    widen: str = "{}"
+    narrow: str = ""
+    place: str = "{name}[{index}]"
+    element: str = "{}"
+    store: str = "{} = {};"
+    constant: str = "{NAME}[{index}]"
     walk: tuple[str, str] | None = None
     pointer: str = ""
 
@@ -56,7 +59,7 @@ def routines_used(names: Iterable[str]) -> list[str]:
     return [name for name in _definitions() if name in wanted]
 
 
-def translate(names: Iterable[str], spellings: RoutineSpellings, prefix: str) -> list[str]:
+def translate(names: Iterable[str], spellings: RoutineSpellings, prefix: str = "") -> list[str]:
     """The text of each routine that these need."""
     needed = (name for name in routines_used(names) if name not in spellings.primitives)
     return [_RoutinePrinter(spellings, prefix).function(_definitions()[name]) for name in needed]
@@ -68,6 +71,7 @@ class _RoutinePrinter:
         self.types: dict[str, str] = {}
         # Within a walk, each element's text by its source.
         self.walked: dict[str, str] = {}
+        self.changed: set[str] = set()
 
     def spell(self, spelling: str, *values: object, **named: object) -> str:
         return spelling.format(*values, p=self.prefix, P=self.prefix.upper(), **named)
@@ -75,14 +79,18 @@ class _RoutinePrinter:
     def function(self, node: Any) -> str:
         parameters = ", ".join(self.variable(each.arg, each.annotation) for each in node.args.args)
         self.types["return"] = result = ast.unparse(node.returns)
-        head = self.spell(
-            self.say.function, name=node.name, parameters=parameters, type=self.say.types[result]
-        )
+        nodes: list[Any] = list(ast.walk(node))
+        self.changed = {ast.unparse(each.targets[0]) for each in nodes if isinstance(each, ast.Assign)}
+        self.changed |= {ast.unparse(each.target) for each in nodes if isinstance(each, ast.AugAssign)}
+        spelling = self.say.procedure if result == "None" and self.say.procedure else self.say.function
+        head = self.spell(spelling, name=node.name, parameters=parameters, type=self.say.types.get(result))
         return "\n".join([head, *self.block(node.body), "}"])
 
     def variable(self, name: str, annotation: Any) -> str:
         self.types[name] = annotation.id
-        return self.spell(self.say.variable, name=name, type=self.say.types[annotation.id]).replace("* ", "*")
+        return self.spell(self.say.variable, name=name, type=self.say.types.get(annotation.id)).replace(
+            "* ", "*"
+        )
 
     def block(self, body: list[Any]) -> Iterator[str]:
         return (f"    {line}" for node in body for line in self.statement(node))
@@ -93,11 +101,13 @@ class _RoutinePrinter:
                 pass
             case ast.AnnAssign(ast.Name(name), annotation, value):
                 variable = self.variable(name, annotation)
-                yield self.spell(self.say.declare, variable, self.value(value, self.types[name]))
+                yield self.spell(
+                    self.say.declare[name in self.changed], variable, self.value(value, self.types[name])
+                )
             case ast.Assign([ast.Name(name)], value):
-                yield self.spell(self.say.assign, name, "=", self.value(value, self.types[name]))
+                yield f"{name} = {self.value(value, self.types[name])};"
             case ast.AugAssign(ast.Name(name), ast.Add(), value):
-                yield self.spell(self.say.assign, name, "+=", self.value(value, self.types[name]))
+                yield f"{name} += {self.value(value, self.types[name])};"
             case ast.Assign([ast.Subscript() as target], value):
                 yield self.spell(self.say.store, self.place(target), self.value(value))
             case ast.Return(value):
@@ -123,12 +133,12 @@ class _RoutinePrinter:
                 variable = self.variable(pointer, ast.Name(self.types[series]))
                 offset = f"{stride} * " * (stride > 1) + self.operand(bound)
                 at = series if self.operand(bound) == "0" else self.spell(self.say.pointer, series, offset)
-                yield self.spell(self.say.declare, variable, at)
+                yield self.spell(self.say.declare[True], variable, at)
             steps = ", ".join(f"{each}_at += {stride}" for each, stride in strides.items())
             before, after = (self.spell(each, steps=steps, first=f"{first}_at") for each in self.say.walk)
         else:
             start, stop = (self.value(bound, "int") for bound in bounds)
-            counter = "turn" if name == "_" else name
+            counter = self.say.idle_counter if name == "_" else name
             before, after = (self.spell(each, name=counter, start=start, stop=stop) for each in self.say.loop)
         yield from [*before.splitlines(), *self.block(body), after]
         self.walked = {}
@@ -146,13 +156,13 @@ class _RoutinePrinter:
         return False
 
     def value(self, node: Any, wanted: str = _WIDE) -> str:
-        if wanted != _WIDE and self.is_wide(node):
+        if self.say.narrow and wanted != _WIDE and self.is_wide(node):
             return self.spell(self.say.narrow, self.operand(node))
         match node:
             case ast.Constant() | ast.Name():
                 return ast.unparse(node)
             case ast.Subscript(ast.Name(name), index) if name.isupper():
-                return self.spell(self.say.constant, name=name.lower(), index=self.operand(index))
+                return self.spell(self.say.constant, name=name.lower(), NAME=name, index=self.operand(index))
             case ast.Subscript():
                 return self.spell(self.say.element, self.place(node))
             case ast.Compare(left, [ast.Lt()], [right]) | ast.Compare(right, [ast.Gt()], [left]):
@@ -176,7 +186,8 @@ class _RoutinePrinter:
         return f"({self.value(node)})" if is_bracketed else self.value(node)
 
     def place(self, node: Any) -> str:
-        return self.walked.get(ast.unparse(node)) or f"{node.value.id}[{self.value(node.slice)}]"
+        indices = {"index": self.value(node.slice), "operand": self.operand(node.slice)}
+        return self.walked.get(ast.unparse(node)) or self.spell(self.say.place, name=node.value.id, **indices)
 
     def primitive(self, name: str, *operands: Any) -> str:
         return self.spell(self.say.primitives[name], *map(self.value, operands))

@@ -31,7 +31,7 @@ class Stamp:
     edited: bool
 
 
-def stamped(text: str, model: Model, lang: str, options: EmitOptions) -> str:
+def stamped(file_name: str, text: str, model: Model, lang: str, options: EmitOptions) -> str:
     coded = f"coded={options.coded} " if options.optimize == MIXED else ""
     chip = f"chip={options.chip} " if options.chip else ""
     line = (
@@ -40,7 +40,8 @@ def stamped(text: str, model: Model, lang: str, options: EmitOptions) -> str:
         f"self-test={'yes' if options.self_test else 'no'} model={model.hash} "
         f"interface={model.interface_hash} text={_BLANK}"
     )
-    text = f"{TARGETS[lang].comment.format(line)}\n{text}"
+    comments = TARGETS[lang].comments
+    text = f"{comments.get(Path(file_name).suffix, comments['']).format(line)}\n{text}"
     return text.replace(f"text={_BLANK}", f"text={_digest(text)}", 1)
 
 
@@ -68,7 +69,8 @@ def write_files(files: Mapping[str, str], folder: Path, force: bool = False) -> 
                 raise DapgcError(f"cannot write {path}: it is a folder")
             if path.exists() and not force:
                 _require_generated(path)
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise DapgcError(f"cannot write to {folder}: {error.strerror}") from error
     for path, text in zip(paths, files.values(), strict=True):

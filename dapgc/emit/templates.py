@@ -12,15 +12,20 @@ from dapgc.emit.names import c_comment, c_string
 from dapgc.lowering import probability
 from dapgc.lowering.plan import Plan
 from dapgc.model import ops, schema, scores
+from dapgc.runtime import signals
 
 _WIDTH = 108
 
 
-def fill_in(template: str, plan: Plan, **values: Any) -> str:
+def fill_in(name: str, plan: Plan, /, **values: Any) -> str:
     """Every template can also name the parts of the plan, and the constants of the number formats."""
     names = "model", "graph", "vertices", "nodes", "teams", "leaves", "used_slots"
-    parts = {name: getattr(plan, name) for name in names}
-    return _environment().get_template(template).render(parts, **values)
+    parts = {part: getattr(plan, part) for part in names}
+    return template(name).render(parts, **values)
+
+
+def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
 
 
 def _listed(items: Iterable[object], indent: int = 4) -> str:
@@ -53,7 +58,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for module in ops, schema, scores, probability:
+    for module in ops, schema, scores, probability, signals:
         environment.globals.update({name: value for name, value in vars(module).items() if name.isupper()})
     environment.filters.update(
         formatted=lambda value, spelling: spelling % value,

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dapgc.chips.catalog import CHIPS
-from dapgc.emit.targets import TARGETS
+from dapgc.emit.targets import TARGETS, target_of
 from dapgc.errors import DapgcError
 from dapgc.lowering import lower
 from dapgc.lowering.measure_table import lower_stream, split_stream
@@ -56,6 +58,7 @@ def verify(
     rows: NDArray[np.float32] | None = None,
     verbatim: VerbatimRows | None = None,
     *,
+    langs: Sequence[str] = (),
     chip: str | None = None,
     cflags: Sequence[str] = (),
     files: Path | None = None,
@@ -70,6 +73,7 @@ def verify(
     By default the code is fresh, but files that were emitted as `name` into the folder `nearby` take the
     place of their like. With `files`, a folder or one file, only code emitted earlier is checked.
     `chip` is by default that of `files`, or the model's own, on which its limits are checked too.
+    A language whose toolchain is absent is skipped, unless it was asked for or is all there is to check.
     """
     chip = chip or (files and chip_of(files)) or model.deployment.chip or "host"
     if chip in CHIPS:
@@ -80,12 +84,11 @@ def verify(
     given = np.empty((0, width)) if rows is None else np.asarray(rows)
     if given.shape[1:] != (width,):
         raise DapgcError(f"rows must have shape (n, {width}), not {given.shape}")
-    langs = [lang for lang, target in TARGETS.items() if chip == "host" or target.chip_runner]
-    langs = [lang for lang in langs if TARGETS[lang].render_stream or not model.stream]
-    subjects, notes = gather(model, langs, name, files, nearby, chip)
-    for subject in subjects:
-        if chip == "host" and (find_tools := TARGETS[subject.lang].find_tools):
-            resolve_name(find_tools)()
+    runnable = [lang for lang in langs or TARGETS if target_of(lang).chip_runner or chip == "host"]
+    if others := [lang for lang in langs if lang not in runnable]:
+        raise DapgcError(f"{others[0]} code cannot be run on {chip}")
+    subjects, notes = gather(model, list(dict.fromkeys(runnable)), name, files, nearby, chip)
+    subjects, skipped = _with_tools(subjects, bool(langs)) if chip == "host" else (subjects, {})
 
     with tempfile.TemporaryDirectory(prefix="dapgc-") as scratch, ThreadPoolExecutor() as pool:
         # Compilers and emulators are other processes, so they overlap with the search for rows.
@@ -115,7 +118,23 @@ def verify(
             f"{counted(verbatim.left_out, 'row')} went to it as numbers alone, and not as text."
         )
     checks = [job.check for job in jobs]
-    return Verdict(chip, generated, len(given), tally.coverage(), checks, notes, samples, windows)
+    return Verdict(chip, generated, len(given), tally.coverage(), checks, notes, samples, windows, skipped)
+
+
+def _with_tools(subjects: list[Subject], are_required: bool) -> tuple[list[Subject], dict[str, str]]:
+    """Those that can run here or are at fault anyway, and why each other language was skipped."""
+    skipped = {}
+    for lang in dict.fromkeys(subject.lang for subject in subjects):
+        target = TARGETS[lang]
+        if target.find_tools:
+            resolve_name(target.find_tools)()
+        if target.program and not shutil.which(target.program):
+            skipped[lang] = f"{target.program} is not on PATH"
+    kept = [replace(each, files={}) if each.lang in skipped else each for each in subjects]
+    kept = [each for each in kept if each.files or each.problems]
+    if skipped and (are_required or not kept):
+        raise DapgcError("cannot check {}: {}".format(*next(iter(skipped.items()))))
+    return kept, skipped
 
 
 class _Job:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from dapgc.chips.remembered import remembered_options
 from dapgc.emit.c.stream_sources import GRAPH_SUFFIX, RESULT_TYPE
@@ -13,14 +14,14 @@ from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.names import c_prefix
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import Stamp, read_stamp
-from dapgc.emit.targets import TARGETS
+from dapgc.emit.targets import TARGETS, Target
 from dapgc.errors import DapgcError
 from dapgc.model import Model
 from dapgc.model.graph import vertex_name
 from dapgc.verify.inputs.generated import known_answers
 
 # A node's or a team's name where its code begins, as opposed to a jump to it.
-_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?:node|team)[_ ](\d+)")
+_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?<!{ )(?:node|team)[_ ](\d+)")
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,11 @@ def gather(
     for lang in langs:
         found = [_from_files(model, groups[prefix, lang])] if (prefix, lang) in groups else []
         covered = {_title(lang, subject.options) for subject in found if subject.files}
-        usual = remembered_options(model, name) if TARGETS[lang].chip_runner else EmitOptions(name)
+        if TARGETS[lang].packages in langs:
+            subjects += found
+            continue
+        usual = remembered_options(model, name)
+        usual = usual if TARGETS[lang].chip_runner else EmitOptions(name, int_type=usual.int_type)
         usual = usual if usual.chip == chip else replace(usual, chip=None)
         forms = dict.fromkeys(
             [*(replace(usual, optimize=form, coded=0) for form in TARGETS[lang].forms), usual]
@@ -120,8 +125,14 @@ def _title(lang: str, options: EmitOptions) -> str:
 
 
 def _fresh(model: Model, lang: str, options: EmitOptions) -> Subject:
-    files, traced = (render(model, lang, options, traced=traced) for traced in (False, True))
+    files, traced = (_sources(model, lang, options, traced=traced) for traced in (False, True))
     return Subject(_title(lang, options), lang, options, files, traced, is_stream=bool(model.stream))
+
+
+def _sources(model: Model, lang: str, options: EmitOptions, **settings: Any) -> dict[str, str]:
+    """The files that run, by their names alone."""
+    files = {Path(name): text for name, text in render(model, lang, options, **settings).items()}
+    return {path.name: text for path, text in files.items() if path.suffix in TARGETS[lang].suffixes}
 
 
 def _is_from(model: Model, group: list[_Emitted]) -> bool:
@@ -130,21 +141,27 @@ def _is_from(model: Model, group: list[_Emitted]) -> bool:
 
 def _find_emitted(place: Path, pattern: str, langs: Sequence[str]) -> dict[tuple[str, str], list[_Emitted]]:
     """Stamped files by name and language. A file brings along the others that were emitted with it."""
-    families = [TARGETS[lang].suffixes for lang in langs]
-    if place.is_dir():
-        paths = sorted(path for path in place.glob(pattern) if any(path.suffix in each for each in families))
-    else:
-        family = next((each for each in families if place.suffix in each), ())
-        paths = [place.with_suffix(suffix) for suffix in family] or [place]
     groups = defaultdict(list)
-    for path in filter(Path.is_file, paths):
-        try:
-            text = path.read_text("utf-8-sig", errors="replace")
-        except OSError as error:
-            raise DapgcError(f"cannot read {path}: {error.strerror}") from error
-        if (stamp := read_stamp(text)) and stamp.lang in langs:
-            groups[c_prefix(stamp.options.name), stamp.lang].append(_Emitted(path, text, stamp))
+    for lang in langs:
+        for path in filter(Path.is_file, _paths(place, pattern, TARGETS[lang])):
+            try:
+                text = path.read_text("utf-8-sig", errors="replace")
+            except OSError as error:
+                raise DapgcError(f"cannot read {path}: {error.strerror}") from error
+            if (stamp := read_stamp(text)) and stamp.lang == lang:
+                groups[c_prefix(stamp.options.name), lang].append(_Emitted(path, text, stamp))
     return groups
+
+
+def _paths(place: Path, pattern: str, target: Target) -> list[Path]:
+    if place.is_dir():
+        found = (path for folder in target.folders for path in place.glob(f"{folder}/{pattern}"))
+        return sorted(path for path in found if path.suffix in target.suffixes)
+    return (
+        [place.with_suffix(suffix) for suffix in target.suffixes]
+        if place.suffix in target.suffixes
+        else [place]
+    )
 
 
 def _from_files(model: Model, group: list[_Emitted]) -> Subject:
@@ -155,7 +172,7 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
         return Subject(title, lang, options, problems=problems)
 
     answers = known_answers(model) if options.self_test else ()
-    fresh = render(model, lang, options, known_answers=answers)
+    fresh = _sources(model, lang, options, known_answers=answers)
     files, edited_nodes = {}, []
     for name, original in fresh.items():
         candidates = [file for file in group if file.path.suffix == Path(name).suffix]
@@ -171,7 +188,7 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
             edited_nodes += nodes
         if file.stamp.options != options:
             problems.append(f"{file.path} was emitted with other options than {group[0].path}")
-    traced = render(model, lang, options, traced=True, known_answers=answers)
+    traced = _sources(model, lang, options, traced=True, known_answers=answers)
     return Subject(title, lang, options, files, traced, problems, edited_nodes, is_stream=bool(model.stream))
 
 

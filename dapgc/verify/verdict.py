@@ -149,6 +149,8 @@ class Verdict:
     # Of a stream, whose generated rows are measures for its graph, and whose given rows are samples.
     generated_samples: int = 0
     windows: int = 0
+    # Why each language was skipped.
+    skipped: dict[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -182,6 +184,7 @@ class Verdict:
             outcome = counted(check.differences, "difference") if check.rows else "not run"
             lines.append(f"  {_plain(check.name):{width}}  {outcome}")
             lines += [f"      {detail}" for detail in check.details()]
+        lines += [f"Skipped {lang}: {reason}." for lang, reason in self.skipped.items()]
         ending = "OK: the emitted code agrees with the interpreter." if self.ok else "FAILED"
         return [*lines, *self.notes, ending]
 

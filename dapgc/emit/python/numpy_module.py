@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import astuple
 
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
+from dapgc.emit.plan_tables import total_weights
 from dapgc.emit.printers import NumPy, statements
 from dapgc.emit.python.feature_printers import AS_INT32, NumPyFeatures
-from dapgc.emit.python.module_parts import module_file, script_values, spelled_row, total_weights
+from dapgc.emit.python.module_parts import module_file, script_values, spelled_row
 from dapgc.emit.templates import fill_in
 from dapgc.limits import MAX_CLASSES
 from dapgc.lowering.plan import Plan, PlanNode, PlanTeam

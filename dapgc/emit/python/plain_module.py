@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
+from dapgc.emit.plan_tables import total_weights
 from dapgc.emit.printers import Python, statements, weighted_sum
 from dapgc.emit.python.feature_printers import PythonFeatures
-from dapgc.emit.python.module_parts import module_file, script_values, spelled_row, total_weights
+from dapgc.emit.python.module_parts import module_file, script_values, spelled_row
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.plan import Plan, PlanTeam
 from dapgc.lowering.step_runs import WeightedFeature, features_read
@@ -38,6 +40,7 @@ def render_python(
         **script_values(plan, traced, answers),
         **of_stream,
         codes=codes,
+        steps_before=list(accumulate((8 + len(features_read(node.runs)) for node in plan.nodes), initial=0)),
         tables=list(map(codes.team_table, plan.teams)),
         brackets="[]" if as_list else "{}",
         named=[reads.get(slot, "None") for slot in range(width)]
@@ -56,6 +59,11 @@ class _RowsToPack(NamedTuple):
 
     weights: dict[str, object]
     amounts: dict[str, list[object]]
+
+    def terms(self, weights: str, amounts: str) -> list[str]:
+        """What each adds to the bids, given the names of the packed rows."""
+        products = [f"{weights}[{index}] * {read}" for index, read in enumerate(self.weights)]
+        return products + [f"{amounts}[{index}][{case}]" for index, case in enumerate(self.amounts)]
 
 
 class _Codes:
@@ -114,7 +122,7 @@ class _Codes:
         starts = stretch_starts(tests.values(), slot)
         outcomes = [tuple(to_code(test, start) for test in tests.values()) for start in (MISSING, *starts)]
         cases = {outcome: case for case, outcome in enumerate(dict.fromkeys(outcomes))}
-        lookup = self._look_up(slot, f"{tuple(map(cases.get, outcomes))}[bisect({tuple(starts)}, x)]")
+        lookup = self._look_up(slot, f"{tuple(map(cases.get, outcomes))}[_rank({tuple(starts)}, x)]")
         case = self._kept(f"k{slot}", lookup, reads)
         self.tests |= {index: (case, codes) for index, *codes in zip(tests, *cases, strict=True)}
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dapgc.emit.python.module_parts import script_rows
 from dapgc.errors import DapgcError
+from dapgc.verify.as_written import compare_as_written
 from dapgc.verify.cases import Cases, pack_visits
 from dapgc.verify.comparison import NO_ANSWER, Comparison
 from dapgc.verify.stream_cases import Pushed, StreamCases, StreamComparison
@@ -67,25 +68,14 @@ class RowModule:
             comparison.probabilities("predict_proba", cases, np.array(probabilities))
 
     def compare_verbatim(self, cases: Cases, verbatim: VerbatimRows, comparison: Comparison) -> None:
-        """The batch's other rows count as right."""
-        here = (verbatim.positions >= cases.first) & (verbatim.positions < cases.first + len(cases))
-        places, slots = verbatim.positions[here] - cases.first, cases.model.schema.slots
-        if not (len(places) and verbatim.columns):
-            return
-        given = np.empty(cases.rows.shape, object)
-        for slot, column in verbatim.columns.items():
-            given[places, slot] = column[here]
-        if verbatim.named:
-            rows = self._by_name({slots[slot].name: given[places, slot] for slot in verbatim.columns})
-        else:
-            rows = self._in_order(given[places])
-        traces, classes = cases.traces.copy(), cases.classes.astype(int)
-        with _as_problem():
-            traces[places] = pack_visits(self._visits(rows), len(places), traces.shape[1])
-            classes[places] = self._call(self.shipped.predict_class, rows)
-        comparison.traces("predict, on the values as written", cases.given_as(given), traces)
-        comparison.classes("predict_class, on the values as written", cases.given_as(given), classes)
-        comparison.check.verbatim_rows += len(places)
+        def run(given: NDArray) -> tuple[NDArray, NDArray]:
+            columns = {cases.model.schema.slots[slot].name: given[:, slot] for slot in verbatim.columns}
+            rows = self._by_name(columns) if verbatim.named else self._in_order(given)
+            with _as_problem():
+                traces = pack_visits(self._visits(rows), len(given), cases.traces.shape[1])
+                return traces, self._call(self.shipped.predict_class, rows)
+
+        compare_as_written(cases, verbatim, comparison, run)
 
     def compare_stream(
         self, cases: StreamCases, comparison: StreamComparison, verbatim: VerbatimRows | None
