@@ -190,6 +190,10 @@ def host(contest: Contest) -> Iterator[Result]:
     contest.require_ours(classes)
     batch = nanoseconds(library.model_predict_batch, contest.rows, count)
     contest.require_ours(classes)
+    with tempfile.TemporaryDirectory() as folder:
+        library = sources.rust_library(render(contest.model, "rust", EmitOptions())["model.rs"], Path(folder))
+        rust = nanoseconds(library.each_row, contest.rows, *contest.rows.shape)
+    contest.require_ours(classes)
 
     for label, peer, code, c_type in (
         ("forest", contest.fast_forest, sources.forest_source(contest.fast_forest.model, "float"), "float"),
@@ -201,6 +205,7 @@ def host(contest: Contest) -> Iterator[Result]:
         contest.require_peer(peer, classes)
         yield contest.ratio(f"host C, one row, {label} / ours", theirs, one_row, "ns a row", peer, 3)
         yield contest.ratio(f"host C, batch, {label} / ours", theirs, batch, "ns a row", peer, 3)
+        yield contest.ratio(f"Rust, {label} in C / ours", theirs, rust, "ns a row", peer, 2)
 
 
 @_for_each_table
@@ -223,9 +228,16 @@ def scripts(contest: Contest) -> Iterator[Result]:
     yield contest.ratio("NumPy, LightGBM / ours", their_time, our_time, "ns a row", contest.boosted, 2)
 
     ours = module("python")
-    theirs = load_module("forest.py", sources.forest_python(contest.fast_forest.model))
+    theirs = load_module("forest.py", sources.forest_script(contest.fast_forest.model, "python"))
     our_lists, their_lists = raw[:_PYTHON_ROWS].tolist(), contest.split.test[:_PYTHON_ROWS].tolist()
     contest.require_ours(np.array([ours.predict_class(row) for row in our_lists]))
     our_time = nanoseconds(lambda: [ours.predict(row) for row in our_lists], _PYTHON_ROWS)
     their_time = nanoseconds(lambda: [theirs.score(row) for row in their_lists], _PYTHON_ROWS)
     yield contest.ratio("Python, m2cgen / ours", their_time, our_time, "ns a row", contest.fast_forest, 2)
+
+    source = render(contest.model, "javascript", EmitOptions())["model.mjs"]
+    our_time, classes = sources.in_node(source, "predictClass(row)", our_lists)
+    contest.require_ours(np.array(classes))
+    source = sources.forest_script(contest.fast_forest.model, "javascript")
+    their_time, _ = sources.in_node(source, "score(row)[0]", their_lists)
+    yield contest.ratio("JavaScript, m2cgen / ours", their_time, our_time, "ns a row", contest.fast_forest, 2)

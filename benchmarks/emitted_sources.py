@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import hashlib
+import json
 import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -100,6 +101,28 @@ void each_row(const INPUT *rows, size_t count, size_t width, int *classes)
 }
 """
 
+_RUST_LOOP = """
+mod model;
+#[no_mangle]
+pub unsafe extern "C" fn each_row(rows: *const [f32; model::INPUTS], count: usize, _: usize, out: *mut i32) {
+    for i in 0..count {
+        *out.add(i) = model::predict(&*rows.add(i)) as i32;
+    }
+}
+"""
+
+# The best of many passes, since the first are not yet optimised.
+_NODE_LOOP = """
+const rows = JSON.parse((await import("node:fs")).readFileSync("rows.json", "utf8").replaceAll("NaN", "null"));
+let best = Infinity, answers;
+for (const start = performance.now(); performance.now() - start < 1500; ) {
+    const before = performance.now();
+    answers = rows.map((row) => ENTRY);
+    best = Math.min(best, performance.now() - before);
+}
+console.log(JSON.stringify([(best * 1e6) / rows.length, answers]));
+"""
+
 
 def network_source(network: Int8Network) -> str:
     return "#include <stdint.h>\n" + jinja2.Template(_NETWORK).render(net=network)
@@ -128,10 +151,10 @@ def boosted_source(booster: Any) -> str:
 
 
 @cached
-def forest_python(forest: Any) -> str:
+def forest_script(forest: Any, lang: str) -> str:
     import m2cgen
 
-    return m2cgen.export_to_python(forest)
+    return getattr(m2cgen, f"export_to_{lang}")(forest)
 
 
 @cached
@@ -160,3 +183,20 @@ def host_library(sources: dict[str, str], entry: str, c_type: str) -> ctypes.CDL
         shared = ["-shared", "-fPIC", "-fno-semantic-interposition", "-Wl,-Bsymbolic"]
         build(["cc", *HOST_FLAGS, *shared, *units, "-lm", "-o", "library.so"], folder)
     return ctypes.CDLL(str(folder / "library.so"))
+
+
+def rust_library(source: str, folder: Path) -> ctypes.CDLL:
+    """The same for an emitted Rust module."""
+    (folder / "model.rs").write_text(source)
+    (folder / "each.rs").write_text(_RUST_LOOP)
+    flags = ["-Copt-level=3", "-Ctarget-cpu=native", "--crate-type=cdylib"]
+    build(["rustc", *flags, "each.rs", "-o", "library.so"], folder)
+    return ctypes.CDLL(str(folder / "library.so"))
+
+
+def in_node(source: str, entry: str, rows: list[list]) -> tuple[float, list[int]]:
+    """Nanoseconds for a row, and what the expression `entry` makes of each `row`."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "rows.json").write_text(json.dumps(rows))
+        Path(name, "main.mjs").write_text(source + _NODE_LOOP.replace("ENTRY", entry))
+        return json.loads(build(["node", "main.mjs"], Path(name)))

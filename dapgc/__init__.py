@@ -1,4 +1,4 @@
-"""Classifiers small enough to read, compiled to verified C, Python and NumPy."""
+"""Classifiers small enough to read, compiled to verified C, Rust, JavaScript and Python."""
 
 from typing import TYPE_CHECKING, Any
 

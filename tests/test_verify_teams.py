@@ -42,7 +42,7 @@ FAULTS = {
 
 def failures(chip="host"):
     found = [check.failure for check in verify(MODEL, chip=chip).checks]
-    assert all(found) and len(found) == (4 if chip == "host" else 2)
+    assert all(found) and len(found) == (6 if chip == "host" else 2)
     return found
 
 
