@@ -14,7 +14,7 @@ SUITES = {
     "accuracy": ("defaults", "kilobyte", "larger", "peers", "gametes"),
     "scores": ("small", "ranking", "steadiness", "alarm", "shapes"),
     "effort": ("default", "letter", "mnist", "pendigits"),
-    **dict.fromkeys(["unseen", "front", "paper", "kernel", "reading"], ()),
+    **dict.fromkeys(["untuned", "unseen", "front", "paper", "kernel", "reading"], ()),
     **dict.fromkeys(["commands", "estimator", "emitted_chips"], ()),
     "emitted": ("forest", "forms", "network", "host", "scripts"),
     "sensors": ("accuracy", "chip", "agreement", "training", "scaling"),

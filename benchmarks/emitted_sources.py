@@ -113,7 +113,8 @@ pub unsafe extern "C" fn each_row(rows: *const [f32; model::INPUTS], count: usiz
 
 # The best of many passes, since the first are not yet optimised.
 _NODE_LOOP = """
-const rows = JSON.parse((await import("node:fs")).readFileSync("rows.json", "utf8").replaceAll("NaN", "null"));
+import { readFileSync } from "node:fs";
+const rows = JSON.parse(readFileSync("rows.json", "utf8").replaceAll("NaN", "null"));
 let best = Infinity, answers;
 for (const start = performance.now(); performance.now() - start < 1500; ) {
     const before = performance.now();
