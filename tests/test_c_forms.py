@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from dapgc.chips.catalog import CHIPS
 from dapgc.chips.firmware import Firmware
-from dapgc.emit.c.interface import integer_range, interface
 from dapgc.emit.c.pruning import settled
 from dapgc.emit.c.sources import classifier_values, source_file
 from dapgc.emit.emit_options import C_CHIPS, EmitOptions
+from dapgc.emit.interface import integer_range, interface
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import read_stamp, write_files
 from dapgc.emit.templates import fill_in

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from dapgc.emit.c.interface import interface
 from dapgc.emit.c.sources import render_c
 from dapgc.emit.c.stream_sources import render_c_stream
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
+from dapgc.emit.interface import interface
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.measure_table import StreamPlan

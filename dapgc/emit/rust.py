@@ -4,8 +4,8 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from dapgc.emit.c.interface import checked_range, interface
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
+from dapgc.emit.interface import checked_range, interface
 from dapgc.emit.measure_steps import StepSpellings, routines_called, stream_values
 from dapgc.emit.plan_tables import known_rows
 from dapgc.emit.printers import Python

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.emit.c.interface import integer_range
+from dapgc.emit.interface import integer_range
 from dapgc.encoding import encode
 from dapgc.lowering import Plan
 from dapgc.lowering.probability import CERTAIN

@@ -35,7 +35,7 @@ from dapgc.wording import counted
 if TYPE_CHECKING:
     from dapgc.table.verbatim import VerbatimRows
 
-_SPOT_CHECKED_VISITS = 2000
+_SPOT_CHECKED_ROWS, _SPOT_CHECKED_STEPS = 200, 50_000
 # Of samples and measures in a batch, and of samples in a recording that must fit an AVR's flash.
 _STREAM_CELLS, _AVR_RECORDING_CELLS = 2**22, 2**11
 
@@ -211,7 +211,8 @@ def _stream_batches(
 def _spot_check(cases: Cases) -> None:
     """Hold the batch's expected answers to the row-at-a-time interpreter, which is too slow for every row."""
     model, visits = cases.model, cases.original.visits
-    for row in range(0, len(cases), 1 + len(visits) // _SPOT_CHECKED_VISITS + len(cases) // 200):
+    count = min(_SPOT_CHECKED_ROWS, 1 + _SPOT_CHECKED_STEPS // (1 + model.graph.longest_path))
+    for row in range(0, len(cases), 1 + len(cases) // count):
         reference, lowered = (
             trace(graph, model.features, model.schema, cases.rows[row].tolist())
             for graph in (model.graph, cases.plan.graph)

@@ -6,7 +6,6 @@ from typing import Any
 
 from dapgc.emit.c.c_printers import CFeatures
 from dapgc.emit.c.grading_tables import grading_tables, leaf_tables
-from dapgc.emit.c.interface import IntegerRange, checked_range, interface
 from dapgc.emit.c.pieces import in_pieces
 from dapgc.emit.c.pruning import settled, used_helpers
 from dapgc.emit.c.size_form import size_form
@@ -15,6 +14,7 @@ from dapgc.emit.c.speed_form import speed_form
 from dapgc.emit.c.system_headers import SYSTEM_HEADERS
 from dapgc.emit.c.tuned_features import TUNED_KINDS
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
+from dapgc.emit.interface import IntegerRange, checked_range, interface
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.input_table import fits_table

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dapgc.emit.c.interface import IntegerRange, checked_range, interface
 from dapgc.emit.c.pieces import in_pieces
 from dapgc.emit.c.sources import classifier_values, file_values, source_file
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
+from dapgc.emit.interface import IntegerRange, checked_range, interface
 from dapgc.emit.routines import RoutineSpellings, routines_used, translate
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.measure_table import KIND_BITS, MAX_RESULT, StreamPlan, size_of

@@ -1,4 +1,4 @@
-"""What a C caller sees: named constants, units and the integer type."""
+"""What a caller in C or Rust sees: named constants, units and the integer type."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
