@@ -151,7 +151,7 @@ FAULTS = [
     ),
     ("rust", r"sums\[at\] > sums", "sums[at] >= sums", "where the interpreter gives"),
     ("rust", "22016", "22015", "probability"),
-    ("rust", r"\{ self as i32 \}\n", "{ self as i32 ^ 1 }\n", "predict_int"),
+    ("rust", r"else \{ self.into\(\) \}", "else { self ^ 1 }", "predict_int"),
     ("javascript", "return a < threshold;", "return a <= threshold;", ""),
     ("javascript", r"sum > sums", "sum >= sums", "where the interpreter gives"),
     ("javascript", "22016", "22015", "probability"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dapgc.emit.c.sources import render_c
 from dapgc.emit.c.stream_sources import render_c_stream
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
-from dapgc.emit.interface import interface
+from dapgc.emit.interface import interface, readers
 from dapgc.emit.templates import fill_in
 from dapgc.errors import DapgcError
 from dapgc.lowering.measure_table import StreamPlan
@@ -24,10 +24,9 @@ def render_library(
         raise DapgcError(f"a library's name has at most {_LONGEST_NAME} characters: choose another --name")
     if isinstance(plan, StreamPlan):
         sources, graph = render_c_stream(plan, options, traced, answers), plan.inner
-        domains = {channel.slot: channel.domain for channel in plan.stream.channels}
     else:
         sources, graph = render_c(plan, options, traced, answers), plan
-        domains = {slot: each.feature.domain for each in plan.values.values() for slot in each.feature.slots}
+    domains = {slot: reader.domain for reader in readers(plan) for slot in reader.slots}
     # Whoever chose a narrow type has readings of that type.
     suffix, constants = "_int" * (options.int_type != "int32"), interface(model.input_schema, domains)
     readings, categories = [], iter(constants["categories"])

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import INT_TYPES, check_columns
 from dapgc.emit.names import c_comment, constant_word, distinct
+from dapgc.lowering.measure_table import StreamPlan
+from dapgc.lowering.plan import Plan
 from dapgc.model import Model
 from dapgc.model.features import Feature
 from dapgc.model.schema import UNSEEN, Kind, Schema, Slot
@@ -34,10 +36,19 @@ def integer_range(model: Model, int_type: str) -> IntegerRange:
     return IntegerRange(lowest + 1, highest, lowest, UNSEEN)
 
 
-def checked_range(model: Model, features: Iterable[Feature | Channel], int_type: str) -> IntegerRange:
-    """Refuses a type that cannot hold every value that these features tell apart."""
-    integers = integer_range(model, int_type)
-    check_columns(model.input_schema, features, int_type, integers.lowest, integers.highest)
+def readers(plan: Plan | StreamPlan) -> list[Feature | Channel]:
+    """What reads the inputs."""
+    return (
+        [*plan.stream.channels]
+        if isinstance(plan, StreamPlan)
+        else [each.feature for each in plan.values.values()]
+    )
+
+
+def checked_range(plan: Plan | StreamPlan, int_type: str) -> IntegerRange:
+    """Refuses a type that cannot hold every value that the plan tells apart."""
+    integers = integer_range(plan.model, int_type)
+    check_columns(plan.model.input_schema, readers(plan), int_type, integers.lowest, integers.highest)
     return integers
 
 

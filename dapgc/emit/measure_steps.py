@@ -11,16 +11,16 @@ from dapgc.model.schema import MAX_INTEGER
 
 
 class StepSpellings(NamedTuple):
-    """Formats that set `x` to a {channel}, set it to its {count} halves, set `centre`, and keep a result.
+    """Formats that set `x` to the nth channel and to so many halves of it, set `centre`, and keep a result.
 
-    `series` is a {channel}'s samples as an argument.
+    `series` is the nth channel's samples as an argument.
     """
 
     take: str
     halve: str
     centre: str
     keep: str
-    series: str = "series[{channel}]"
+    series: str = "series[{}]"
 
 
 def routines_called(plan: StreamPlan) -> list[str]:
@@ -44,7 +44,10 @@ def stream_values(
     if answers:
         signal = signals.known_signal(plan, -MAX_INTEGER, MAX_INTEGER, True)
         choices = {
-            channel.slot: [each and signals.raw_value(each, stream.slots[channel.slot].unit) for each in own]
+            channel.slot: [
+                None if each is None else signals.raw_value(each, stream.slots[channel.slot].unit)
+                for each in own
+            ]
             for channel, own in zip(stream.channels, signal.integers, strict=True)
         }
         values |= {"signals": signals, "signal": signal, "choices": choices}
@@ -56,15 +59,15 @@ def _steps(plan: StreamPlan, say: StepSpellings) -> list[str]:
     for index, measure in enumerate(plan.stream.measures):
         if measure.channel != channel:
             channel, scale, has_centre = measure.channel, 0, False
-            lines.append(say.take.format(channel=channel))
+            lines.append(say.take.format(channel))
         while scale < measure.scale:
             scale, has_centre = scale + 1, False
-            lines.append(say.halve.format(count=plan.stream.window >> scale))
+            lines.append(say.halve.format(plan.stream.window >> scale))
         count, names = plan.stream.window >> scale, parameters(measure.kind)
         if "centre" in names and not has_centre:
             has_centre = True
             lines.append(say.centre.format(f"mean(x, 0, {count})"))
-        given = {"count": count, "number": measure.number, "y": say.series.format(channel=measure.number)}
+        given = {"count": count, "number": measure.number, "y": say.series.format(measure.number)}
         arguments = ", ".join(str(given.get(name, name)) for name in names)
         lines.append(say.keep.format(f"{measure.kind}({arguments})", index=index))
     return lines

@@ -1,4 +1,4 @@
-"""Translating the routines of runtime/signals.py. A language is a table of spellings."""
+"""Translating the routines of runtime/signals.py and scoring.py. A language is a table of spellings."""
 
 import ast
 import re
@@ -45,29 +45,33 @@ class RoutineSpellings(NamedTuple):
 
 
 @cache
-def _definitions() -> dict[str, Any]:
-    body = ast.parse(files("dapgc.runtime").joinpath("signals.py").read_text("utf-8")).body
+def _definitions(source: str) -> dict[str, Any]:
+    body = ast.parse(files("dapgc.runtime").joinpath(source).read_text("utf-8")).body
     return {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
 
 
-def routines_used(names: Iterable[str]) -> list[str]:
+def routines_used(names: Iterable[str], source: str = "signals.py") -> list[str]:
     """These routines and those that they call, each after all that it needs."""
     wanted = set(names)
-    for name, node in reversed(_definitions().items()):
+    for name, node in reversed(_definitions(source).items()):
         if name in wanted:
             wanted |= {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-    return [name for name in _definitions() if name in wanted]
+    return [name for name in _definitions(source) if name in wanted]
 
 
-def translate(names: Iterable[str], spellings: RoutineSpellings, prefix: str = "") -> list[str]:
+def translate(
+    names: Iterable[str], spellings: RoutineSpellings, prefix: str = "", source: str = "signals.py"
+) -> list[str]:
     """The text of each routine that these need."""
-    needed = (name for name in routines_used(names) if name not in spellings.primitives)
-    return [_RoutinePrinter(spellings, prefix).function(_definitions()[name]) for name in needed]
+    needed = (name for name in routines_used(names, source) if name not in spellings.primitives)
+    return [
+        _RoutinePrinter(spellings, prefix, source).function(_definitions(source)[name]) for name in needed
+    ]
 
 
 class _RoutinePrinter:
-    def __init__(self, spellings: RoutineSpellings, prefix: str) -> None:
-        self.say, self.prefix = spellings, prefix
+    def __init__(self, spellings: RoutineSpellings, prefix: str, source: str) -> None:
+        self.say, self.prefix, self.definitions = spellings, prefix, _definitions(source)
         self.types: dict[str, str] = {}
         # Within a walk, each element's text by its source.
         self.walked: dict[str, str] = {}
@@ -152,7 +156,7 @@ class _RoutinePrinter:
                     _is_product(node) or isinstance(op, ast.FloorDiv) or any(map(self.is_wide, (left, right)))
                 )
             case ast.Call(ast.Name(name)):
-                return name == "abs" or _definitions()[name].returns.id == _WIDE
+                return name == "abs" or self.definitions[name].returns.id == _WIDE
         return False
 
     def value(self, node: Any, wanted: str = _WIDE) -> str:
@@ -176,7 +180,7 @@ class _RoutinePrinter:
             case ast.Call(ast.Name(name), arguments) if name in self.say.primitives:
                 return self.primitive(name, *arguments)
             case ast.Call(ast.Name(name), arguments):
-                types = (each.annotation.id for each in _definitions()[name].args.args)
+                types = (each.annotation.id for each in self.definitions[name].args.args)
                 return self.spell(self.say.call, name, ", ".join(map(self.value, arguments, types)))
         raise NotImplementedError(ast.unparse(node))
 

@@ -61,7 +61,7 @@ TARGETS = {
     ),
     "rust": Target(
         render="dapgc.emit.rust:render_rust",
-        render_stream="dapgc.emit.rust:render_rust_stream",
+        render_stream="dapgc.emit.rust:render_rust",
         suffixes=(".rs",),
         comments={"": "// {}"},
         runner="dapgc.verify.runners.rustc:RustProgram",
@@ -69,7 +69,7 @@ TARGETS = {
     ),
     "javascript": Target(
         render="dapgc.emit.javascript:render_javascript",
-        render_stream="dapgc.emit.javascript:render_javascript_stream",
+        render_stream="dapgc.emit.javascript:render_javascript",
         suffixes=(".mjs",),
         comments={"": "// {}"},
         runner="dapgc.verify.runners.node:NodeModule",

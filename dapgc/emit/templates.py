@@ -12,7 +12,6 @@ from dapgc.emit.names import c_comment, c_string
 from dapgc.lowering import probability
 from dapgc.lowering.plan import Plan
 from dapgc.model import ops, schema, scores
-from dapgc.runtime import signals
 
 _WIDTH = 108
 
@@ -58,7 +57,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for module in ops, schema, scores, probability, signals:
+    for module in ops, schema, scores, probability:
         environment.globals.update({name: value for name, value in vars(module).items() if name.isupper()})
     environment.filters.update(
         formatted=lambda value, spelling: spelling % value,

@@ -21,7 +21,7 @@ from dapgc.model.graph import vertex_name
 from dapgc.verify.inputs.generated import known_answers
 
 # A node's or a team's name where its code begins, as opposed to a jump to it.
-_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?<!{ )(?:node|team)[_ ](\d+)")
+_NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?<![{?:] )(?:node|team)[_ ](\d+)")
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def render_c(
     plan: Plan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
     name, model = options.name, plan.model
-    integers = checked_range(model, (value.feature for value in plan.values.values()), options.int_type)
+    integers = checked_range(plan, options.int_type)
     values = file_values(name, model) | classifier_values(plan, options, integers, traced)
     known = [_known_bytes(plan, integers, *answer) for answer in answers]
     # Code can print features that the table has no record for, and then no size is stated.

@@ -47,7 +47,7 @@ def render_c_stream(
     plan: StreamPlan, options: EmitOptions, traced: bool, answers: Sequence[KnownAnswer]
 ) -> dict[str, str]:
     (model, stream, inner), name = plan, options.name
-    integers = checked_range(model, stream.channels, options.int_type)
+    integers = checked_range(plan, options.int_type)
     own = replace(options, name=name + GRAPH_SUFFIX, int_type=RESULT_TYPE)
     results = IntegerRange(-MAX_RESULT, MAX_RESULT, None, UNSEEN)
     graph = classifier_values(inner, own, results, traced, floats=False)

@@ -11,9 +11,7 @@ from dapgc.emit.python.numpy_module import render_numpy
 from dapgc.emit.python.plain_module import render_python
 from dapgc.lowering.measure_table import StreamPlan
 
-_STEPS = StepSpellings(
-    "x = series[{channel}][:]", "halve(x, {count}, x)", "centre = {}", "results.append({})"
-)
+_STEPS = StepSpellings("x = series[{}][:]", "halve(x, {}, x)", "centre = {}", "results.append({})")
 
 
 def render_python_stream(
