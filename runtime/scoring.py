@@ -11,7 +11,7 @@ from dapgc.runtime.signals import larger, smaller
 Scores = Any
 
 # By leaf: its class, and in a graph that is not graded the parts of each class.
-CLASS_AT: Any
+LEAF_CLASSES: Any
 PARTS: Any
 # By edge: the shift of its margin, and its first term. By term: its class, base and slope.
 SHIFTS: Any
@@ -22,7 +22,7 @@ SLOPES: Any
 
 
 def class_at(leaf: int) -> int:
-    return CLASS_AT[leaf]
+    return LEAF_CLASSES[leaf]
 
 
 def look_up(parts: Scores, count: int, leaf: int) -> None:

@@ -284,3 +284,9 @@ def test_the_type_declarations_take_right_calls_and_refuse_wrong_ones(tmp_path):
         const early: string = new Stream().push([1, 2, 3, 4]);
     """)
     run("tsc", "--strict", "--noEmit", "--module", "node16", "--lib", "es2020", "main.mts", cwd=tmp_path)
+
+
+def test_no_name_of_the_rust_can_be_that_of_a_users_constant():
+    (text,) = render(stream_model(16, 8), "rust", EmitOptions()).values()
+    own = re.findall(r"^(?:static|const) ([A-Z_0-9]+)", text, re.MULTILINE)
+    assert len(own) > 8 and not [name for name in own if re.match("(SLOT|CATEGORY|CLASS|EXPONENT)_", name)]

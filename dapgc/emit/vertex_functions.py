@@ -163,7 +163,7 @@ class _GraphPrinter:
 
 def _scoring_tables(plan: Plan) -> dict[str, Sequence[int]]:
     """Those that runtime/scoring.py reads."""
-    tables: dict[str, Sequence[int]] = {"CLASS_AT": [leaf.label for leaf in plan.leaves]}
+    tables: dict[str, Sequence[int]] = {"LEAF_CLASSES": [leaf.label for leaf in plan.leaves]}
     if not plan.graph.graded:
         return tables | {"PARTS": [each for parts in probability_tables(plan)["parts"] for each in parts]}
     gradings = [grading for vertex in plan.graph.vertices for grading in vertex.gradings]
