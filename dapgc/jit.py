@@ -1,5 +1,6 @@
 """Compiling hot loops with numba, cached on disk where that is possible."""
 
+import gc
 import hashlib
 import inspect
 import re
@@ -23,7 +24,7 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
         # numba checks only a function's own file, so after an edit it would run stale code from the others.
         function.__qualname__ += f"_{_digest(function.__module__)}"
-        dispatcher = numba.njit(**options | _OPTIONS)(function)
+        dispatcher = numba.njit(**_OPTIONS | options)(function)
         # In place of `cache=True`. The error means that no folder is writable.
         with suppress(RuntimeError):
             dispatcher._cache = _OptionalCache(function)
@@ -57,6 +58,18 @@ class _OptionalCache(caching.FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):
             super().save_overload(sig, data)
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and collecting among them would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _FirstCompile(event.Listener):

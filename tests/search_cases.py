@@ -21,7 +21,7 @@ def rows_of(by_row, classes, weights=1):
 
 
 def by_class(rows, doubts=0):
-    return RowsByClass.of(rows.by_row, rows.classes, rows.weights, np.full(len(rows), doubts, np.float32))
+    return RowsByClass.of([rows.by_row], rows.classes, rows.weights, np.full(len(rows), doubts, np.float32))
 
 
 def problem_of(rows, classes, features=None, **tuning):

@@ -88,7 +88,7 @@ def test_a_stump_is_the_best_threshold_by_exhaustion(width):
     context = context_of(rows_of(by_row, classes, rng.random(300)))
     rows, ((fit,), _) = context.rows, stumps([EMPTY], telling_apart(context, 300), context)
     gains = rows.weights * (2.0 * rows.classes - 1)
-    above = (rows.codes[:, None] > np.arange(0, 234, 6)[:, None]) @ gains
+    above = (rows.by_row.T[:, None] > np.arange(0, 234, 6)[:, None]) @ gains
     assert gains @ (logits(fit.node, rows) >= 0) == pytest.approx(max(above.max(), gains.sum() - above.min()))
 
 
@@ -100,7 +100,9 @@ def test_a_range_is_the_best_one_inside_a_feature_by_exhaustion(seed):
     context = context_of(rows_of(by_row, classes, rng.random(300)))
     rows, (_, (found,)) = context.rows, stumps([EMPTY], telling_apart(context, 300), context)
     gains, ends = rows.weights * (2.0 * rows.classes - 1), range(6, 228, 12)
-    best = max((((low < rows.codes) & (rows.codes < high)) @ gains).max() for low in ends for high in ends)
+    best = max(
+        (((low < rows.by_row.T) & (high > rows.by_row.T)) @ gains).max() for low in ends for high in ends
+    )
     first, second = (logits(node, rows) >= 0 for node in found.nodes)
     assert gains @ (first & ~second) == pytest.approx(best)
 
@@ -150,7 +152,7 @@ def test_growing_does_not_depend_on_how_the_sites_are_shared_out():
     context = context_of(rows_of(by_row, by_row[:, :2].sum(axis=1) // 60 % 4), 4)
     graph = random_graph(rng, 4, 4, 8, 1)
     for parts in 1, 8:
-        context.control.spans = lambda count, _, parts=parts: list(
+        context.control.spans = lambda count, _, per_thread=0, parts=parts: list(
             itertools.pairwise(sorted({count * part // parts for part in range(parts + 1)}))
         )
         grown.append(freeze(grow(graph, context, 8, 0, False, np.random.default_rng(0))))

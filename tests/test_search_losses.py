@@ -69,7 +69,9 @@ def test_node_losses_and_their_derivatives_foretell_the_loss(shape):
     routing = route(graph, rows, problem.control, False, 1)
     losses = NodeLosses.of(routing, sites, rows, CONVEXITY, 0, problem.tuning, problem.control)
     now = slow_losses(graph, rows, CONVEXITY)
-    for at, fit in enumerate(improve(nodes, losses, context, [9] * len(nodes), [0] * len(nodes), 0)):
+    for at, fit in enumerate(
+        improve(nodes, losses, context, [9] * len(nodes), [0] * len(nodes), 0, by_row=True)
+    ):
         node, step = nodes[at], 0.01
         below, above, more, less = (
             slow_losses(with_node(graph, at, threshold=node.threshold - by / node.sharpness), rows, CONVEXITY)
@@ -100,6 +102,15 @@ def test_edge_gains_foretell_what_redirecting_an_edge_saves(shape):
         # A vertex that leads to no class of a tile's rows is not counted as helping their doubts.
         if not rows.doubts.any():
             assert table.helps[edge, vertex] == pytest.approx(saved.clip(min=0).sum(), abs=0.5)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_edge_gains_do_not_depend_on_how_the_edges_are_shared_out(shape):
+    graph, rows = random_case(*shape)
+    routing, shared = route(graph, rows, Control(), True, 1), Control()
+    shared.spans = lambda count, *_, **__: [None] * min(count, 3)
+    one, three = (edge_gains(graph, routing, rows, CONVEXITY, 0.1, 200, each) for each in (Control(), shared))
+    assert np.array_equal(one.helps, three.helps) and np.array_equal(one.hurts, three.hurts)
 
 
 def test_a_sample_of_rows_gives_about_the_same_edge_gains():

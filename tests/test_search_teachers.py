@@ -10,11 +10,12 @@ from sklearn.svm import SVC
 
 from dapgc.model.features import Equals, Window
 from dapgc.model.ops import ONE
-from dapgc.search.probabilities import stack
+from dapgc.search.probabilities import softmax, stack
 from dapgc.search.teacher.kernel_ridge import KernelRidge
 from dapgc.search.teacher.network import Network
 from dapgc.search.teacher.synthetic_rows import Synthesiser
 from dapgc.search.teacher.trees import Trees
+from dapgc.search.tuning import DEFAULT_TUNING
 from tests.search_cases import problem_of, rows_of
 
 
@@ -62,6 +63,33 @@ def test_sampled_kernel_ridge_and_the_network_keep_up_with_a_support_vector_mach
         assert np.mean(member.logits(X[1000:]).argmax(axis=1) == y[1000:]) > floor
 
 
+@pytest.mark.parametrize(("width", "classes"), [(3, 2), (16, 16), (17, 20)])
+def test_the_networks_gradient_is_that_of_the_log_loss(width, classes):
+    """After one batch, Adam has moved each weight against its gradient, by a tenth of the rate."""
+    X, y = rings(256, width, classes)
+    rows, rng = rows_of(X, y), np.random.default_rng(0)
+    network = Network(problem_of(rows, classes, input_noise=0, weight_decay=0))
+    vars(rows)["draw"] = lambda count, _: np.arange(count) % len(rows)
+    network._layers = network._first_layers(rng)
+    network._drop_dead_units = lambda is_used: None
+    before = [layer.astype(float) for layer in network._layers]
+    signals = [np.pad(X, [(0, 0), (0, -width % 16)]) * network._scale + network._offset]
+    for layer in before:
+        signals.append(
+            (signals[-1].clip(min=0) if len(signals) > 1 else signals[-1]) @ layer[:-1] + layer[-1]
+        )
+    assert network.logits(X) == pytest.approx(signals[-1][:, :classes], abs=1e-4)
+
+    network.train(rows, 1, rng)
+    error = softmax(signals[-1].T).T - np.eye(signals[-1].shape[1])[y]
+    for depth in reversed(range(len(before))):
+        inputs = signals[depth].clip(min=0) if depth else signals[0]
+        gradient = np.column_stack([inputs, np.ones(len(X))]).T @ error
+        error, is_clear = (error @ before[depth][:-1].T) * (inputs > 0), np.abs(gradient) > 0.02
+        moved = (network._layers[depth] - before[depth])[is_clear] / DEFAULT_TUNING.peak_rate
+        assert is_clear.any() and moved == pytest.approx(-np.sign(gradient[is_clear]) * 0.1, abs=0.001)
+
+
 def test_stacking_two_classes_is_logistic_regression_within_its_bounds():
     rng = np.random.default_rng(0)
     leads, weights = rng.normal(size=(3, 2000)), rng.uniform(0.2, 2, 2000)
@@ -94,8 +122,8 @@ def test_the_trees_keep_the_order_of_a_number_that_has_equality_tests():
 def synthetic(by_row, features):
     rows, rng = rows_of(by_row, np.zeros(len(by_row))), np.random.default_rng(0)
     problem = problem_of(rows, 2, features)
-    pool, kin = rng.choice(by_row, 8 * problem.tuning.neighbours), rng.choice(by_row, (2, len(by_row)))
-    made = Synthesiser(problem.scales, rows, problem.tuning).near(by_row, pool, kin, rng)
+    pool, kin = rng.choice(len(rows), 8 * problem.tuning.neighbours), rng.choice(len(rows), (2, len(rows)))
+    made = Synthesiser(problem.scales, rows, problem.tuning).near(np.arange(len(rows)), pool, kin, rng)
     assert (made != by_row).any()
     return made
 

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 from dapgc.search.kernel import simd
+from dapgc.search.kernel.rows import RowsByClass
 from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, load, store
+from tests.search_cases import rows_of
 
 
 def lane_by_lane(function, values):
@@ -63,16 +65,28 @@ def test_pack_works_on_a_processor_that_has_no_instruction_for_it():
     assert done.returncode == 0
 
 
-def test_add_products_adds_to_its_own_block_only():
-    add = numba.njit(lambda gram, design, rows, i, j: simd.add_products(gram, design, rows, i, j))
-    rng = np.random.default_rng(0)
-    design, gram = rng.normal(size=(2, 48, 48)).astype(np.float32)
-    expected = gram.astype(float)
-    for rows, i, j in (0, 0, 0), (1, 40, 32), (37, 8, 16), (48, 8, 16):
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_products_are_added_to_their_own_block_only(by_rows):
+    product = simd.add_row_products if by_rows else simd.add_products
+    add = numba.njit(lambda out, left, right, depth, i, j: product(out, left, right, depth, i, j))
+    left, right, out = np.random.default_rng(0).normal(size=(3, 48, 48)).astype(np.float32)
+    expected, factor = out.astype(float), (left if by_rows else left.T).astype(float)
+    for depth, i, j in (0, 0, 0), (1, 40, 32), (37, 8, 16), (48, 8, 16):
         own, others = slice(i, i + PRODUCT_COLUMNS), slice(j, j + LANES)
-        expected[own, others] += design[:rows, own].T.astype(float) @ design[:rows, others]
-        add(gram, design, rows, i, j)
-    assert gram == pytest.approx(expected, abs=1e-4)
+        expected[own, others] += factor[own, :depth] @ right[:depth, others]
+        add(out, left, right, depth, i, j)
+    assert out == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("features", "count"), [(0, 5), (1, 1), (16, 64), (17, 65), (100, 300)])
+def test_codes_are_the_same_by_row_as_by_feature(features, count):
+    rng = np.random.default_rng(0)
+    by_row, classes = rng.integers(256, size=(count, features), dtype=np.uint8), rng.integers(3, size=count)
+    rows = rows_of(by_row, classes)
+    assert np.array_equal(rows.by_row[:count], by_row)
+    ordered = RowsByClass.of(np.array_split(by_row, 3), rows.classes, rows.weights, rows.weights)
+    assert np.array_equal(ordered.by_row[:count], by_row[classes.argsort(kind="stable")])
+    assert np.array_equal(ordered.codes[:, : len(ordered)], ordered.by_row.T)
 
 
 def test_operators_conversions_and_reductions():

@@ -29,6 +29,7 @@ class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.in_a_job = False
         self.memory: dict[str, NDArray] = {}
+        self.last: dict[str, NDArray] = {}
 
 
 @dataclass
@@ -119,19 +120,22 @@ class Control:
         self.interleave(job(index, each) for index, each in enumerate(zip(*arguments, strict=True)))
         return [outcomes[index] for index in range(len(outcomes))]
 
-    def spans(self, count: int, worth: float) -> list[tuple[int, int]]:
+    def spans(self, count: int, worth: float, per_thread: int = _SPANS_PER_THREAD) -> list[tuple[int, int]]:
         """`range(count)` in at most `worth` parts, by the free threads. No result may depend on them."""
         threads = self._free_threads
-        parts = min(count, int(worth), threads * _SPANS_PER_THREAD) if threads > 1 else 1
+        parts = min(count, int(worth), threads * per_thread) if threads > 1 else 1
         parts = max(parts if parts < threads else parts - parts % threads, 1)
         return list(pairwise(count * part // parts for part in range(parts + 1)))
 
     def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
         """This thread's array of that name, as it last left it. Fresh memory would cost page faults."""
-        memory, size = self._own.memory.get(name), math.prod(shape)
-        if memory is None or len(memory) < size:
-            memory = self._own.memory[name] = aligned_zeros((size * 3 // 2,), dtype)
-        return memory[:size].reshape(shape)
+        last = self._own.last.get(name)
+        if last is None or last.shape != shape:
+            memory, size = self._own.memory.get(name), math.prod(shape)
+            if memory is None or len(memory) < size:
+                memory = self._own.memory[name] = aligned_zeros((size * 3 // 2,), dtype)
+            last = self._own.last[name] = memory[:size].reshape(shape)
+        return last
 
     @property
     def _free_threads(self) -> int:

@@ -27,7 +27,7 @@ class FittingRows:
         if self.transfer:
             return self.transfer.rows(count)
         some = real.thin(max(count, round(tuning.fewest_errors / max(error, 1 / len(real)))), rng)
-        return RowsByClass.of(some.by_row, some.classes, some.weights, np.zeros_like(some.weights))
+        return RowsByClass.of([some.by_row], some.classes, some.weights, np.zeros_like(some.weights))
 
     def gradings(self, graph: SoftGraph, thorough: bool = False) -> RealGradings | None:
         """A constant has none."""

@@ -144,7 +144,14 @@ def hard_routing(graph: SoftGraph, rows: Rows) -> list[Way]:
         rows_by_edge([each - graph.leaves for each in targets], len(rows), goes_above)
     ):
         both = excesses.get((edge - 1) // 2, _NO_MARGINS)
-        ways.append(Way(taken, ~both[both < 0] if edge % 2 else both[both >= 0], taken, targets[edge]))
+        ways.append(
+            Way(
+                taken,
+                ~both.compress(both < 0) if edge % 2 else both.compress(both >= 0),
+                taken,
+                targets[edge],
+            )
+        )
     for vertex, team in enumerate(graph.teams, graph.classes):
         here = np.concatenate([way.rows for way in ways if way.target == vertex])
         bids = np.array([excess(bid, here) for bid in team])

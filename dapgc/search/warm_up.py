@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from dapgc.model.features import Equals
+from dapgc.jit import without_garbage_collection
+from dapgc.model.features import Window
 from dapgc.search.control import Control
 from dapgc.search.fitting_rows import FittingRows
 from dapgc.search.kernel.accumulate import accumulators, pad
@@ -14,6 +15,9 @@ from dapgc.search.local_search import LocalSearch, constant_solution
 from dapgc.search.paper.neutral_walk import NeutralWalk, random_steps
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
+from dapgc.search.teacher.kernel_ridge import KernelRidge
+from dapgc.search.teacher.network import Network
+from dapgc.search.teacher.synthetic_rows import Synthesiser
 from dapgc.search.teacher.trees import Trees
 from dapgc.search.tuning import DEFAULT_TUNING
 
@@ -21,6 +25,7 @@ _FEATURES, _ROWS = 4, 64
 
 
 @cache
+@without_garbage_collection()
 def warm_up(method: str) -> None:
     """Run on a toy table."""
     rng = np.random.default_rng(0)
@@ -31,11 +36,14 @@ def warm_up(method: str) -> None:
         walk.advance()
         accumulators(codes, walk.steps)
         return
-    scales = Scales.of([Equals(slot, 0) for slot in range(_FEATURES)], rows)
+    scales = Scales.of([Window(slot, 0, 1, 1, 0, 0) for slot in range(_FEATURES)], rows)
     tuning = replace(DEFAULT_TUNING, growing_rounds=1, boosting_rounds=1)
     problem = Problem(scales, 2, lambda graph: 1, None, None, Control(), tuning)
     start = constant_solution(problem, rows)
-    fitting, trees = FittingRows(problem, rows), Trees(problem)
+    fitting, network, every = FittingRows(problem, rows), Network(problem), np.arange(_ROWS)
     fitting.gradings(LocalSearch(fitting, start.graph, 9, 1.0, rng).sized(start, 9, 9, False).graph)
-    list(trees.train(rows, rng))
-    trees.logits(rows.by_row)
+    Synthesiser(scales, rows, tuning).near(every, every, np.array([every, every]), rng)
+    network.train(rows, 1, rng)
+    for member in Trees(problem), KernelRidge(problem):
+        list(member.train(rows, rng))
+        member.logits(rows.by_row)

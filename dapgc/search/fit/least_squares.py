@@ -5,14 +5,17 @@ from numba import float32, int64, uint32, uint64
 
 from dapgc.jit import jit
 from dapgc.search.fit.integer_weights import CURRENT
-from dapgc.search.kernel.accumulate import Codes
+from dapgc.search.kernel.accumulate import CACHE_LINE, Codes
 from dapgc.search.kernel.rows import Floats
-from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, add_products, load, splat, store, total
+from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, add_products, load, prefetch, splat, store, total
 from dapgc.search.loss.costs import RIDGE, VARIANCE
-from dapgc.search.loss.node_losses import CURVATURE, SLOPE, Indices
+from dapgc.search.loss.node_losses import CURVATURE, SAVING, SLOPE, Indices
 from dapgc.search.scales import Reals
 
 DESIGN_ROWS = 128
+_SCORED_ROWS = 8
+# The row of `sampled` that a sample's savings would have.
+_RESIDUAL = SAVING
 # The rows of `by_place`, which has a column for each feature.
 WEIGHTS, _SCORES, _ORIGIN, PLACES = range(4)
 # Steps of this size fill 32 bits as evenly as any can.
@@ -68,14 +71,18 @@ def choose_features(
         store(by_place, (_SCORES, first), splat(float32(0)))
     for index in range(count if new < width else 0):
         mass, drift = mass + sampled[CURVATURE, index], drift + sampled[SLOPE, index]
-    for index in range(count if new < width else 0):
-        residual = sampled[SLOPE, index] - sampled[CURVATURE, index] * (drift / mass)
+    # A few rows at a time, whose sums stay in a register while the next few are fetched.
+    for start in range(0, count if new < width else 0, _SCORED_ROWS):
+        stop = start + _SCORED_ROWS if start + _SCORED_ROWS < count else count
+        for index in range(start, stop):
+            sampled[_RESIDUAL, index] = sampled[SLOPE, index] - sampled[CURVATURE, index] * (drift / mass)
+            for first in range(0, width + CACHE_LINE - 1, CACHE_LINE):
+                prefetch(by_row, (sample[index + _SCORED_ROWS], first))
         for first in range(0, width, LANES):
-            store(
-                by_place,
-                (_SCORES, first),
-                load(by_place, (_SCORES, first)) + load(by_row, (sample[index], first)) * residual,
-            )
+            scores = splat(float32(0))
+            for index in range(start, stop):
+                scores += load(by_row, (sample[index], first)) * sampled[_RESIDUAL, index]
+            store(by_place, (_SCORES, first), load(by_place, (_SCORES, first)) + scores)
     for feature in range(width):
         gradient = by_place[_SCORES, feature]
         score = gradient * gradient / (by_feature[VARIANCE, feature] * mass + by_feature[RIDGE, feature])
@@ -101,6 +108,7 @@ def multiply_out(
     features: Indices,
     size: int,
     by_place: Floats,
+    picked: Codes,
     design: Floats,
     gram: Floats,
 ) -> None:
@@ -109,28 +117,30 @@ def multiply_out(
     Features are measured from a sampled row's, which are left in the matrix's next row: float32 would lose a
     small spread about a large mean.
     """
+    is_whole = size == by_row.shape[1]
     for row in range(size + 2):
         for first in range(0, size + 2, LANES):
             store(gram, (row, first), splat(float32(0)))
         by_place[_ORIGIN, row] = by_row[sample[count // 2], features[row if row < size else 0]]
     for start in range(0, count, DESIGN_ROWS):
         filled = count - start if count - start < DESIGN_ROWS else DESIGN_ROWS
+        # Bytes are picked out a whole block ahead, since a vector cannot be read straight after its parts.
+        for index in range(0 if is_whole else filled):
+            row = sample[start + index]
+            for column in range(size):
+                picked[index, column] = by_row[row, features[column]]
+        source = by_row if is_whole else picked
         for index in range(filled):
-            row, root = sample[start + index], np.sqrt(sampled[CURVATURE, start + index])
-            for first in range(0, size if size == by_row.shape[1] else 0, LANES):
-                store(
-                    design,
-                    (index, first),
-                    (load(by_row, (row, first)) - load(by_place, (_ORIGIN, first))) * root,
-                )
-            for column in range(0 if size == by_row.shape[1] else size):
-                design[index, column] = (
-                    float32(by_row[row, features[column]]) - by_place[_ORIGIN, column]
-                ) * root
+            at = sample[start + index] if is_whole else uint32(index)
+            root = np.sqrt(sampled[CURVATURE, start + index])
+            prefetch(by_row, (sample[start + index + _SCORED_ROWS], 0))
+            for first in range(0, size, LANES):
+                offsets = load(source, (at, first)) - load(by_place, (_ORIGIN, first))
+                store(design, (index, first), offsets * root)
             design[index, size], design[index, size + 1] = root, sampled[SLOPE, start + index] / root
         for row in range(0, size + 2, PRODUCT_COLUMNS):
             for first in range(0, row + 1, LANES):
-                add_products(gram, design, filled, row, first)
+                add_products(gram, design, design, filled, row, first)
     for first in range(0, size, LANES):
         store(gram, (size + 2, first), load(by_place, (_ORIGIN, first)))
 

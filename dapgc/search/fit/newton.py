@@ -63,10 +63,12 @@ def improve(
     seeds: Sequence[int],
     turns: int = 1,
     bids: bool = False,
+    by_row: bool = False,
 ) -> list[NodeFit]:
     """A Newton step in each of `turns`, which is kept only if it profits on all the rows of the loss.
 
     An empty node takes any step. `bids` keep their sharpness, and may be empty.
+    Only with `by_row` do the fits have derivatives.
     """
     rows, costs, tuning, scratch = context.rows, context.costs, context.tuning, context.control.scratch
     width = len(rows.codes)
@@ -84,7 +86,7 @@ def improve(
     settings = _Settings(
         float(costs.max_weight), *(float(getattr(tuning, name)) for name in _Settings._fields[1:])
     )
-    results, longest = np.empty((3, losses.starts[-1]), np.float32), rows.codes.shape[1] + LANES
+    results, longest = np.empty((3, losses.starts[-1] * by_row), np.float32), rows.codes.shape[1] + LANES
     data = rows.codes, rows.by_row, losses.starts, losses.rows, losses.terms
     rules = (
         turns,
@@ -99,6 +101,7 @@ def improve(
         scratch("derivatives", (3, 3, longest), np.float32),
         scratch("indices", (2, longest + width), np.uint32),
         scratch("by place", (PLACES, width + size), np.float32),
+        scratch("picked codes", (DESIGN_ROWS, size), np.uint8),
         scratch("products", (2, max(size, DESIGN_ROWS), size), np.float32),
         scratch("tables", (4, size, size), np.float64),
     )
@@ -137,6 +140,7 @@ def _improve_each(
     derivatives: Floats,
     indices: Indices,
     by_place: Floats,
+    picked: Codes,
     products: Floats,
     tables: Reals,
 ) -> None:
@@ -168,7 +172,7 @@ def _improve_each(
             new = np.int64(settings.new_features)
             new = new if length + new + new // 2 < width else width
             size = choose_features(by_row, sample, sampled, count, by_feature, by_place, features, new)
-            multiply_out(by_row, sample, sampled, count, features, size, by_place, design, gram)
+            multiply_out(by_row, sample, sampled, count, features, size, by_place, picked, design, gram)
             step_bytes = prices.packed_step_bytes if length > prices.packed_bytes else 1.0
             for index in range(size):
                 vectors[CURRENT, index] = by_place[WEIGHTS, features[index]]
@@ -205,7 +209,7 @@ def _improve_each(
                     break
             if not (fit[_LENGTH] or bids):
                 break
-        for at in range(start, stop, LANES):
+        for at in range(start, stop if results.shape[1] else 0, LANES):
             for order in range(3):
                 store(results, (order, at), load(derivatives, (own, order, at - start)))
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32, int64, uint64
+from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.model.ops import MAX_CODE
 from dapgc.search.fit.newton import NodeFit, improve
 from dapgc.search.kernel.accumulate import ADD, MINUS, Codes
 from dapgc.search.kernel.rows import Floats
-from dapgc.search.kernel.simd import LANES, splat, store
+from dapgc.search.kernel.simd import LANES, absolute, count_positive, counting_from, load, pack, splat, store
 from dapgc.search.loss.node_losses import GAIN, Indices, NodeLosses
 from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.problem import MoveContext
@@ -30,9 +31,16 @@ def stumps(
 ) -> tuple[list[NodeFit], list[RangeTest]]:
     """For each loss, its best split at the best of several sharpnesses, and its best range."""
     tuning, tops = context.tuning, context.scales.tops
-    splits, histogram = np.empty((len(empty), 7), np.int64), np.empty((len(tops), MAX_CODE + 1), np.float32)
+    # With a power of two for each feature, their commonest codes would all share a few places in the cache.
+    histogram = context.control.scratch("histogram", (len(tops), MAX_CODE + 1 + LANES), np.float32)
+    splits, swayed = np.empty((len(empty), 7), np.int64), (losses.starts, losses.rows, losses.terms)
     _split(
-        context.rows.by_row, losses.starts, losses.rows, losses.terms, tuning.stump_rows, histogram, splits
+        context.rows.by_row,
+        *swayed,
+        tuning.stump_rows,
+        histogram,
+        np.empty(histogram.shape[1], np.int16),
+        splits,
     )
 
     def at(softness: float) -> list[NodeFit]:
@@ -70,6 +78,7 @@ def _split(
     terms: Floats,
     most: int,
     histogram: Floats,
+    codes: NDArray[np.int16],
     splits: Integers,
 ) -> None:
     """A split is a direction, a feature and the codes on either side, from about `most` rows of each kind.
@@ -96,21 +105,25 @@ def _split(
         splits[site, 0], splits[site, 1], splits[site, 2], splits[site, 3] = 1, 0, 0, 1
         splits[site, 4] = splits[site, 5] = splits[site, 6] = 0
         for feature in range(histogram.shape[0]):
-            up_to, last, run, low = float32(0), -1, float32(0), 0
-            for code in range(MAX_CODE + 1):
-                if histogram[feature, uint64(code)]:
-                    saving = whole - up_to if whole - up_to > up_to else up_to
-                    if saving > best and last >= 0:
-                        best, splits[site, 0] = saving, 1 if saving > up_to else -1
-                        splits[site, 1], splits[site, 2], splits[site, 3] = feature, last, code
-                    if run > best_run and low:
-                        best_run, splits[site, 4], splits[site, 5], splits[site, 6] = (
-                            run,
-                            feature,
-                            low,
-                            last + code,
-                        )
-                    # Kadane's algorithm. A run from the first code is a split, so its `low` is 0.
-                    low, run = (low, run) if run > 0 else (last + code if last >= 0 else 0, float32(0))
-                    run += histogram[feature, uint64(code)]
-                    up_to, last = up_to + histogram[feature, uint64(code)], code
+            up_to, last, run, low, filled = float32(0), -1, float32(0), 0, 0
+            for first in range(0, MAX_CODE + 1, LANES):
+                sizes = absolute(load(histogram, (feature, first)))
+                store(codes, filled, pack(counting_from(first), sizes))
+                filled += count_positive(sizes)
+            for index in range(filled):
+                code = int(int64(codes[index]))
+                saving = whole - up_to if whole - up_to > up_to else up_to
+                if saving > best and last >= 0:
+                    best, splits[site, 0] = saving, 1 if saving > up_to else -1
+                    splits[site, 1], splits[site, 2], splits[site, 3] = feature, last, code
+                if run > best_run and low:
+                    best_run, splits[site, 4], splits[site, 5], splits[site, 6] = (
+                        run,
+                        feature,
+                        low,
+                        last + code,
+                    )
+                # Kadane's algorithm. A run from the first code is a split, so its `low` is 0.
+                low, run = (low, run) if run > 0 else (last + code if last >= 0 else 0, float32(0))
+                run += histogram[feature, uint64(code)]
+                up_to, last = up_to + histogram[feature, uint64(code)], code

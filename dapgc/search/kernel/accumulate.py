@@ -18,7 +18,7 @@ OP, FEATURE, WEIGHT = range(3)
 ADD, MINUS = OPS.index(Op.ADD), OPS.index(Op.MINUS)
 # Rows whose accumulators stay in the first-level cache from one step to the next.
 TILE = 4096
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 Codes = NDArray[np.uint8]
 Steps = NDArray[np.int32]
@@ -33,8 +33,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
     """Zeros that start on a cache line, since a vector that straddles two costs double."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     # A vector that starts on the last item still ends within the memory.
-    memory = np.zeros(size + 3 * _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
+    memory = np.zeros(size + 3 * CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
 

@@ -36,6 +36,14 @@ def _blocks(context: Any, builder: Any, array_type: Any, array: Any, index: Any,
     return lambda block: builder.gep(first, [block])
 
 
+def fetch_ahead(builder: Any, address: Any) -> None:
+    """A hint that this address, which need not be valid, will soon be read."""
+    word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(address, pointer), word(0), word(2), word(1)])
+
+
 @contextmanager
 def _each_block(builder: Any, rows: Any) -> Iterator[Any]:
     """Loop over the numbers of one block or more. Unrolled, its short runs would mispredict their ends."""
@@ -126,6 +134,10 @@ def add_up(_: Any, codes: Any, steps: Any, start: Any, stop: Any, row: Any, sums
             weight = builder.trunc(builder.select(is_add, weight, builder.neg(weight)), _LANE)
             at = builder.add(builder.mul(builder.zext(feature, stride.type), stride), args[4])
             operand = builder.load(_blocks(context, builder, codes, args[0], at, narrow)(first), align=1)
+            # A long program reads more streams than the processor would follow by itself.
+            ahead = _blocks(context, builder, codes, args[0], at, _BYTES)
+            for block in range(2 * SUM_ROWS // BLOCK, 3 * SUM_ROWS // BLOCK):
+                fetch_ahead(builder, ahead(stride.type(block)))
             product = builder.mul(builder.zext(operand, wide), splat(builder, weight, SUM_ROWS))
             builder.store(builder.add(builder.load(held), product), held)
         builder.store(

@@ -1,12 +1,15 @@
 """Coded rows as the searches see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.search.kernel.accumulate import Codes, aligned_zeros, padded
+from dapgc.jit import jit
+from dapgc.search.kernel.accumulate import CACHE_LINE, Codes, aligned_zeros, padded
+from dapgc.search.kernel.simd import LANES, transpose_block, whole_vectors
 
 # The rows that are routed together.
 ROUTED_ROWS = 256
@@ -43,7 +46,7 @@ class Rows:
     @cached_property
     def by_row(self) -> Codes:
         """The codes by (row, feature), for work on scattered rows."""
-        return _transpose(self.codes)
+        return transposed(self.codes, len(self.codes))
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,23 @@ class RowsByClass(Rows):
     doubts: Floats
 
     @classmethod
-    def of(cls, by_row: Codes, classes: NDArray[np.int32], weights: Floats, doubts: Floats) -> "RowsByClass":
-        order = classes.astype(np.int16).argsort(kind="stable")
-        order = np.append(order, order[-1:].repeat(-len(order) % ROUTED_ROWS))
-        ordered = by_row.take(
-            order, axis=0, out=aligned_zeros((len(order), by_row.shape[1]), np.uint8), mode="clip"
-        )
-        rows = cls(_transpose(ordered), classes[order], weights[order], doubts[order])
-        rows.weights[len(classes) :] = rows.doubts[len(classes) :] = 0
+    def of(
+        cls, parts: Sequence[Codes], classes: NDArray[np.int32], weights: Floats, doubts: Floats
+    ) -> "RowsByClass":
+        """`parts` has the codes by (row, feature), a stretch of rows in each."""
+        count, order = len(classes), classes.astype(np.int16).argsort(kind="stable")
+        places = np.empty_like(order)
+        places[order] = np.arange(count)
+        order = np.append(order, order[-1:].repeat(-count % ROUTED_ROWS))
+        ordered, start = aligned_zeros((len(order), parts[0].shape[1]), np.uint8), 0
+        for part in parts:
+            own = places[start : start + len(part)]
+            ordered[own], start = part[: len(own)], start + len(part)
+        ordered[count:] = ordered[count - 1]
+        # With an odd number of cache lines for each feature, a tile's codes spread over the whole cache.
+        codes = transposed(ordered, len(order) + CACHE_LINE)
+        rows = cls(codes, classes[order], weights[order], doubts[order])
+        rows.weights[count:] = rows.doubts[count:] = 0
         vars(rows)["by_row"] = ordered
         return rows
 
@@ -77,13 +89,28 @@ class RowsByClass(Rows):
         return len(self) // ROUTED_ROWS
 
 
-def _transpose(codes: Codes) -> Codes:
-    """In strips across the longer side, which keeps the scattered side in cache."""
-    out = aligned_zeros(codes.shape[::-1], np.uint8)
-    tall, wide = (out, codes) if len(out) > len(codes) else (out.T, codes.T)
-    for start in range(0, len(tall), ROUTED_ROWS):
-        tall[start : start + ROUTED_ROWS] = wide[:, start : start + ROUTED_ROWS].T
-    return out
+def transposed(codes: Codes, width: int) -> Codes:
+    """With `width` columns: one for each row of `codes`, and then copies of the last.
+
+    Whole vectors are read, so `codes` must be padded or come from `aligned_zeros`.
+    """
+    out = aligned_zeros((whole_vectors(codes.shape[1]), whole_vectors(width)), np.uint8)
+    if codes.size:
+        transpose(codes, np.arange(out.shape[1], dtype=np.uint32).clip(max=len(codes) - 1), out.shape[1], out)
+    if width == out.shape[1]:
+        return out[: codes.shape[1]]
+    narrow = aligned_zeros((codes.shape[1], width), np.uint8)
+    narrow[:] = out[: codes.shape[1], :width]
+    return narrow
+
+
+@jit()
+def transpose(source: Codes, rows: NDArray[np.uint32], count: int, out: Codes) -> None:
+    """`out[:, :count] = source[rows[:count]].T`, rounded up to whole vectors both ways."""
+    for strip in range(0, count, CACHE_LINE):
+        for column in range(0, source.shape[1], LANES):
+            for first in range(strip, strip + CACHE_LINE if strip + CACHE_LINE < count else count, LANES):
+                transpose_block(source, rows, column, out, column, first)
 
 
 def thin_out(

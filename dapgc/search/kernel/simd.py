@@ -14,11 +14,17 @@ from numba import extending, types
 from numba.core import cgutils
 
 from dapgc import vectors
-from dapgc.search.kernel.lanes import Generated, intrinsic
+from dapgc.search.kernel.lanes import Generated, fetch_ahead, intrinsic
 
 LANES = 16
 # The columns that one call of `add_products` multiplies by a vector of others.
 PRODUCT_COLUMNS = 8
+_PAIR = types.UniTuple(types.intp, 2)
+
+
+def whole_vectors(count: int) -> int:
+    """The count, rounded up to fill them."""
+    return -(-count // LANES) * LANES
 
 
 class _Simd(types.Type):
@@ -152,26 +158,50 @@ def log(_: Any, x: Any) -> Generated:
         # A power of two, and a factor between the roots of 1/2 and of 2.
         power = builder.ashr(builder.sub(bits, words([0x3F3504F3] * LANES)), fraction_bits)
         factor = builder.bitcast(builder.sub(bits, builder.shl(power, fraction_bits)), reals)
-        rest = _polynomial(
-            builder, builder.fsub(factor, reals([1] * LANES)), -0.22582, 0.35566, -0.50230, 0.99949, 0
+        near = builder.fsub(factor, reals([1] * LANES))
+        # In two halves, so that fewer instructions wait for each other.
+        low, high = (
+            _polynomial(builder, near, -0.50230, 0.99949),
+            _polynomial(builder, near, -0.22582, 0.35566),
         )
-        whole = builder.fmul(builder.sitofp(power, reals), reals([math.log(2)] * LANES), flags=["contract"])
+        cubic = builder.fadd(
+            builder.fmul(builder.fmul(near, near), high, flags=["contract"]), low, flags=["contract"]
+        )
+        rest = builder.fmul(cubic, near, flags=["contract"])
+        whole = builder.fmul(builder.sitofp(power, reals), reals([math.log(2)] * LANES))
         return builder.fadd(whole, rest, flags=["contract"])
 
     return x(x), generate
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index_kind: Any, index: Any) -> Any:
-    """Of the vector that starts at `array[index]`, where the index is an integer or a tuple of them."""
+def _item(context: Any, builder: Any, kind: Any, array: Any, index_kind: Any, index: Any) -> Any:
+    """The address of `array[index]`, where the index is an integer or a tuple of them."""
+    # A loop over vectors gains nothing from being unrolled, which would take long to compile.
+    builder.function.attributes.add("optsize")
     many = isinstance(index_kind, types.BaseTuple)
     pairs = (
         zip(cgutils.unpack_tuple(builder, index), index_kind, strict=True) if many else [(index, index_kind)]
     )
     indices = [context.cast(builder, *pair, types.intp) for pair in pairs]
-    first = cgutils.get_item_pointer(
+    return cgutils.get_item_pointer(
         context, builder, kind, context.make_array(kind)(context, builder, array), indices
     )
-    return builder.bitcast(first, ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer())
+
+
+def _address(context: Any, builder: Any, kind: Any, *place: Any) -> Any:
+    """Of the vector that starts at an `_item`."""
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    return builder.bitcast(_item(context, builder, kind, *place), vector.as_pointer())
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Generated:
+    """Start to fetch the cache line of `array[index]`, which need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        fetch_ahead(builder, _item(context, builder, array, args[0], index, args[1]))
+
+    return types.void(array, index), generate
 
 
 @intrinsic
@@ -202,30 +232,77 @@ def store(_: Any, array: Any, index: Any, values: Any) -> Generated:
     return types.void(array, index, values), generate
 
 
+def _product_adder(by_rows: bool) -> Any:
+    def add(_: Any, out: Any, left: Any, right: Any, depth: Any, i: Any, j: Any) -> Generated:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            def at(which: int, row: Any, column: Any, *, locate: Any = _address) -> Any:
+                index = cgutils.pack_array(builder, [row, column])
+                return locate(context, builder, signature.args[which], args[which], _PAIR, index)
+
+            columns = [builder.add(args[4], args[4].type(offset)) for offset in range(PRODUCT_COLUMNS)]
+            places = [at(0, column, args[5]) for column in columns]
+            # Summed apart from what is there, which keeps the rounding error of a long sum small.
+            sums = [cgutils.alloca_once_value(builder, place.type.pointee(None)) for place in places]
+            with cgutils.for_range(builder, args[3]) as row:
+                others = builder.load(at(2, row.index, args[5]), align=4)
+                for column, held in zip(columns, sums, strict=True):
+                    place = (column, row.index) if by_rows else (row.index, column)
+                    own = vectors.splat(builder, builder.load(at(1, *place, locate=_item)), LANES)
+                    product = builder.fmul(own, others, flags=["contract"])
+                    builder.store(builder.fadd(builder.load(held), product, flags=["contract"]), held)
+            for place, held in zip(places, sums, strict=True):
+                builder.store(builder.fadd(builder.load(held), builder.load(place, align=4)), place, align=4)
+
+        return types.void(out, left, right, types.intp, types.intp, types.intp), generate
+
+    return intrinsic(add)
+
+
+# `out[i:i + 8, j:j + 16] += left[:depth, i:i + 8].T @ right[:depth, j:j + 16]`, summed in registers.
+add_products = _product_adder(by_rows=False)
+# The same with `left[i:i + 8, :depth]` as the first factor.
+add_row_products = _product_adder(by_rows=True)
+
+
 @intrinsic
-def add_products(_: Any, gram: Any, design: Any, rows: Any, i: Any, j: Any) -> Generated:
-    """`gram[i:i + 8, j:j + 16] += design[:rows, i:i + 8].T @ design[:rows, j:j + 16]`, in registers."""
-    pair = types.UniTuple(types.intp, 2)
+def transpose_block(_: Any, source: Any, rows: Any, column: Any, out: Any, i: Any, j: Any) -> Generated:
+    """`out[i:i + 16, j:j + 16] = source[rows[j:j + 16], column:column + 16].T`, for arrays of bytes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def at(which: int, row: Any, column: Any) -> Any:
             index = cgutils.pack_array(builder, [row, column])
-            return _address(context, builder, signature.args[which], args[which], pair, index)
+            return _address(context, builder, signature.args[which], args[which], _PAIR, index)
 
-        columns = [builder.add(args[3], args[3].type(offset)) for offset in range(PRODUCT_COLUMNS)]
-        places = [at(0, column, args[4]) for column in columns]
-        # Summed apart from what is there, which keeps the rounding error of a long sum small.
-        sums = [cgutils.alloca_once_value(builder, place.type.pointee(None)) for place in places]
-        with cgutils.for_range(builder, args[2]) as row:
-            others = builder.load(at(1, row.index, args[4]), align=4)
-            for column, held in zip(columns, sums, strict=True):
-                own = builder.load(builder.bitcast(at(1, row.index, column), ir.FloatType().as_pointer()))
-                product = builder.fmul(vectors.splat(builder, own, LANES), others, flags=["contract"])
-                builder.store(builder.fadd(builder.load(held), product, flags=["contract"]), held)
-        for place, held in zip(places, sums, strict=True):
-            builder.store(builder.fadd(builder.load(held), builder.load(place, align=4)), place, align=4)
+        offsets, half, lines = [args[4].type(offset) for offset in range(LANES)], LANES // 2, []
+        for offset in offsets:
+            row = builder.load(
+                _item(context, builder, rows, args[1], types.intp, builder.add(args[5], offset))
+            )
+            lines.append(
+                builder.load(at(0, context.cast(builder, row, rows.dtype, types.intp), args[2]), align=1)
+            )
+        masks = [
+            ir.VectorType(ir.IntType(32), LANES)([start + n // 2 + n % 2 * LANES for n in range(LANES)])
+            for start in (0, half)
+        ]
+        # Four perfect shuffles exchange the four bits of the row with those of the column.
+        for _ in range(4):
+            lines = [builder.shuffle_vector(lines[n], lines[n + half], m) for n in range(half) for m in masks]
+        for offset, line in zip(offsets, lines, strict=True):
+            builder.store(line, at(3, builder.add(args[4], offset), args[5]), align=1)
 
-    return types.void(gram, design, types.intp, types.intp, types.intp), generate
+    return types.void(source, rows, types.intp, out, types.intp, types.intp), generate
+
+
+@intrinsic
+def where_positive(_: Any, tested: Any, then: Any, otherwise: Any) -> Generated:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choices = (
+            _spread(context, builder, *pair, tested) for pair in ((args[1], then), (args[2], otherwise))
+        )
+        return builder.select(builder.fcmp_ordered(">", args[0], args[0].type(None)), *choices)
+
+    return tested(tested, then, otherwise), generate
 
 
 @intrinsic

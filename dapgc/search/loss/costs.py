@@ -76,7 +76,8 @@ def estimated_bytes(graph: SoftGraph, scales: Scales, tuning: Tuning) -> float:
     )
 
 
-@jit()
+# Python calls it for every node, and handing the GIL over would take far longer than it runs.
+@jit(nogil=False)
 def program_cost(
     steps: Steps, length: int, sharpness: float, step_price: float, by_feature: Reals, prices: Prices
 ) -> float:

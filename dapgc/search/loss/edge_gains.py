@@ -8,6 +8,7 @@ from numba import float32, uint32
 
 from dapgc.jit import jit
 from dapgc.search.control import Control
+from dapgc.search.kernel.accumulate import CACHE_LINE, aligned_zeros
 from dapgc.search.kernel.rows import ROUTED_ROWS, Floats, RowsByClass
 from dapgc.search.kernel.simd import (
     LANES,
@@ -19,15 +20,19 @@ from dapgc.search.kernel.simd import (
     maximum,
     minimum,
     pack,
+    prefetch,
     rint,
     splat,
     store,
+    transpose_block,
+    whole_vectors,
 )
 from dapgc.search.loss.soft_routing import CERTAIN, Blocks, Integers, Routing, Slots
 from dapgc.search.soft_graph import SoftGraph
 
-# Jobs depend on no thread count, so that their sum does not either.
-_MOST_JOBS, _CELLS_PER_JOB = 8, 150_000
+_CELLS_PER_JOB = 150_000
+# The rows of the kernel's `sampled`.
+_ROW, _NOW, _WEIGHT, _RISE, _DOUBT, _DOUBT_RISE, _FIELDS = range(7)
 # Its multiples spread more evenly between whole numbers than random draws do.
 _GOLDEN_RATIO = 0.618034
 
@@ -54,34 +59,21 @@ def edge_gains(
     rates = (rows_per_edge / (routing.traffic * len(rows) + 1)).astype(np.float32)
     failures = 1 - routing.success
     emphases = 1 + failures / (failures.mean() + np.float32(1e-6))
-    arrays = routing.blocks, routing.values, routing.flows, routing.success, rows.weights, rows.doubts
-    jobs = min(_MOST_JOBS, 1 + len(rows) * vertices // _CELLS_PER_JOB)
+    routed = routing.blocks, routing.values, routing.flows, routing.success
+    rules = rows.weights, rows.doubts, targets, rates, emphases, convexity, least_flow
+    table, width = np.zeros((len(targets), 2, vertices + 1), np.float32), whole_vectors(vertices + 1)
+    jobs = len(control.spans(len(targets), len(rows) * vertices / _CELLS_PER_JOB, per_thread=1))
 
-    def job(first_tile: int) -> Floats:
-        table = np.zeros((len(targets), 2, vertices + 1), np.float32)
-        by_row = control.scratch(
-            "values by row", (ROUTED_ROWS + 2, (vertices // LANES + 1) * LANES), np.float32
+    def job(first_edge: int) -> None:
+        room = (
+            control.scratch("values by row", (ROUTED_ROWS, width), np.uint8),
+            control.scratch("sampled rows", (_FIELDS, ROUTED_ROWS + LANES), np.float32),
+            np.zeros((2, width), np.uint32),
+            aligned_zeros((len(targets) // jobs + 1, 2, width), np.float32),
         )
-        listed, taken = np.empty(vertices + 1, np.uint32), np.empty(ROUTED_ROWS + LANES, np.uint32)
-        _tabulate(
-            *arrays,
-            targets,
-            rates,
-            emphases,
-            convexity,
-            least_flow,
-            first_tile,
-            jobs,
-            by_row,
-            listed,
-            taken,
-            table,
-        )
-        return table
+        _tabulate(*routed, *rules, first_edge, jobs, *room, table)
 
-    table, *others = control.map(job, range(jobs))
-    for other in others:
-        table += other
+    control.map(job, range(jobs))
     table /= math.log1p(convexity)
     # The last column has what a vertex of no value gives, which the kernel takes from the others.
     helps, net = table[:, 0, :-1], table[:, 1, :-1] + table[:, 1, -1:]
@@ -101,63 +93,71 @@ def _tabulate(
     emphases: Floats,
     convexity: float,
     least_flow: float,
-    first_tile: int,
+    first_edge: int,
     jobs: int,
-    by_row: Floats,
+    by_row: Blocks,
+    sampled: Floats,
     listed: Slots,
-    taken: Slots,
+    sums: Floats,
     table: Floats,
 ) -> None:
-    """`by_row` has the values of the `listed` vertices, and a column of zeros. Its last rows hold sums."""
-    vertices, one, bend, zero = values.shape[1], float32(1), float32(convexity), splat(float32(0))
+    """Fills every `jobs`-th row of `table`.
+
+    `listed` has the slots and the numbers of the vertices that have a value in a tile, and then slot 0.
+    `by_row` and `sums` have a column for each. The sums move to the table when the list is about to change.
+    """
+    (tiles, vertices), zero = values.shape, splat(float32(0))
     # Rounding to bytes could take a success below 0.
-    least = one / (one + bend)
-    for tile in range(first_tile, values.shape[0], jobs):
-        valued = 0
-        for vertex in range(vertices + 1):
-            slot = values[tile, vertex] if vertex < vertices else uint32(0)
-            if slot or vertex == vertices:
-                for row in range(ROUTED_ROWS):
-                    by_row[row, uint32(valued)] = blocks[slot, row]
-                listed[valued] = vertex
-                valued += vertex < vertices
-        for edge in range(targets.shape[0]):
-            slot, own, count = flows[tile, edge], values[tile, targets[edge]], 0
+    least = float32(1 / (1 + convexity))
+    for tile in range(tiles):
+        valued, is_last = 0, tile + 1 == tiles
+        following = tile + 1 - is_last
+        for vertex in range(vertices):
+            listed[0, valued], listed[1, valued] = values[tile, vertex], vertex
+            valued += values[tile, vertex] > 0
+            is_last |= (values[tile, vertex] > 0) != (values[following, vertex] > 0)
+        listed[0, valued] = 0
+        for first in range(0, valued + 1, LANES):
+            for row in range(0, ROUTED_ROWS, LANES):
+                transpose_block(blocks, listed[0], row, by_row, row, first)
+        for edge in range(first_edge, targets.shape[0], jobs):
+            slot, own, place, count = flows[tile, edge], values[tile, targets[edge]], edge // jobs, 0
+            for row in range(0, ROUTED_ROWS if flows[following, edge] else 0, CACHE_LINE):
+                prefetch(blocks, (flows[following, edge], row))
             for row in range(0, ROUTED_ROWS if slot else 0, LANES):
                 draws = counting_from(row + (tile + edge) % 89) * _GOLDEN_RATIO
-                drawn = load(emphases, tile * ROUTED_ROWS + row) * rates[edge] - 2 * absolute(
-                    draws - rint(draws)
-                )
+                rate = load(emphases, tile * ROUTED_ROWS + row) * rates[edge]
+                drawn = rate - 2 * absolute(draws - rint(draws))
                 excess = minimum(load(blocks, (slot, row)) - least_flow * CERTAIN, drawn)
-                store(taken, count, pack(counting_from(row), excess))
+                store(sampled, (_ROW, count), pack(counting_from(row), excess))
                 count += count_positive(excess)
-            for first in range(0, valued + 1 if count else 0, LANES):
-                store(by_row, (ROUTED_ROWS, first), zero)
-                store(by_row, (ROUTED_ROWS + 1, first), zero)
             for index in range(count):
-                row = taken[index]
-                at, share, now = (
-                    uint32(tile * ROUTED_ROWS + row),
-                    float32(blocks[slot, row]) * float32(1 / CERTAIN**2),
-                    float32(blocks[own, row]),
-                )
-                near, far = (
-                    share * bend / (one + bend * success[at]),
-                    share * bend / (one + bend - bend * success[at]),
-                )
-                rate = rates[edge] * emphases[at] if rates[edge] * emphases[at] < one else one
-                weight, doubt = weights[at] / rate, doubts[at] / rate
+                taken = uint32(sampled[_ROW, index])
+                at = uint32(tile * ROUTED_ROWS + taken)
+                share = float32(blocks[slot, taken]) * float32(convexity / CERTAIN**2)
+                odds, chance = float32(convexity) * success[at], rates[edge] * emphases[at]
+                boost = float32(1) / chance if chance < 1 else float32(1)
+                sampled[_RISE, index] = share / (float32(1) + odds)
+                sampled[_DOUBT_RISE, index] = share / (odds - float32(1 + convexity))
+                sampled[_WEIGHT, index], sampled[_DOUBT, index] = weights[at] * boost, doubts[at] * boost
+                sampled[_NOW, index] = blocks[own, taken]
+            for first in range(0, valued + 1 if count else 0, LANES):
+                helps = net = zero
+                for index in range(count):
+                    change = load(by_row, (np.int32(sampled[_ROW, index]), first)) - sampled[_NOW, index]
+                    saving = log(maximum(1 + change * sampled[_RISE, index], least)) * sampled[_WEIGHT, index]
+                    saving += (
+                        log(maximum(1 + change * sampled[_DOUBT_RISE, index], least)) * sampled[_DOUBT, index]
+                    )
+                    helps, net = helps + maximum(saving, 0), net + saving
+                store(sums, (place, 0, first), load(sums, (place, 0, first)) + helps)
+                store(sums, (place, 1, first), load(sums, (place, 1, first)) + net)
+            if is_last:
+                lost = sums[place, 1, valued]
+                for index in range(valued):
+                    table[edge, 0, listed[1, index]] += sums[place, 0, index]
+                    table[edge, 1, listed[1, index]] += sums[place, 1, index] - lost
+                table[edge, 1, vertices] += lost
                 for first in range(0, valued + 1, LANES):
-                    rise = load(by_row, (row, first)) - now
-                    saving = weight * log(maximum(1 + rise * near, least)) + doubt * log(
-                        maximum(1 - rise * far, least)
-                    )
-                    store(
-                        by_row, (ROUTED_ROWS, first), load(by_row, (ROUTED_ROWS, first)) + maximum(saving, 0)
-                    )
-                    store(by_row, (ROUTED_ROWS + 1, first), load(by_row, (ROUTED_ROWS + 1, first)) + saving)
-            lost = by_row[ROUTED_ROWS + 1, valued] if count else float32(0)
-            for index in range(valued if count else 0):
-                table[edge, 0, listed[index]] += by_row[ROUTED_ROWS, index]
-                table[edge, 1, listed[index]] += by_row[ROUTED_ROWS + 1, index] - lost
-            table[edge, 1, vertices] += lost
+                    store(sums, (place, 0, first), zero)
+                    store(sums, (place, 1, first), zero)

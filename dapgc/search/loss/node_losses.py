@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.search.control import Control
-from dapgc.search.kernel.accumulate import Codes, Steps
+from dapgc.search.kernel.accumulate import CACHE_LINE, Codes, Steps
 from dapgc.search.kernel.lanes import SUM_ROWS, add_up
 from dapgc.search.kernel.rows import ROUTED_ROWS, Floats, RowsByClass
 from dapgc.search.kernel.simd import (
@@ -28,9 +28,11 @@ from dapgc.search.kernel.simd import (
     maximum,
     minimum,
     pack,
+    prefetch,
     splat,
     store,
     total,
+    whole_vectors,
 )
 from dapgc.search.loss.soft_routing import CERTAIN, Blocks, Integers, Routing, Slots
 from dapgc.search.scales import Reals
@@ -76,7 +78,7 @@ class NodeLosses:
     ) -> "NodeLosses":
         """For a node that gives these rows the success `low` below and `high` above."""
         count = len(chosen)
-        size = -(-count // LANES) * LANES
+        size = whole_vectors(count)
         room = np.empty(size, np.uint32), np.zeros((TERMS, size), np.float32)
         losses = cls(np.array([0, size]), *room, np.array([step_price]))
         losses.rows[:count], losses.rows[count:] = chosen, chosen[-1:]
@@ -103,10 +105,9 @@ class NodeLosses:
         result lasts until the same thread asks for another.
         """
         table = np.array(sites, np.int64).reshape(-1, 4)
-        size = (
-            int(np.count_nonzero(routing.flows[:, table[:, 0]] | routing.flows[:, table[:, 1]])) * ROUTED_ROWS
-            + LANES
-        )
+        tiles = int(np.count_nonzero(routing.flows[:, table[:, 0]] | routing.flows[:, table[:, 1]]))
+        # With few distinct sizes, one call after another uses the same memory.
+        size = (ROUTED_ROWS << tiles.bit_length()) + 5 * LANES
         room = (
             control.scratch("swayed rows", (size,), np.uint32),
             control.scratch("terms", (TERMS, size), np.float32),
@@ -147,12 +148,18 @@ def _collect(
     """The rows that each site sways, with the terms that `_to_terms` starts from."""
     count, zero = 0, splat(float32(0))
     for site in range(sites.shape[0]):
+        haste_unit = float32(hastes[site] / CERTAIN)
         for tile in range(values.shape[0]):
             below, above = (
                 flows[tile, sites[site, 0]],
                 flows[tile, sites[site, 1]] if sites[site, 1] >= 0 else uint32(0),
             )
             lower, upper = values[tile, sites[site, 2]], values[tile, sites[site, 3]]
+            ahead = tile + 2 if tile + 2 < values.shape[0] else tile
+            for side in range(2 if flows[ahead, sites[site, 0]] | flows[ahead, sites[site, 1]] else 0):
+                for row in range(0, ROUTED_ROWS, CACHE_LINE):
+                    prefetch(blocks, (flows[ahead, sites[site, side]], row))
+                    prefetch(blocks, (values[ahead, sites[site, 2 + side]], row))
             for row in range(0, ROUTED_ROWS if (below | above) and (lower | upper) else 0, LANES):
                 at, rise = (
                     tile * ROUTED_ROWS + row,
@@ -162,7 +169,7 @@ def _collect(
                     load(success, at) - load(blocks, (above, row)) * rise,
                     load(success, at) + load(blocks, (below, row)) * rise,
                 )
-                haste = (load(blocks, (below, row)) + load(blocks, (above, row))) * (hastes[site] / CERTAIN)
+                haste = (load(blocks, (below, row)) + load(blocks, (above, row))) * haste_unit
                 excess = maximum(absolute(high - low) - least_swing, absolute(haste) - least_haste)
                 if count_positive(excess):
                     store(rows, count, pack(counting_from(at), excess))
@@ -215,11 +222,11 @@ def differentiate(
 
     `derivatives` takes that saving by row, and its first two derivatives by the gate's argument.
     """
-    index, block = uint64(start), uint32(0)
-    while index < stop:
+    index, end = uint64(start), uint64(stop)
+    while index < end:
         block = rows[index] // SUM_ROWS * SUM_ROWS
         add_up(codes, steps, 0, length, block, sums, 0)
-        while index < stop and rows[index] < block + SUM_ROWS:
+        while index < end and rows[index] < block + SUM_ROWS:
             derivatives[SLOPE, index - uint64(start)] = sums[rows[index] % uint32(SUM_ROWS)]
             index += uint64(1)
     saved = splat(float32(0))

@@ -61,11 +61,13 @@ def grow(
     def job(some: slice) -> list[_Proposal]:
         losses = context.losses(routing, sites[some])
         empty = [SoftNode(NO_STEPS, 0.0, 0.0, below, above) for _, _, below, above in sites[some]]
-        fits = improve(empty, losses, context, most[some], seeds[some], tuning.first_steps)
+        fits = improve(empty, losses, context, most[some], seeds[some], tuning.first_steps, by_row=True)
         ranges: Sequence[RangeTest | None] = [None] * len(fits)
         if with_stumps:
             starts, ranges = stumps(empty, losses, context)
-            rivals = improve([fit.node for fit in starts], losses, context, most[some], seeds[some])
+            rivals = improve(
+                [fit.node for fit in starts], losses, context, most[some], seeds[some], by_row=True
+            )
             fits = [max(pair, key=lambda fit: fit.profit) for pair in zip(fits, rivals, strict=True)]
         return [
             _Proposal(site[0], fit, losses.rows[losses.span(index)].copy(), losses.gains(index).copy(), test)

@@ -20,7 +20,7 @@ def specialise(graph: SoftGraph, context: MoveContext, tries: int, rng: np.rando
     def job(position: int) -> SoftNode | None:
         node = graph.nodes[position]
         losses = context.losses(routing, [(2 * position + 1, 2 * position + 2, node.below, node.above)])
-        (fit,) = improve([node], losses, context, [0], [0], turns=0)
+        (fit,) = improve([node], losses, context, [0], [0], turns=0, by_row=True)
         return _best_switch(fit, losses.rows[losses.span(0)], context)
 
     nodes = list(graph.nodes)

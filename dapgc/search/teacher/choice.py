@@ -1,12 +1,11 @@
 """Training a teacher's members, and weighing them by held-out rows."""
 
 from dataclasses import dataclass
-from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
-from dapgc.search.folds import Split
+from dapgc.search.folds import Fold, Split
 from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.kernel.rows import Floats, Rows
 from dapgc.search.probabilities import brier_losses, softmax, stack
@@ -56,61 +55,62 @@ def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> 
         for member in own
     )
     everyone: list[list[Member]] = [list(own) for own in members]
+    counts = np.bincount(split.final.classes, split.final.weights, problem.classes)
+    log_priors = np.log(counts + 0.5, dtype=np.float32)
     # For each of a small table's folds, a network would cost more than it adds.
-    if not is_small or len(split.folds) == 1:
+    if not is_small or len(judges) == 1:
         cycles = tuning.most_cycles - is_small * tuning.cycles_spared_by_a_kernel
-        networks = _networks(problem, split, row_sets if len(split.folds) > 1 else row_sets[:1], cycles, rng)
-        for own, network in zip(everyone, cycle(networks)):
-            own.append(network)
+        first, batches = _first_network(problem, split.folds[0], cycles, rng)
+        if len(judges) == 1:
+            everyone = [[*own, first] for own in everyone]
+        # The other folds get a network only if the first fold's teacher has a use for its own.
+        elif not kinds or _weigh(problem, [[*everyone[0], first]], judges[:1], log_priors)[0][len(kinds)]:
+            everyone[0].append(first)
+            for own, rows in zip(everyone[1:], row_sets[1:], strict=True):
+                own.append(network := Network(problem))
+                network.train(rows, batches, rng)
+    (*factors, prior_factor), held_out = _weigh(problem, everyone[: len(judges)], judges, log_priors)
+    teachers = [
+        Teacher([pair for pair in zip(factors, own, strict=True) if pair[0]], log_priors * prior_factor)
+        for own in everyone
+    ]
+    return Teachers(teachers + teachers[-1:] * (len(teachers) == 1), held_out)
+
+
+def _weigh(
+    problem: Problem, members: list[list[Member]], judges: list[Rows], log_priors: Floats
+) -> tuple[list[float], Floats]:
+    """The factor on each kind of member and then on the priors, and the probabilities that they give."""
 
     def answers(own: list[Member], rows: Rows) -> Floats:
         return np.array([member.logits(rows.by_row[: len(rows)]).T for member in own])
 
-    logits = np.concatenate(problem.control.map(answers, everyone[: len(judges)], judges), axis=2)
-    log_priors = np.log(
-        np.bincount(split.final.classes, split.final.weights, problem.classes) + 0.5, dtype=np.float32
-    )
+    tuning, logits = problem.tuning, np.concatenate(problem.control.map(answers, members, judges), axis=2)
+    count = len(logits)
     logits = np.concatenate([logits, np.broadcast_to(log_priors[:, None], (1, *logits.shape[1:]))])
     logits -= logits.mean(axis=1, keepdims=True)
     spreads = logits.std(axis=(1, 2)) + np.float32(1e-3)
     # A network's logits are calibrated already, and their spread comes from classes that are far behind.
-    spreads[[*(isinstance(member, Network) for member in everyone[0]), True]] = 1
-    prior, least = (
-        np.append(np.full(len(logits) - 1, 1 / len(logits)), 0),
-        np.append(np.zeros(len(logits) - 1), -np.inf),
-    )
-    classes, weights = (
-        np.concatenate([rows.classes for rows in judges]),
-        np.concatenate([rows.weights for rows in judges]),
-    )
-    factors = stack(logits / spreads[:, None, None], classes, weights, prior, tuning.stacking_ridge, least)
+    spreads[[*(isinstance(member, Network) for member in members[0]), True]] = 1
+    start, least = np.array([1 / (count + 1)] * count + [0]), np.array([0] * count + [-np.inf])
+    classes = np.concatenate([rows.classes for rows in judges])
+    weights = np.concatenate([rows.weights for rows in judges])
+    factors = stack(logits / spreads[:, None, None], classes, weights, start, tuning.stacking_ridge, least)
     factors[:-1] *= factors[:-1] >= tuning.least_member_share * factors[:-1].sum()
     factors = (factors / spreads).astype(np.float32)
-    teachers = [
-        Teacher(
-            [pair for pair in zip(factors.tolist(), own, strict=False) if pair[0]], log_priors * factors[-1]
-        )
-        for own in everyone
-    ]
-    return Teachers(
-        teachers + teachers[-1:] * (len(teachers) == 1), softmax(np.tensordot(factors, logits, 1))
-    )
+    return factors.tolist(), softmax(np.tensordot(factors, logits, 1))
 
 
-def _networks(
-    problem: Problem, split: Split, row_sets: list[Rows], most_cycles: int, rng: np.random.Generator
-) -> list[Network]:
-    """Each cycle is twice as long as the last. They go on while they help the first fold's held-out rows."""
-    tuning, judge = problem.tuning, split.folds[0].choose
-    networks, loss = [Network(problem) for _ in row_sets], 1.0
-    cycles: list[int] = []
-    while len(cycles) < most_cycles:
-        cycles.append(tuning.first_cycle_batches << len(cycles))
-        networks[0].train(row_sets[0], cycles[-1], rng)
-        losses = brier_losses(softmax(networks[0].logits(judge.by_row[: len(judge)]).T), judge.classes)
+def _first_network(
+    problem: Problem, fold: Fold, most_cycles: int, rng: np.random.Generator
+) -> tuple[Network, int]:
+    """With the batches that it took. Cycles double in length, and go on while they help the held-out rows."""
+    tuning, judge, network, loss, batches = problem.tuning, fold.choose, Network(problem), 1.0, 0
+    for cycle in range(most_cycles):
+        network.train(fold.fit, tuning.first_cycle_batches << cycle, rng)
+        batches += tuning.first_cycle_batches << cycle
+        losses = brier_losses(softmax(network.logits(judge.by_row[: len(judge)]).T), judge.classes)
         before, loss = loss, float(np.average(losses, weights=judge.weights))
         if min(before - loss, loss / 3) < tuning.least_cycle_gain:
             break
-    for network, rows in zip(networks[1:], row_sets[1:], strict=True):
-        network.train(rows, sum(cycles), rng)
-    return networks
+    return network, batches

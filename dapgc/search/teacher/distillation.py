@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dapgc.search.kernel.accumulate import Codes, pad
-from dapgc.search.kernel.rows import Floats, Rows, RowsByClass
+from dapgc.search.kernel.accumulate import Codes, aligned_zeros, padded
+from dapgc.search.kernel.rows import Floats, Rows, RowsByClass, transposed
 from dapgc.search.problem import Problem
 from dapgc.search.teacher.choice import Teacher
 from dapgc.search.teacher.synthetic_rows import Synthesiser
@@ -42,18 +42,21 @@ class TransferSet:
             min(count, affordable, max(tuning.transfer_rows_per_real_row * len(real), tuning.fewest_rows))
         )
         if self._last is None or self._last[0] != len(batches):
-            by_row, classes, weights, doubts = map(
-                np.concatenate, zip(*(each[:4] for each in batches), strict=True)
-            )
+            # The last set goes first, or both would be in memory at once.
+            self._last, (parts, *labels, _) = None, zip(*batches, strict=True)
+            classes, weights, doubts = map(np.concatenate, labels)
             scale = real.weights.sum() / (weights.sum() + doubts.sum())
-            self._last = len(batches), RowsByClass.of(by_row, classes, weights * scale, doubts * scale)
+            self._last = len(batches), RowsByClass.of(parts, classes, weights * scale, doubts * scale)
         return self._last[1]
 
     def with_probabilities(self, count: int) -> tuple[Rows, Floats]:
         """About the first `count`, and the teacher's probabilities by class and row."""
         batches = self._first(min(count, self._problem.tuning.most_grading_rows))
-        codes = pad(np.concatenate([each.by_row for each in batches]).T)
         classes = np.concatenate([each.classes for each in batches])
+        by_row = aligned_zeros((len(classes), len(self._real.codes)), np.uint8)
+        codes = transposed(
+            np.concatenate([each.by_row for each in batches], out=by_row), padded(len(classes))
+        )
         weights = np.full(len(classes), max(self._real.weights.sum() / len(classes), 1), np.float32)
         return Rows(codes, classes, weights), np.concatenate([each.probabilities for each in batches], axis=1)
 
@@ -83,4 +86,4 @@ class TransferSet:
         pool = self._order[rng.integers(len(real), size=_POOLS_PER_BATCH * neighbours)]
         labels = real.classes[starts]
         kin = self._by_class[self._firsts[labels] + rng.integers(self._counts[labels], size=(2, len(starts)))]
-        return self._synthesiser.near(real.by_row[starts], real.by_row[pool], real.by_row[kin], rng)
+        return self._synthesiser.near(starts, pool, kin, rng)

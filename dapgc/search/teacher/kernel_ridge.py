@@ -3,9 +3,23 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numba import float32
 
-from dapgc.search.kernel.accumulate import Codes
+from dapgc.jit import jit
+from dapgc.search.kernel.accumulate import Codes, aligned_zeros
 from dapgc.search.kernel.rows import Floats, Rows
+from dapgc.search.kernel.simd import (
+    LANES,
+    PRODUCT_COLUMNS,
+    absolute,
+    add_row_products,
+    exp,
+    load,
+    splat,
+    sqrt,
+    store,
+    whole_vectors,
+)
 from dapgc.search.problem import Problem
 
 # So that a block of kernel values stays in cache.
@@ -15,6 +29,7 @@ _CELLS_PER_BLOCK = 100_000
 class LinearRidge:
     def __init__(self, problem: Problem) -> None:
         self._scales, self._classes, self._tuning = problem.scales, problem.classes, problem.tuning
+        self._control = problem.control
 
     def train(self, rows: Rows, rng: np.random.Generator) -> Iterator[None]:
         inputs, targets = self._prepare(rows, rng, 0.0)
@@ -58,10 +73,12 @@ class KernelRidge(LinearRidge):
         inputs, targets = self._prepare(rows, rng, tuning.kernel_relevance)
         is_exact = len(rows) <= 1.5 * tuning.kernel_centres
         centres = inputs if is_exact else inputs[np.unique(rows.draw(tuning.kernel_centres, rng))]
-        self._centres = np.vstack(
-            [-2 * centres.T, np.square(centres).sum(axis=1), np.ones(len(centres), np.float32)]
+        self._count = len(centres)
+        self._centres = aligned_zeros((centres.shape[1] + 2, whole_vectors(self._count) | LANES), np.float32)
+        self._centres[:, : self._count] = np.vstack(
+            [-2 * centres.T, np.vecdot(centres, centres), np.ones(self._count)]
         )
-        among = np.concatenate(list(self._kernel(centres)))
+        among = self._kernel(centres)
         if is_exact:
             among[np.diag_indices(len(rows))] += tuning.kernel_ridge / rows.weights.clip(min=1e-3)
             self._weights, self._offsets = (
@@ -71,7 +88,9 @@ class KernelRidge(LinearRidge):
         else:
             # Taking out the means spares float32 a cancellation.
             means, root = among.mean(axis=0), np.sqrt(rows.weights)[:, None]
-            design = (np.concatenate(list(self._kernel(inputs))) - means) * root
+            design = self._kernel(inputs)
+            design -= means
+            design *= root
             normal = (design.T @ design).astype(np.float64)
             normal += tuning.kernel_ridge * among + np.diag(2e-6 * normal.diagonal() + 1e-4)
             self._weights = np.linalg.solve(normal, design.T @ (targets * root)).astype(np.float32)
@@ -79,16 +98,30 @@ class KernelRidge(LinearRidge):
         yield
 
     def logits(self, by_row: Codes) -> Floats:
-        return (
-            np.concatenate([block @ self._weights for block in self._kernel(self._inputs(by_row))])
-            - self._offsets
-        )
+        inputs, step = self._inputs(by_row), whole_vectors(_CELLS_PER_BLOCK // len(self._weights) + 1)
+        block = self._control.scratch("kernel values", (step, self._centres.shape[1]), np.float32)
+        parts = [
+            self._kernel(inputs[at : at + step], block) @ self._weights for at in range(0, len(inputs), step)
+        ]
+        return np.concatenate(parts) - self._offsets
 
-    def _kernel(self, inputs: Floats) -> Iterator[Floats]:
-        inputs = np.column_stack([inputs, np.ones(len(inputs), np.float32), np.square(inputs).sum(axis=1)])
-        step = _CELLS_PER_BLOCK // self._centres.shape[1] + 1
-        for start in range(0, len(inputs), step):
-            distances = inputs[start : start + step] @ self._centres
-            np.sqrt(np.abs(distances, out=distances), out=distances)
-            distances *= np.sqrt(distances)
-            yield np.exp(np.negative(distances, out=distances), out=distances)
+    def _kernel(self, inputs: Floats, out: Floats | None = None) -> Floats:
+        """By (input, centre)."""
+        extended = np.ones((whole_vectors(len(inputs)), inputs.shape[1] + 2), np.float32)
+        extended[: len(inputs), :-2], extended[: len(inputs), -1] = inputs, np.vecdot(inputs, inputs)
+        out = aligned_zeros((len(extended), self._centres.shape[1]), np.float32) if out is None else out
+        _similarities(extended, self._centres, out)
+        return out[: len(inputs), : self._count]
+
+
+@jit()
+def _similarities(inputs: Floats, centres: Floats, out: Floats) -> None:
+    """The product of `inputs` and `centres` is their squared distances."""
+    for first in range(0, centres.shape[1], LANES):
+        for start in range(0, inputs.shape[0], PRODUCT_COLUMNS):
+            for row in range(PRODUCT_COLUMNS):
+                store(out, (start + row, first), splat(float32(0)))
+            add_row_products(out, inputs, centres, centres.shape[0], start, first)
+            for row in range(PRODUCT_COLUMNS):
+                distances = sqrt(absolute(load(out, (start + row, first))))
+                store(out, (start + row, first), exp(0 - distances * sqrt(distances)))

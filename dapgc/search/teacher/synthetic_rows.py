@@ -3,13 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from dapgc.jit import jit
+from dapgc.model.arrays import Positions
 from dapgc.search.kernel.accumulate import Codes
 from dapgc.search.kernel.rows import Floats, Rows
+from dapgc.search.kernel.simd import LANES, load, maximum, minimum, store, whole_vectors
 from dapgc.search.scales import Scales
 from dapgc.search.tuning import Tuning
 
 _JITTER_ROWS = 128
 _ROWS_TO_LEARN_LEVELS = 4096
+
+Levels = NDArray[np.uint16]
 
 
 class Synthesiser:
@@ -20,69 +25,90 @@ class Synthesiser:
     """
 
     def __init__(self, scales: Scales, real: Rows, tuning: Tuning) -> None:
-        self._scales, self._tuning = scales, tuning
-        self._firsts = np.flatnonzero(np.diff(scales.columns, prepend=-1))
-        self._whole = np.logical_or.reduceat(scales.one_hot, self._firsts)
-        self._tops = np.add.reduceat(scales.tops, self._firsts).astype(np.float32)
-        sample = real.by_row[: len(real) : 1 + len(real) // _ROWS_TO_LEARN_LEVELS]
-        levels = self._levels(sample)
-        ordered = np.flatnonzero(~self._whole[scales.columns])
-        self._pieces = ordered[np.bincount(scales.columns)[scales.columns[ordered]] > 1]
-        self._codes_by_level = np.zeros(
-            (len(self._pieces), int(self._tops[~self._whole].max(initial=0)) + 1), np.uint8
-        )
-        for codes, feature in zip(self._codes_by_level, self._pieces, strict=True):
-            known, rows = np.unique(levels[:, scales.columns[feature]], return_index=True)
-            codes[:] = np.interp(np.arange(len(codes)), known, sample[rows, feature]) + 0.5
+        self._scales, self._tuning, self._by_row = scales, tuning, real.by_row
+        firsts = np.flatnonzero(np.diff(scales.columns, prepend=-1))
+        self._whole = np.logical_or.reduceat(scales.one_hot, firsts)
+        # The features of the columns that move, and the place of each one's column among those.
+        self._moving = np.flatnonzero(~self._whole[scales.columns]).astype(np.uint32)
+        self._places = np.unique(scales.columns[self._moving], return_inverse=True)[1].astype(np.uint32)
+        width = whole_vectors(int(np.count_nonzero(~self._whole)))
+        self._tops = np.bincount(self._places, scales.tops[self._moving], width).astype(np.float32)
+        levels = np.zeros((width, len(real)), np.uint16)
+        for feature, place in zip(self._moving, self._places, strict=True):
+            levels[place] += real.codes[feature, : len(real)]
+        self._levels = np.ascontiguousarray(levels.T)
+        some = slice(None, len(real), 1 + len(real) // _ROWS_TO_LEARN_LEVELS)
+        every = np.arange(int(self._tops.max(initial=0)) + 1)
+        # A feature that is its column's only one has the first row, in which a code is its level.
+        is_piece = np.bincount(self._places)[self._places] > 1
+        self._tables = (is_piece * is_piece.cumsum()).astype(np.uint32)
+        self._codes_by_level = np.tile(every.astype(np.uint8), (1 + is_piece.sum(), 1))
+        for piece in np.flatnonzero(is_piece):
+            known, rows = np.unique(levels[self._places[piece], some], return_index=True)
+            codes = real.codes[self._moving[piece], some][rows]
+            self._codes_by_level[self._tables[piece]] = np.interp(every, known, codes) + 0.5
         # The fewer the rows and the more the columns, the further apart they lie.
         self._sparseness = min(1, tuning.rows_for_full_jitter / len(real)) ** tuning.jitter_decay
         self._sparseness *= scales.emptiness(tuning.columns_for_half_jitter)
-        self._spreads = levels.std(axis=0) * np.float32(2 * tuning.jitter)
+        self._spreads = (levels[:, some].std(axis=1) * 2 * tuning.jitter).astype(np.float32)
 
-    def _levels(self, by_row: Codes) -> Floats:
-        if len(self._firsts) == by_row.shape[1]:
-            return by_row.astype(np.float32)
-        return np.add.reduceat(by_row, self._firsts, axis=1, dtype=np.float32)
+    def near(self, starts: Positions, pool: Positions, kin: Positions, rng: np.random.Generator) -> Codes:
+        """Move each real row of `starts` some way to the nearest in its share of `pool`, and jitter it.
 
-    def near(self, own: Codes, pool: Codes, kin: Codes, rng: np.random.Generator) -> Codes:
-        """Move each row part of the way to the nearest in its share of `pool`, and jitter it.
-
-        Rows are by (row, feature). `kin` has two rows of its class for each, whose difference is added too.
+        `kin` has two rows of its class for each, whose difference is added too.
         """
-        tuning, nearest = self._tuning, self._nearest(own, pool)
-        shares, sizes = rng.random((2, len(own), 1), np.float32)
-        shares *= np.float32(tuning.furthest_share)
-        sizes *= np.float32(self._sparseness)
-        made = own
-        if not self._whole.all():
-            levels = self._levels(own)
-            levels += (self._levels(pool)[nearest] - levels) * shares
+        tuning, made = self._tuning, self._by_row.take(starts, axis=0)
+        nearest = pool[self._nearest(made, self._by_row.take(pool, axis=0))]
+        amounts = rng.random((2, len(starts)), np.float32)
+        amounts *= np.array([[tuning.furthest_share], [self._sparseness]], np.float32)
+        if len(self._moving):
             # Drawing normal numbers would cost more than all the rest, so rows share a few patterns.
-            patterns = rng.standard_normal((_JITTER_ROWS, len(self._tops)), np.float32) * self._spreads
-            noise = (self._levels(kin[0]) - self._levels(kin[1])) * np.float32(tuning.drift)
-            noise += patterns[rng.integers(_JITTER_ROWS, size=len(own))]
-            made = self._codes(levels + noise * sizes)
+            patterns = np.zeros((_JITTER_ROWS, len(self._tops)), np.float32)
+            drawn = rng.standard_normal((_JITTER_ROWS, len(self._whole)), np.float32)[:, ~self._whole]
+            patterns[:, : drawn.shape[1]] = drawn * self._spreads[: drawn.shape[1]]
+            sources = np.array([starts, nearest, *kin, rng.integers(_JITTER_ROWS, size=len(starts))])
+            coding = self._moving, self._places, self._tables, self._codes_by_level
+            moved = np.empty(len(self._tops), np.uint16)
+            _move(self._levels, self._tops, patterns, sources, amounts, tuning.drift, *coding, moved, made)
         if self._whole.any():
-            draws, columns = rng.random((len(own), len(self._tops)), np.float32), self._scales.columns
-            taken = np.where((draws < shares)[:, columns], pool[nearest], own)
-            made = np.where(self._whole[columns], taken, made)
+            draws = rng.random((len(starts), len(self._whole)), np.float32)
+            is_taken = ((draws < amounts[0, :, None]) & self._whole).take(self._scales.columns, axis=1)
+            made += (self._by_row.take(nearest, axis=0) - made) * is_taken
         return made
 
-    def _nearest(self, own: Codes, pool: Codes) -> NDArray[np.intp]:
+    def _nearest(self, own: Codes, pool: Codes) -> Positions:
         shape = len(pool) // self._tuning.neighbours, -1, own.shape[1]
         weighted = (pool / self._scales.tops.astype(np.float32) ** 2).reshape(shape)
         closeness = own.astype(np.float32).reshape(shape) @ weighted.mT
         closeness -= (pool.reshape(shape) * weighted).sum(axis=2)[:, None] / 2
         return (closeness.argmax(axis=2) + np.arange(0, len(pool), self._tuning.neighbours)[:, None]).ravel()
 
-    def _codes(self, levels: Floats) -> Codes:
-        levels += np.float32(0.5)
-        np.minimum(np.maximum(levels, 0, out=levels), self._tops, out=levels)
-        if len(self._tops) == len(self._scales.tops):
-            return levels.astype(np.uint8)
-        by_feature = levels.astype(np.int32)[:, self._scales.columns]
-        codes = by_feature.astype(np.uint8)
-        codes[:, self._pieces] = self._codes_by_level[
-            np.arange(len(self._pieces)), by_feature[:, self._pieces]
-        ]
-        return codes
+
+@jit()
+def _move(
+    levels: Levels,
+    tops: Floats,
+    patterns: Floats,
+    sources: Positions,
+    amounts: Floats,
+    drift: float,
+    features: NDArray[np.uint32],
+    places: NDArray[np.uint32],
+    tables: NDArray[np.uint32],
+    codes_by_level: Codes,
+    moved: Levels,
+    made: Codes,
+) -> None:
+    """By made row, `sources` has its start, its neighbour, two of its class and its pattern.
+
+    `amounts` has how far it moves towards the neighbour, and the size of its jitter.
+    """
+    for row in range(made.shape[0]):
+        for first in range(0, tops.shape[0], LANES):
+            own = load(levels, (sources[0, row], first))
+            spread = load(levels, (sources[2, row], first)) - load(levels, (sources[3, row], first))
+            noise = spread * drift + load(patterns, (sources[4, row], first))
+            own += (load(levels, (sources[1, row], first)) - own) * amounts[0, row] + noise * amounts[1, row]
+            store(moved, first, minimum(maximum(own + 0.5, 0), load(tops, first)))
+        for index in range(features.shape[0]):
+            made[row, features[index]] = codes_by_level[tables[index], moved[places[index]]]

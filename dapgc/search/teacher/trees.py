@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.model.ops import MAX_CODE
-from dapgc.search.kernel.accumulate import Codes, aligned_zeros
+from dapgc.search.kernel.accumulate import Codes, aligned_zeros, pad
 from dapgc.search.kernel.rows import Floats, Rows
-from dapgc.search.kernel.simd import LANES, exp, largest, load, maximum, splat, store, total
+from dapgc.search.kernel.simd import LANES, exp, largest, load, maximum, splat, store, total, where_positive
 from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.problem import Problem
 
@@ -52,11 +52,14 @@ class Trees:
         self._prior[: self._classes] = np.log(totals / totals.max())
         self._leaves = aligned_zeros((count, size, LANES), np.float32)
         splits = np.zeros((count, size, 2), np.int64)
+        scores = aligned_zeros((len(rows), LANES), np.float32)
+        scores[:] = self._prior
         room = (
             np.eye(LANES + 1, LANES, dtype=np.float32),
-            np.tile(self._prior, (len(rows), 1)),
+            scores,
             np.empty((len(rows), 2), np.float32),
-            np.empty(len(rows), np.uint32),
+            *np.empty((2, len(rows)), np.uint32),
+            np.ones(2 * size, bool),
             aligned_zeros((size, cuts.shape[1] + 1, 2, LANES), np.float32),
         )
         aims, offers, uses = rows.classes[rows.draw(count, rng)], np.ones(columns), np.ones(columns)
@@ -107,11 +110,15 @@ class Trees:
         return bins, cuts
 
     def logits(self, by_row: Codes) -> Floats:
-        scores = np.empty((len(by_row), LANES), np.float32)
-        _add_up_leaves(
-            self._columns(by_row), self._split_columns, self._cuts, self._leaves, self._prior, scores
+        columns, size = pad(self._columns(by_row).T), self._leaves.shape[1]
+        scores = aligned_zeros((columns.shape[1], LANES), np.float32)
+        reached, ends = (
+            aligned_zeros((2 * size, LANES), np.float32),
+            np.empty((len(self._leaves), LANES), np.uint8),
         )
-        return scores[:, : self._classes]
+        reached[size:] = np.arange(size)[:, None]
+        _add_up_leaves(columns, self._split_columns, self._cuts, self._leaves, reached, ends, scores)
+        return (scores + self._prior)[: len(by_row), : self._classes]
 
 
 @jit()
@@ -127,6 +134,8 @@ def _boost(
     scores: Floats,
     by_row: Floats,
     places: NDArray[np.uint32],
+    summed: NDArray[np.uint32],
+    is_summed: NDArray[np.bool_],
     sums: Floats,
     splits: Integers,
     leaves: Floats,
@@ -150,20 +159,30 @@ def _boost(
                 for index in range(last + 1):
                     store(sums, (node, index, 0, 0), zero)
                     store(sums, (node, index, 1, 0), zero)
+            # Only the lighter of two siblings is summed. The other is what that leaves of their parent.
+            listed = 0
             for row in range(start, start + sampled):
-                at = uint64(row)
+                summed[listed] = row
+                listed += is_summed[places[uint64(row)]]
+            for position in range(listed):
+                at = summed[position]
                 place, gradient, curvature = places[at], by_row[at, 0], by_row[at, 1]
+                node_sums, own_bins, plan = sums[place], bins[at], plans[tree]
                 for lane in range(width):
-                    index = bins[at, uint64(plans[tree, lane])]
-                    sums[place, index, 0, lane] += gradient
-                    sums[place, index, 1, lane] += curvature
+                    index = own_bins[uint64(plan[lane])]
+                    node_sums[index, 0, lane] += gradient
+                    node_sums[index, 1, lane] += curvature
             for node in range(first, 2 * first):
                 gradients = curvatures = left = mass = zero
                 for index in range(last):
-                    gradients, curvatures = (
-                        gradients + load(sums, (node, index, 0, 0)),
-                        curvatures + load(sums, (node, index, 1, 0)),
-                    )
+                    for order in range(0 if is_summed[node] else 2):
+                        rest = load(sums, (node // 2, index, order, 0)) - load(
+                            sums, (node ^ 1, index, order, 0)
+                        )
+                        store(sums, (node, index, order, 0), rest)
+                    gradients += load(sums, (node, index, 0, 0))
+                    curvatures += load(sums, (node, index, 1, 0))
+                is_summed[2 * node], is_summed[2 * node + 1] = False, True
                 best, splits[tree, node, 1] = (
                     largest(gradients * gradients / (curvatures + ridge)) * float32(1.0001),
                     last - 1,
@@ -182,6 +201,8 @@ def _boost(
                         for lane in range(width):
                             if own[LANES, lane] == best:
                                 splits[tree, node, 0], splits[tree, node, 1] = plans[tree, lane], index
+                                is_light = 2 * total(mass * load(own, (lane, 0))) < largest(curvatures)
+                                is_summed[2 * node], is_summed[2 * node + 1] = is_light, not is_light
             for row in range(count):
                 place = places[row]
                 places[row] = 2 * place + (bins[row, uint64(splits[tree, place, 0])] > splits[tree, place, 1])
@@ -212,15 +233,20 @@ def _add_up_leaves(
     split_columns: NDArray[np.uint32],
     cuts: Floats,
     leaves: Floats,
-    prior: Floats,
+    reached: Floats,
+    ends: NDArray[np.uint8],
     scores: Floats,
 ) -> None:
-    size = np.uint64(leaves.shape[1])
-    for row in range(columns.shape[0]):
-        sums = load(prior, 0)
+    """A vector of rows at a time. `reached[node]` is the leaf that each gets to from there."""
+    for first in range(0, columns.shape[1], LANES):
         for tree in range(leaves.shape[0]):
-            place = np.uint64(1)
-            while place < size:
-                place += place + uint64(columns[row, split_columns[tree, place]] > cuts[tree, place])
-            sums += load(leaves, (tree, place - size, 0))
-        store(scores, (row, 0), sums)
+            for node in range(leaves.shape[1] - 1, 0, -1):
+                excess = load(columns, (split_columns[tree, uint64(node)], first)) - cuts[tree, uint64(node)]
+                leaf = where_positive(excess, load(reached, (2 * node + 1, 0)), load(reached, (2 * node, 0)))
+                store(reached, (node, 0), leaf)
+            store(ends, (tree, 0), load(reached, (1, 0)))
+        for lane in range(LANES):
+            sums = splat(float32(0))
+            for tree in range(leaves.shape[0]):
+                sums += load(leaves, (tree, ends[tree, lane], 0))
+            store(scores, (first + lane, 0), sums)
