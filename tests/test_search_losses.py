@@ -36,10 +36,10 @@ def random_case(width, classes, nodes, teams):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("astray", [False, True])
-def test_routing_gives_each_rows_success_and_each_vertexs_value(shape, astray):
+@pytest.mark.parametrize("all_flows", [False, True])
+def test_routing_gives_each_rows_success_and_each_vertexs_value(shape, all_flows):
     graph, rows = random_case(*shape)
-    routing, values = route(graph, rows, Control(), astray, 1), slow_values(graph, rows)
+    routing, values = route(graph, rows, Control(), all_flows, 1), slow_values(graph, rows)
     assert routing.success == pytest.approx(values[graph.root], abs=0.002)
     assert np.array(list(map(routing.value, range(graph.vertices)))) == pytest.approx(values, abs=0.004)
     losses = row_losses(routing.success, rows.weights, rows.doubts, CONVEXITY)
@@ -47,7 +47,7 @@ def test_routing_gives_each_rows_success_and_each_vertexs_value(shape, astray):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_rows_that_go_astray_are_followed_along_every_edge(shape):
+def test_rows_that_cannot_reach_their_class_are_followed_along_every_edge(shape):
     graph, rows = random_case(*shape)
     routing, flows = route(graph, rows, Control(), True, 2), [np.ones(len(rows))]
     for vertex, node in enumerate(graph.nodes, graph.leaves):
@@ -77,16 +77,16 @@ def test_node_losses_and_their_derivatives_foretell_the_loss(shape):
             slow_losses(with_node(graph, at, threshold=node.threshold - by / node.sharpness), rows, CONVEXITY)
             for by in (-999, 999, step, -step)
         )
-        swayed, firsts = np.unique(losses.rows[losses.span(at)], return_index=True)
+        affected, firsts = np.unique(losses.rows[losses.span(at)], return_index=True)
         found = fit.derivatives[:, firsts]
-        assert losses.gains(at)[firsts] == pytest.approx((below - above)[swayed], abs=0.015)
-        assert found[SAVING] == pytest.approx((below - now)[swayed], abs=0.015)
-        assert found[SLOPE] == pytest.approx((less - more)[swayed] / (2 * step), abs=0.004)
-        curvatures = (less + more - 2 * now)[swayed] / step**2
+        assert losses.gains(at)[firsts] == pytest.approx((below - above)[affected], abs=0.015)
+        assert found[SAVING] == pytest.approx((below - now)[affected], abs=0.015)
+        assert found[SLOPE] == pytest.approx((less - more)[affected] / (2 * step), abs=0.004)
+        curvatures = (less + more - 2 * now)[affected] / step**2
         assert found[CURVATURE] == pytest.approx(curvatures.clip(min=0), abs=0.004)
-        assert fit.saving == pytest.approx((below - now)[swayed].sum(), abs=0.3)
-        # A node's loss leaves out only the rows whose success the node barely sways.
-        assert np.abs(np.delete(below - above, swayed)).max(initial=0) < 2 * swing * CONVEXITY
+        assert fit.saving == pytest.approx((below - now)[affected].sum(), abs=0.3)
+        # A node's loss leaves out only the rows whose success the node barely affects.
+        assert np.abs(np.delete(below - above, affected)).max(initial=0) < 2 * swing * CONVEXITY
 
 
 @pytest.mark.parametrize("shape", SHAPES)

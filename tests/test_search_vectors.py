@@ -11,7 +11,7 @@ import pytest
 
 from dapgc.search.kernel import simd
 from dapgc.search.kernel.rows import RowsByClass
-from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, load, store
+from dapgc.search.kernel.simd import LANES, PRODUCT_ROWS, load, store
 from tests.search_cases import rows_of
 
 
@@ -72,7 +72,7 @@ def test_products_are_added_to_their_own_block_only(by_rows):
     left, right, out = np.random.default_rng(0).normal(size=(3, 48, 48)).astype(np.float32)
     expected, factor = out.astype(float), (left if by_rows else left.T).astype(float)
     for depth, i, j in (0, 0, 0), (1, 40, 32), (37, 8, 16), (48, 8, 16):
-        own, others = slice(i, i + PRODUCT_COLUMNS), slice(j, j + LANES)
+        own, others = slice(i, i + PRODUCT_ROWS), slice(j, j + LANES)
         expected[own, others] += factor[own, :depth] @ right[:depth, others]
         add(out, left, right, depth, i, j)
     assert out == pytest.approx(expected, abs=1e-4)

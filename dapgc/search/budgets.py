@@ -39,8 +39,8 @@ class BudgetSearch:
         self._seed, self._checkpoint = seed, checkpoint
         rows = [*(fold.fit for fold in split.folds), split.final]
         self._labelled = self._fitting = [FittingRows(problem, each) for each in rows]
-        # With one fold, only the finishing step fits the final rows.
-        self._lanes = len(split.folds) + (len(split.folds) > 1)
+        # One for each fold, and one for the final rows. With a single fold, only finishing fits those.
+        self._searches = len(split.folds) + (len(split.folds) > 1)
         by_rows = int(np.clip(len(split.final), *self._tuning.top_bytes_range))
         self._top = problem.max_bytes or max(by_rows, self._tuning.top_bytes_per_class * problem.classes)
         self._replay, self._pace = checkpoint.resume(_History()).steps, Pace(problem.control.report)
@@ -52,7 +52,7 @@ class BudgetSearch:
         """The candidates, and the index of the chosen one. A stop leaves those that are finished."""
         with self._problem.control.unstoppable():
             constant = self._admit(
-                tuple(constant_solution(self._problem, each.real) for each in self._fitting[: self._lanes])
+                tuple(constant_solution(self._problem, each.real) for each in self._fitting[: self._searches])
             )
         with suppress(Stopped):
             if len(self._problem.scales.tops):
@@ -64,7 +64,7 @@ class BudgetSearch:
         return self._candidates, self.held_out.choose(self._candidates)
 
     def _search(self, constant: Candidate) -> None:
-        unfinished = self._sweep(constant, hurried=True)
+        unfinished = self._sweep(constant, may_end_early=True)
         last, distilled = self._candidates[-1], self._train_teachers()
         graph = self._best() if distilled else last
         weights = (self._problem.classes - 1) * min(len(self._problem.scales.tops), MAX_PROGRAM_LENGTH)
@@ -78,10 +78,10 @@ class BudgetSearch:
         if self._best() is linear and (is_team or not distilled):
             self._sweep(linear)
 
-    def _sweep(self, start: Candidate, hurried: bool = False) -> bool:
+    def _sweep(self, start: Candidate, may_end_early: bool = False) -> bool:
         """A candidate for each budget, until more bytes stop helping.
 
-        A `hurried` sweep also ends once its gains are small, and then returns True.
+        With `may_end_early` it also ends once its gains are small, and then returns True.
         """
         tuning, budgets, swept = self._tuning, self._budgets(start), [start]
         is_narrow = len(self._problem.scales.tops) <= tuning.most_features_to_screen_again
@@ -89,11 +89,11 @@ class BudgetSearch:
         for done, budget in enumerate(budgets):
             if not could_pay(budget, swept, self._best(), self.held_out):
                 break
-            if hurried and done:
+            if may_end_early and done:
                 is_slow = budget > tuning.top_bytes_range[1]
                 if is_slow or gains(swept, self.held_out)[-1] < tuning.least_gain_on_labels:
                     return True
-            self._report("searching", None if hurried else self._seconds_left(len(budgets) - done))
+            self._report("searching", None if may_end_early else self._seconds_left(len(budgets) - done))
             screen = not self._steps or (is_narrow and self._fitting is self._labelled)
             sized = partial(LocalSearch.sized, budget=budget, limit=self._top, screen=screen)
             swept.append(self._advance(swept[-1], budget, sized))
@@ -112,16 +112,18 @@ class BudgetSearch:
         """With no limit, the next budget is as likely as any to be the last."""
         tuning = self._tuning
         rounds = (tuning.refining_rounds + 1) / (tuning.growing_rounds + 1)
-        finishing = rounds * tuning.refining_rows_share / self._lanes
+        finishing = rounds * tuning.refining_rows_share / self._searches
         return self._pace.growing_laps(budgets if self._problem.max_bytes else 1, finishing)
 
     def _advance(self, start: Candidate, budget: float, improve: _Improvement) -> Candidate:
-        def job(lane: int, error: float) -> Solution:
-            at = start.solutions[lane]
-            return improve(LocalSearch(self._fitting[lane], at.graph, budget, error, self._rng(lane + 1)), at)
+        def job(index: int, error: float) -> Solution:
+            at = start.solutions[index]
+            return improve(
+                LocalSearch(self._fitting[index], at.graph, budget, error, self._rng(index + 1)), at
+            )
 
         def solve() -> Solutions:
-            reached = self._problem.control.map(partial(job, error=self._error()), range(self._lanes))
+            reached = self._problem.control.map(partial(job, error=self._error()), range(self._searches))
             return *reached[:-1], self._unless_stuck(reached[-1], reached[:-1])
 
         return self._admit(self._step(solve))
@@ -155,9 +157,9 @@ class BudgetSearch:
         self.held_out = replace(self.held_out, taught=teachers.held_out)
         self._fitting = [
             FittingRows(
-                self._problem, own.real, TransferSet(self._problem, teacher, own.real, (*self._seed, lane))
+                self._problem, own.real, TransferSet(self._problem, teacher, own.real, (*self._seed, index))
             )
-            for lane, (own, teacher) in enumerate(zip(self._labelled, teachers.each, strict=True))
+            for index, (own, teacher) in enumerate(zip(self._labelled, teachers.each, strict=True))
         ]
         return True
 
@@ -165,7 +167,7 @@ class BudgetSearch:
         """Spend the most effort on the chosen size, with the rows that chose it added to the rest."""
         candidate, tuning = self._candidates[chosen], self._tuning
         # More rounds on a small table's labels would fit their noise, and no held-out rows would show it.
-        if candidate.graph.is_constant or not (candidate.distilled or self._lanes == 1):
+        if candidate.graph.is_constant or not (candidate.distilled or self._searches == 1):
             return
         fitting, at = self._fitting if candidate.distilled else self._labelled, candidate.shipped
         fills_the_limit = candidate.distilled and self._problem.max_bytes and at.bytes > self._top / 2
@@ -183,7 +185,7 @@ class BudgetSearch:
             return (self._unless_stuck(search.refine(at, limit, report), [at]),)
 
         (refined,) = self._step(refine)
-        gradings = fitting[self._lanes - 1].gradings(refined.graph, thorough=True)
+        gradings = fitting[self._searches - 1].gradings(refined.graph, thorough=True)
         self._candidates[chosen] = replace(candidate, shipped=refined, gradings=gradings)
 
     def _step(self, solve: Callable[[], Solutions]) -> Solutions:

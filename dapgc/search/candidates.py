@@ -1,7 +1,10 @@
 """Grading a step's graphs, and judging them on held-out rows."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,12 +62,15 @@ class Candidate:
 
 def judge(solutions: Solutions, fittings: Sequence[FittingRows], folds: Sequence[Fold]) -> Candidate:
     problem, own = fittings[0].problem, fittings[len(solutions) - 1]
-    gradings = problem.control.map(
-        lambda at, fitting: fitting.gradings(at.graph), solutions, fittings[: len(solutions)]
-    )
-    answers, instructions = [], 0.0
-    for at, grading, fold in zip(solutions, gradings, folds, strict=False):
-        ways = hard_routing(at.graph, fold.choose)
+    # Beside the gradings, another thread can route the rows.
+    jobs: list[Callable[[], Any]] = [
+        *(partial(fitting.gradings, at.graph) for at, fitting in zip(solutions, fittings, strict=False)),
+        *(partial(hard_routing, at.graph, fold.choose) for at, fold in zip(solutions, folds, strict=False)),
+        partial(accuracy, solutions[-1].graph, own.real),
+    ]
+    *outcomes, fitted = problem.control.map(operator.call, jobs)
+    gradings, answers, instructions = outcomes[: len(solutions)], [], 0.0
+    for at, grading, ways, fold in zip(solutions, gradings, outcomes[len(solutions) :], folds, strict=False):
         instructions += mean_instructions(at.graph, ways) / len(folds)
         if grading:
             logits = grading.logits(ways, problem.classes)
@@ -82,7 +88,7 @@ def judge(solutions: Solutions, fittings: Sequence[FittingRows], folds: Sequence
     (confidence,) = stack(
         logits[None], classes, weights, np.ones(1), problem.tuning.confidence_ridge, _LEAST_CONFIDENCE
     )
-    fitted, shares = accuracy(solutions[-1].graph, own.real), softmax(logits * np.float32(confidence))
+    shares = softmax(logits * np.float32(confidence))
     return Candidate(
         solutions,
         solutions[-1],

@@ -125,12 +125,12 @@ class LocalSearch:
     def _round(self, at: Solution, budget: float, convexity: float, twin: bool, screen: bool) -> Solution:
         tuning, graph, context = self._tuning, at.graph, self._context(at, convexity)
         if len(graph.programs) < MAX_NODES // 3:
-            room = min(max(budget / max(at.bytes, 1) - 1, 0), tuning.most_growth)
-            twins = math.ceil(len(graph.nodes) * (tuning.twins_per_node + room * tuning.twins_per_room))
+            growth = min(max(budget / max(at.bytes, 1) - 1, 0), tuning.most_growth)
+            twins = math.ceil(len(graph.nodes) * (tuning.twins_per_node + growth * tuning.twins_per_growth))
             # A twin is a luxury while some classes have no node at all.
             if twin and twins and budget > tuning.first_bytes_per_class * graph.classes:
                 graph = specialise(graph, context, twins, self._rng)
-            tries = tuning.fewest_tries + int(len(graph.nodes) * (tuning.tries_per_node + room))
+            tries = tuning.fewest_tries + int(len(graph.nodes) * (tuning.tries_per_node + growth))
             forced = max(budget - at.bytes, 0) * tuning.forced_share
             graph = grow(graph, context, tries, forced, screen, self._rng)
         for _ in range(tuning.refits_per_round):

@@ -5,14 +5,14 @@ from numpy.typing import NDArray
 
 from dapgc.search.kernel.rows import Floats
 
-# Keeps exponentials clear of subnormal numbers, which are slow.
-_WIDEST_GAP = 30
+# Keeps exponentials within float32, and clear of subnormal numbers, which are slow.
+WIDEST_GAP = 30
 _MOST_STEPS = 25
 
 
 def softmax(logits: Floats) -> Floats:
     odds = logits - logits.max(axis=0)
-    np.exp(np.maximum(odds, -_WIDEST_GAP, out=odds), out=odds)
+    np.exp(np.maximum(odds, -WIDEST_GAP, out=odds), out=odds)
     odds /= odds.sum(axis=0)
     return odds
 

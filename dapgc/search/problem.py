@@ -56,8 +56,8 @@ class MoveContext(Problem):
     convexity: float
     time_price: float = 0.0
 
-    def route(self, graph: SoftGraph, astray: bool = False) -> Routing:
-        return route(graph, self.rows, self.control, astray, self.tuning.hardness)
+    def route(self, graph: SoftGraph, all_flows: bool = False) -> Routing:
+        return route(graph, self.rows, self.control, all_flows, self.tuning.hardness)
 
     def losses(self, routing: Routing, sites: list[tuple[int, int, int, int]]) -> NodeLosses:
         return NodeLosses.of(

@@ -67,7 +67,7 @@ class HeldOut:
         charges = self.charge(candidate.bytes) + self.problem.time_charge(candidate.instructions)
         return self.level(candidate.probabilities) + charges
 
-    def room(self, candidate: Candidate) -> float:
+    def gap_to_teacher(self, candidate: Candidate) -> float:
         """How far its level is from the teacher's."""
         return (
             math.inf if self.taught is None else self.level(candidate.probabilities) - self.level(self.taught)
@@ -86,7 +86,11 @@ class HeldOut:
                 return False
             behind = self.losses(other.probabilities) - self.losses(least.probabilities)
             error = math.sqrt(self.mean(np.square(behind)) / self._effective_rows)
-            likely = self.room(least) * tuning.share_of_room * (1 - tuning.share_of_room) ** (doublings - 1)
+            likely = (
+                self.gap_to_teacher(least)
+                * tuning.share_of_gap
+                * (1 - tuning.share_of_gap) ** (doublings - 1)
+            )
             pays = likely > self.charge(other.bytes) - self.charge(other.bytes / 2)
             return pays and self.mean(behind) <= error * tuning.tied_standard_errors
 

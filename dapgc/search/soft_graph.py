@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dapgc.model.arrays import Positions, rows_by_edge
 from dapgc.model.graph import Bid, Grading, Graph, Leaf, Node, Successor, Team, instruction_count
 from dapgc.model.ops import MAX_ACCUMULATOR
-from dapgc.search.kernel.accumulate import FEATURE, accumulators, to_program
+from dapgc.search.kernel.accumulate import FEATURE, NO_STEPS, Steps, accumulators, to_program
 from dapgc.search.kernel.rows import Rows
 
 _NO_MARGINS = np.empty(0, np.int32)
@@ -75,7 +75,12 @@ class SoftGraph(Struct, frozen=True, eq=False):
 
     @property
     def features(self) -> set[int]:
-        return {feature for each in self.programs for feature in each.steps[:, FEATURE].tolist()}
+        return set(self.steps[:, FEATURE].tolist())
+
+    @property
+    def steps(self) -> Steps:
+        """Those of all the programs, in order."""
+        return np.concatenate([NO_STEPS, *(each.steps for each in self.programs)])
 
     @property
     def programs_by_way(self) -> list[SoftNode]:

@@ -27,14 +27,14 @@ def could_pay(budget: float, swept: Sequence[Candidate], best: Candidate, held_o
     It cannot pass the teacher, but it is likely to close some of the gap to it.
     """
     tuning, leader = held_out.problem.tuning, min(swept[-2:], key=held_out.penalised)
-    gain = room = held_out.room(leader)
-    is_granted = held_out.problem.max_bytes and held_out.taught is not None
-    if len(swept) > 1 and budget > tuning.fewest_bytes_to_judge and not is_granted:
+    gain = gap = held_out.gap_to_teacher(leader)
+    has_bytes_to_fill = held_out.problem.max_bytes and held_out.taught is not None
+    if len(swept) > 1 and budget > tuning.fewest_bytes_to_judge and not has_bytes_to_fill:
         gain = tuning.optimism * max(gains(swept, held_out))
         # Unless the last two budgets have both clearly failed to.
         if held_out.taught is not None and (gain > 0 or best in swept[-2:]):
-            gain = min(max(gain, room * tuning.share_of_room), room)
-    if budget > best.bytes and best not in swept and held_out.room(best) < tuning.least_room:
+            gain = min(max(gain, gap * tuning.share_of_gap), gap)
+    if budget > best.bytes and best not in swept and held_out.gap_to_teacher(best) < tuning.least_gap:
         return False
     size = min(budget, swept[-1].bytes * tuning.budget_growth)
     if best.bytes >= swept[-1].bytes / tuning.budget_growth and best not in swept and gain > 0:

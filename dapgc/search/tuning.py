@@ -18,8 +18,8 @@ class Tuning:
     first_growth: float = 1.4  # less for a sweep's first step, which also adapts to new rows
     fewest_bytes_to_judge: int = 100  # smaller graphs say nothing about larger ones
     optimism: float = 0.8  # each doubling gains about this share of what the last did
-    share_of_room: float = 0.27  # a doubling closes about this much of the gap to the teacher
-    least_room: float = 0.1  # a model so near the teacher is not worth a rival of its size
+    share_of_gap: float = 0.27  # a doubling closes about this much of the gap to the teacher
+    least_gap: float = 0.1  # a model so near the teacher is not worth a rival of its size
     least_gain_on_labels: float = 0.2  # in the logarithm of the loss; with less, a teacher is called for
     overfit_lead: float = 0.01  # labels alone serve until fitted rows lead held-out ones by this
     overfit_share: float = 0.15  # and by this share of the error, as noisy labels give wider gaps
@@ -82,7 +82,7 @@ class Tuning:
     time_charge_per_doubling: float = 0.005  # twice the steps for a row must save this share of the loss
     free_steps: int = 16  # scaling the inputs and the call take about so long anyway
     steps_per_vertex: float = 1.5  # a comparison and a jump
-    least_haste: float = 0.001  # rows whose time a node changes by less loss are not worth fitting
+    least_time_saving: float = 0.001  # rows whose time a node changes by less loss are not worth fitting
     short_cut_share: float = 0.3  # of an edge's rows, which a new node may send on by a quicker way
     time_price_steps: tuple[float, float] = (0.7, 1.7)  # a round's extremes, under a limit on the mean
     time_price_power: float = 2  # of the mean over its limit
@@ -114,7 +114,7 @@ class Tuning:
 
     # Giving a node a twin
     twins_per_node: float = 0.1  # tries in a round
-    twins_per_room: float = 0.3  # and more while under budget
+    twins_per_growth: float = 0.3  # and more while under budget
     twin_rows: int = 3000  # enough for a score test
     twin_share_of_cost: float = 0.5  # as for a new node
     switch_sharpness: float = 40  # over its feature's range; the twins must see different rows
@@ -147,9 +147,7 @@ class Tuning:
     measure_rows: int = 6000  # enough for their covariances
     measure_ridge: float = 0.05  # of a variance; measures that go together would seem to say much
     most_class_pairs: int = 600  # the nearest, which have the errors
-    instructions_per_byte: float = (
-        250  # about where the charges on time and on bytes agree, for a usual model
-    )
+    instructions_per_byte: float = 250  # about where the charges on time and on bytes agree
     ram_per_byte: float = 16  # a chip has less of it, but a channel's buffer serves all its measures
     measures_to_judge_channels: int = 12  # the first few show what a channel adds
     graph_share_of_path: float = 0.03  # of a limit on instructions; the passes over a window take the rest
@@ -212,7 +210,7 @@ class Tuning:
     # The teacher's network
     hidden_widths: tuple[tuple[int, ...], ...] = ((256, 128), (128, 96))  # far larger than any graph
     most_features_for_a_wide_network: int = 100  # past this, the first layer would take all the time
-    batch_rows: int = 256  # fewer would spend their time in Python, and hold up other threads
+    batch_rows: int = 256  # a multiple of 8; with fewer, updating the weights would take the most time
     first_cycle_batches: int = 80  # enough for a noisy table
     most_cycles: int = 4  # bounds the time
     cycles_spared_by_a_kernel: int = 3  # beside one, the network need only sharpen its boundaries
@@ -268,7 +266,7 @@ class Tuning:
 
     def under_a_time_limit(self) -> "Tuning":
         """Twins trade bytes for time. The price of time holds a graph back even where bytes are free."""
-        return replace(self, twins_per_room=1.0, twin_share_of_cost=0.1, saturated_share=0.0)
+        return replace(self, twins_per_growth=1.0, twin_share_of_cost=0.1, saturated_share=0.0)
 
     def with_effort(self, effort: int) -> "Tuning":
         """For about `effort` times the time: more rounds, on more rows, from a teacher that trains longer."""

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32, int64, uint64
 from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.model.graph import Grading, ScoreTerm
 from dapgc.model.scores import BASE_SHIFT, MAX_MARGIN_SHIFT, MAX_MARGIN_STEPS, MAX_TERM, SCORE_BITS
+from dapgc.search.kernel.accumulate import aligned_zeros
 from dapgc.search.kernel.rows import Floats, Rows
-from dapgc.search.kernel.simd import LANES, exp, load, store
+from dapgc.search.kernel.simd import LANES, exp, load, minimum, splat, store, total, whole_vectors
 from dapgc.search.loss.soft_routing import Integers
 from dapgc.search.scales import Reals
 from dapgc.search.soft_graph import SoftGraph, Way, classes_reached, hard_routing
 from dapgc.search.tuning import Tuning
 
 _SCORE_UNITS = (1 << SCORE_BITS) / math.log(2)
+# The rows of the kernel's `visits`.
+_WEIGHT, _MARGIN, _TARGET, _ODDS, _TOTAL, _NEW_ODDS, _FIELDS = range(7)
 
 
 @dataclass(frozen=True)
@@ -106,24 +109,14 @@ def fit_gradings(graph: SoftGraph, rows: Rows, targets: Floats, sweeps: int, tun
     priors = (priors * (np.arange(len(ways)) >= edges)[:, None])[terms[:, 0]]
 
     coefficients, odds = np.zeros_like(priors), np.ones(targets.shape, np.float32)
-    table = np.array([np.arange(MAX_MARGIN_STEPS + 1) / MAX_MARGIN_STEPS] * 2, np.float32)
+    visits = aligned_zeros((_FIELDS, whole_vectors(len(rows) + LANES)), np.float32)
     ridges = tuning.grading_ridge, tuning.grading_ridge / tuning.slope_spread**2
     totals = np.full(len(rows), float(classes))
-    _descend_by_term(
-        starts,
-        visitors,
-        steps,
-        np.ascontiguousarray(terms),
-        priors,
-        *ridges,
-        sweeps,
-        targets,
-        rows.weights,
-        odds,
-        totals,
-        table,
-        coefficients,
+    paths, state = (
+        (starts, visitors, steps, np.ascontiguousarray(terms)),
+        (odds, totals, visits, coefficients),
     )
+    _descend_by_term(*paths, priors, *ridges, sweeps, targets, rows.weights, *state)
     return RealGradings(shifts, terms, coefficients)
 
 
@@ -141,52 +134,67 @@ def _descend_by_term(
     weights: Floats,
     odds: Floats,
     totals: Reals,
-    table: Floats,
+    visits: Floats,
     coefficients: Reals,
 ) -> None:
     """The first sweep enters the priors, and the others take a Newton step for each term in turn.
 
-    `table` has the share of the range that each number of steps is, and room for the factor on its odds.
+    `visits` has a column for each row of the current way, so that the arithmetic can be done on vectors.
     """
+    zero = splat(float32(0))
     for sweep in range(sweeps + 1):
         for term in range(terms.shape[0]):
-            start, stop, label = (
-                uint64(starts[terms[term, 0]]),
-                uint64(starts[terms[term, 0] + 1]),
-                uint64(terms[term, 1]),
-            )
+            way, label = terms[term, 0], uint64(terms[term, 1])
+            start, count = uint64(starts[way]), uint64(starts[way + 1] - starts[way])
+            for index in range(count if term == 0 or way != terms[term - 1, 0] else uint64(0)):
+                visits[_WEIGHT, index], visits[_MARGIN, index] = (
+                    weights[rows[start + index]],
+                    steps[start + index],
+                )
+            for index in range(count):
+                row = rows[start + index]
+                visits[_ODDS, index], visits[_TOTAL, index] = odds[label, row], totals[row]
+                visits[_TARGET, index] = targets[label, row]
+            for field in range(_FIELDS):
+                store(visits, (field, count), zero + (1 if field == _TOTAL else 0))
             base, slope = priors[term, 0] - coefficients[term, 0], priors[term, 1] - coefficients[term, 1]
             if sweep:
-                pull, turn = float32(base * base_ridge), float32(slope * slope_ridge)
-                mass, moment, inertia = float32(base_ridge), float32(0), float32(slope_ridge)
-                for at in range(start, stop):
-                    row, margin = rows[at], table[0, steps[at]]
-                    share = odds[label, row] / float32(totals[row])
-                    error, curvature = (
-                        targets[label, row] - weights[row] * share,
-                        weights[row] * share * (float32(1) - share),
+                errors = margin_errors = curvatures = margin_curvatures = square_curvatures = zero
+                for first in range(0, int64(count), LANES):
+                    margin = load(visits, (_MARGIN, first)) * (1 / MAX_MARGIN_STEPS)
+                    share = load(visits, (_ODDS, first)) / load(visits, (_TOTAL, first))
+                    expected = load(visits, (_WEIGHT, first)) * share
+                    error, curvature = load(visits, (_TARGET, first)) - expected, expected * (1 - share)
+                    errors, margin_errors = errors + error, margin_errors + error * margin
+                    curvatures, margin_curvatures = (
+                        curvatures + curvature,
+                        margin_curvatures + curvature * margin,
                     )
-                    pull, turn = pull + error, turn + error * margin
-                    mass, moment, inertia = (
-                        mass + curvature,
-                        moment + curvature * margin,
-                        inertia + curvature * margin * margin,
-                    )
-                determinant = mass * inertia - moment * moment + 1e-9
+                    square_curvatures += curvature * margin * margin
+                by_base, by_slope = (
+                    total(errors) + base * base_ridge,
+                    total(margin_errors) + slope * slope_ridge,
+                )
+                # The Hessian.
+                a, b, c = (
+                    total(curvatures) + base_ridge,
+                    total(margin_curvatures),
+                    total(square_curvatures) + slope_ridge,
+                )
+                determinant = a * c - b * b + 1e-9
                 base, slope = (
-                    (pull * inertia - turn * moment) / determinant,
-                    (turn * mass - pull * moment) / determinant,
+                    (by_base * c - by_slope * b) / determinant,
+                    (by_slope * a - by_base * b) / determinant,
                 )
                 # Far from the optimum a whole step would overshoot.
                 damping = 1 + (abs(base) + abs(base + slope)) / 6
                 base, slope = base / damping, slope / damping
             coefficients[term, 0] += base
             coefficients[term, 1] += slope
-            for first in range(0, MAX_MARGIN_STEPS + 1, LANES):
-                store(table, (1, first), exp(load(table, (0, first)) * slope + base))
-            for at in range(start, stop):
-                row = rows[at]
-                before = odds[label, row]
-                after = before * table[1, steps[at]]
-                odds[label, row] = after = after if after < float32(1e12) else float32(1e12)
-                totals[row] += np.float64(after) - before
+            for first in range(0, int64(count), LANES):
+                factor = exp(load(visits, (_MARGIN, first)) * (slope / MAX_MARGIN_STEPS) + base)
+                store(visits, (_NEW_ODDS, first), minimum(load(visits, (_ODDS, first)) * factor, 1e12))
+            for index in range(count):
+                row = rows[start + index]
+                odds[label, row] = visits[_NEW_ODDS, index]
+                totals[row] += np.float64(visits[_NEW_ODDS, index]) - visits[_ODDS, index]

@@ -14,7 +14,7 @@ from dapgc.search.kernel.simd import LANES, absolute, load, maximum, minimum, ri
 from dapgc.search.scales import Reals
 
 # The rows of `vectors`. The caller gives the first two, and gets the third.
-PRICE, CURRENT, BEST, _PIVOT, _TRIAL, _IMAGE, VECTORS = range(7)
+PRICE, CURRENT, BEST, _PIVOT, _TRIAL, _IMAGE = range(6)
 # Only the most promising roundings are worth a descent.
 _DESCENTS = 3
 

@@ -7,7 +7,7 @@ from dapgc.jit import jit
 from dapgc.search.fit.integer_weights import CURRENT
 from dapgc.search.kernel.accumulate import CACHE_LINE, Codes
 from dapgc.search.kernel.rows import Floats
-from dapgc.search.kernel.simd import LANES, PRODUCT_COLUMNS, add_products, load, prefetch, splat, store, total
+from dapgc.search.kernel.simd import LANES, PRODUCT_ROWS, add_products, load, prefetch, splat, store, total
 from dapgc.search.loss.costs import RIDGE, VARIANCE
 from dapgc.search.loss.node_losses import CURVATURE, SAVING, SLOPE, Indices
 from dapgc.search.scales import Reals
@@ -138,7 +138,7 @@ def multiply_out(
                 offsets = load(source, (at, first)) - load(by_place, (_ORIGIN, first))
                 store(design, (index, first), offsets * root)
             design[index, size], design[index, size + 1] = root, sampled[SLOPE, start + index] / root
-        for row in range(0, size + 2, PRODUCT_COLUMNS):
+        for row in range(0, size + 2, PRODUCT_ROWS):
             for first in range(0, row + 1, LANES):
                 add_products(gram, design, design, filled, row, first)
     for first in range(0, size, LANES):

@@ -96,7 +96,7 @@ def improve(
         settings,
         np.array(tuning.stretches),
     )
-    room = (
+    buffers = (
         scratch("sums", (SUM_ROWS,), np.int16),
         scratch("derivatives", (3, 3, longest), np.float32),
         scratch("indices", (2, longest + width), np.uint32),
@@ -105,7 +105,7 @@ def improve(
         scratch("products", (2, max(size, DESIGN_ROWS), size), np.float32),
         scratch("tables", (4, size, size), np.float64),
     )
-    _improve_each(*data, programs, fits, results, *rules, *room)
+    _improve_each(*data, programs, fits, results, *rules, *buffers)
     ends = losses.starts.tolist()
     return [
         NodeFit(

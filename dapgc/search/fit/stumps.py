@@ -33,10 +33,10 @@ def stumps(
     tuning, tops = context.tuning, context.scales.tops
     # With a power of two for each feature, their commonest codes would all share a few places in the cache.
     histogram = context.control.scratch("histogram", (len(tops), MAX_CODE + 1 + LANES), np.float32)
-    splits, swayed = np.empty((len(empty), 7), np.int64), (losses.starts, losses.rows, losses.terms)
+    splits, affected = np.empty((len(empty), 7), np.int64), (losses.starts, losses.rows, losses.terms)
     _split(
         context.rows.by_row,
-        *swayed,
+        *affected,
         tuning.stump_rows,
         histogram,
         np.empty(histogram.shape[1], np.int16),

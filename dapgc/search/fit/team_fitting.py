@@ -13,11 +13,10 @@ from dapgc.search.kernel.accumulate import accumulators, weighted_sum
 from dapgc.search.kernel.rows import Floats
 from dapgc.search.loss.node_losses import Indices, NodeLosses, row_losses
 from dapgc.search.loss.soft_routing import Routing
+from dapgc.search.probabilities import WIDEST_GAP
 from dapgc.search.problem import MoveContext
 from dapgc.search.soft_graph import SoftNode, SoftTeam
 
-# Keeps exponentials within float32, and clear of subnormal numbers.
-_WIDEST_GAP = 30
 _MOST_SHARPENINGS = 12
 
 
@@ -105,7 +104,7 @@ class _Softmax:
     def odds(self, factor: float) -> tuple[Floats, Floats]:
         """Those of every bid and of the row's own, if the sharpness were multiplied by `factor`."""
         odds = np.zeros((len(self.logits) + 1, len(self.top)), np.float32)
-        np.exp(np.maximum((self.logits - self.top) * np.float32(factor), -_WIDEST_GAP), out=odds[:-1])
+        np.exp(np.maximum((self.logits - self.top) * np.float32(factor), -WIDEST_GAP), out=odds[:-1])
         return odds[:-1], odds.take(self._own)
 
     def loss(self, factor: float) -> float:
@@ -168,6 +167,6 @@ def refit_team(
             odds[place] = 0
         else:
             bids[place] = fit.node
-            odds[place] = np.exp((softmax.logit(fit.node) - top).clip(-_WIDEST_GAP, _WIDEST_GAP))
+            odds[place] = np.exp((softmax.logit(fit.node) - top).clip(-WIDEST_GAP, WIDEST_GAP))
         totals, own = others + odds[place], np.where(mine, odds[place], own)
     return tuple(bids.values())

@@ -17,8 +17,8 @@ from dapgc import vectors
 from dapgc.search.kernel.lanes import Generated, fetch_ahead, intrinsic
 
 LANES = 16
-# The columns that one call of `add_products` multiplies by a vector of others.
-PRODUCT_COLUMNS = 8
+# The vectors of a product that `add_products` works out together.
+PRODUCT_ROWS = 8
 _PAIR = types.UniTuple(types.intp, 2)
 
 
@@ -239,7 +239,7 @@ def _product_adder(by_rows: bool) -> Any:
                 index = cgutils.pack_array(builder, [row, column])
                 return locate(context, builder, signature.args[which], args[which], _PAIR, index)
 
-            columns = [builder.add(args[4], args[4].type(offset)) for offset in range(PRODUCT_COLUMNS)]
+            columns = [builder.add(args[4], args[4].type(offset)) for offset in range(PRODUCT_ROWS)]
             places = [at(0, column, args[5]) for column in columns]
             # Summed apart from what is there, which keeps the rounding error of a long sum small.
             sums = [cgutils.alloca_once_value(builder, place.type.pointee(None)) for place in places]

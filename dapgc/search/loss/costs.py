@@ -6,9 +6,10 @@ The bytes here only steer the search. Limits and reports go by the exact size of
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dapgc.jit import jit
-from dapgc.search.kernel.accumulate import FEATURE, NO_STEPS, WEIGHT, Steps
+from dapgc.search.kernel.accumulate import FEATURE, WEIGHT, Steps
 from dapgc.search.scales import Reals, Scales
 from dapgc.search.soft_graph import SoftGraph, SoftNode
 from dapgc.search.tuning import Tuning
@@ -30,8 +31,7 @@ class Prices(NamedTuple):
 class Costs:
     def __init__(self, graph: SoftGraph, scales: Scales, price: float, ridge: float, tuning: Tuning) -> None:
         self.max_weight = tuning.max_weights[len(scales.tops) > tuning.most_features_for_heavy_weights]
-        read = np.concatenate([NO_STEPS, *(each.steps for each in graph.programs)])[:, FEATURE]
-        uses = np.bincount(read, minlength=len(scales.tops))
+        uses = _uses(graph, scales)
         used = int(np.count_nonzero(uses))
         first_use = np.where(scales.one_hot, *tuning.first_use_bytes)
         if (usual := scales.shares_a_scaling).any():
@@ -59,21 +59,15 @@ class Costs:
 
 def estimated_bytes(graph: SoftGraph, scales: Scales, tuning: Tuning) -> float:
     """Roughly in proportion to the exact size, and far quicker."""
-    programs = graph.programs
-    used = (
-        np.bincount(
-            np.concatenate([NO_STEPS, *(each.steps for each in programs)])[:, FEATURE],
-            minlength=len(scales.tops),
-        )
-        > 0
-    )
+    used = _uses(graph, scales) > 0
     first_uses = np.where(scales.one_hot, *tuning.first_use_bytes) * ~scales.shares_a_scaling
     packed = int(np.count_nonzero(used)) / 2
-    return (
-        float(first_uses @ used)
-        + sum(tuning.node_bytes + min(len(each.steps), packed) for each in programs)
-        + 1
-    )
+    programs = sum(tuning.node_bytes + min(len(each.steps), packed) for each in graph.programs)
+    return float(first_uses @ used) + programs + 1
+
+
+def _uses(graph: SoftGraph, scales: Scales) -> NDArray[np.intp]:
+    return np.bincount(graph.steps[:, FEATURE], minlength=len(scales.tops))
 
 
 # Python calls it for every node, and handing the GIL over would take far longer than it runs.

@@ -65,13 +65,13 @@ def edge_gains(
     jobs = len(control.spans(len(targets), len(rows) * vertices / _CELLS_PER_JOB, per_thread=1))
 
     def job(first_edge: int) -> None:
-        room = (
+        buffers = (
             control.scratch("values by row", (ROUTED_ROWS, width), np.uint8),
             control.scratch("sampled rows", (_FIELDS, ROUTED_ROWS + LANES), np.float32),
             np.zeros((2, width), np.uint32),
             aligned_zeros((len(targets) // jobs + 1, 2, width), np.float32),
         )
-        _tabulate(*routed, *rules, first_edge, jobs, *room, table)
+        _tabulate(*routed, *rules, first_edge, jobs, *buffers, table)
 
     control.map(job, range(jobs))
     table /= math.log1p(convexity)

@@ -41,7 +41,7 @@ from dapgc.search.tuning import Tuning
 Indices = NDArray[np.uint32]
 
 # The rows of `NodeLosses.terms`.
-WEIGHT, RISE, DOUBT, DOUBT_RISE, HASTE, OFFSET, GAIN, TERMS = range(8)
+WEIGHT, RISE, DOUBT, DOUBT_RISE, TIME_SAVING, OFFSET, GAIN, TERMS = range(8)
 # The rows that `differentiate` fills.
 SAVING, SLOPE, CURVATURE = range(3)
 
@@ -56,8 +56,8 @@ class NodeLosses:
     """For each of several nodes, the `rows[starts[n]:starts[n + 1]]` whose loss depends on it.
 
     They ascend, and fill whole vectors. Sending a share `g` of one above saves `weight * log(1 + rise * g)`
-    of loss, the like for its doubt, and `haste * g` in time. All of it saves its gain. Its offset comes off
-    the logit of `g`. `step_prices` has the loss that each node's rows pay for the time of a step.
+    of loss, the like for its doubt, and `time_saving * g`. Its gain is the saving if `g` is 1. Its offset is
+    subtracted from the logit of `g`. `step_prices` has the loss that each node's rows pay for one step.
     """
 
     starts: Integers
@@ -79,8 +79,8 @@ class NodeLosses:
         """For a node that gives these rows the success `low` below and `high` above."""
         count = len(chosen)
         size = whole_vectors(count)
-        room = np.empty(size, np.uint32), np.zeros((TERMS, size), np.float32)
-        losses = cls(np.array([0, size]), *room, np.array([step_price]))
+        buffers = np.empty(size, np.uint32), np.zeros((TERMS, size), np.float32)
+        losses = cls(np.array([0, size]), *buffers, np.array([step_price]))
         losses.rows[:count], losses.rows[count:] = chosen, chosen[-1:]
         losses.terms[RISE, :count], losses.terms[DOUBT_RISE, :count] = low, high
         losses.terms[OFFSET, :count] = offsets
@@ -108,16 +108,24 @@ class NodeLosses:
         tiles = int(np.count_nonzero(routing.flows[:, table[:, 0]] | routing.flows[:, table[:, 1]]))
         # With few distinct sizes, one call after another uses the same memory.
         size = (ROUTED_ROWS << tiles.bit_length()) + 5 * LANES
-        room = (
-            control.scratch("swayed rows", (size,), np.uint32),
+        buffers = (
+            control.scratch("affected rows", (size,), np.uint32),
             control.scratch("terms", (TERMS, size), np.float32),
         )
         reach = routing.traffic[table[:, 0]] + routing.traffic[table[:, 1]] * (table[:, 1] >= 0)
         onward = routing.onward_steps(tuning.steps_per_vertex)
-        hastes = time_price * (onward[table[:, 2]] - onward[table[:, 3]])
-        losses = cls(np.zeros(len(table) + 1, np.int64), *room, time_price * rows.mass * reach)
+        time_savings = time_price * (onward[table[:, 2]] - onward[table[:, 3]])
+        losses = cls(np.zeros(len(table) + 1, np.int64), *buffers, time_price * rows.mass * reach)
         arrays = routing.blocks, routing.values, routing.flows, routing.success, rows.weights, rows.doubts
-        _collect(*arrays, table, hastes, tuning.least_swing, tuning.least_haste, losses.starts, *room)
+        _collect(
+            *arrays,
+            table,
+            time_savings,
+            tuning.least_swing,
+            tuning.least_time_saving,
+            losses.starts,
+            *buffers,
+        )
         _to_terms(convexity, int(losses.starts[-1]), losses.terms)
         return losses
 
@@ -138,17 +146,17 @@ def _collect(
     weights: Floats,
     doubts: Floats,
     sites: Integers,
-    hastes: Reals,
+    time_savings: Reals,
     least_swing: float,
-    least_haste: float,
+    least_time_saving: float,
     starts: Integers,
     rows: Indices,
     terms: Floats,
 ) -> None:
-    """The rows that each site sways, with the terms that `_to_terms` starts from."""
+    """The rows that each site affects, with the terms that `_to_terms` starts from."""
     count, zero = 0, splat(float32(0))
     for site in range(sites.shape[0]):
-        haste_unit = float32(hastes[site] / CERTAIN)
+        per_flow = float32(time_savings[site] / CERTAIN)
         for tile in range(values.shape[0]):
             below, above = (
                 flows[tile, sites[site, 0]],
@@ -169,15 +177,21 @@ def _collect(
                     load(success, at) - load(blocks, (above, row)) * rise,
                     load(success, at) + load(blocks, (below, row)) * rise,
                 )
-                haste = (load(blocks, (below, row)) + load(blocks, (above, row))) * haste_unit
-                excess = maximum(absolute(high - low) - least_swing, absolute(haste) - least_haste)
+                time_saving = (load(blocks, (below, row)) + load(blocks, (above, row))) * per_flow
+                excess = maximum(
+                    absolute(high - low) - least_swing, absolute(time_saving) - least_time_saving
+                )
                 if count_positive(excess):
                     store(rows, count, pack(counting_from(at), excess))
                     store(terms, (WEIGHT, count), pack(load(weights, at), excess))
                     store(terms, (DOUBT, count), pack(load(doubts, at), excess))
                     store(terms, (RISE, count), pack(low, excess))
                     store(terms, (DOUBT_RISE, count), pack(high, excess))
-                    store(terms, (HASTE, count), pack(haste * (load(weights, at) + load(doubts, at)), excess))
+                    store(
+                        terms,
+                        (TIME_SAVING, count),
+                        pack(time_saving * (load(weights, at) + load(doubts, at)), excess),
+                    )
                     count += count_positive(excess)
         store(rows, count, zero + rows[count - 1 if count else 0])
         for term in range(OFFSET):
@@ -194,7 +208,7 @@ def _to_terms(convexity: float, count: int, terms: Floats) -> None:
     for index in range(0, count, LANES):
         low = minimum(maximum(load(terms, (RISE, index)), 0), 1)
         high = minimum(maximum(load(terms, (DOUBT_RISE, index)), 0), 1)
-        gain = load(terms, (HASTE, index))
+        gain = load(terms, (TIME_SAVING, index))
         for term in (WEIGHT, DOUBT):
             weight, ratio = load(terms, (term, index)) * unit, (1 + convexity * high) / (1 + convexity * low)
             store(terms, (term, index), weight)
@@ -237,7 +251,7 @@ def differentiate(
                 load(terms, (OFFSET, start + at)) - (load(derivatives, (SLOPE, at)) - threshold) * sharpness
             )
         )
-        saving = load(terms, (HASTE, start + at)) * gate
+        saving = load(terms, (TIME_SAVING, start + at)) * gate
         slope = saving * (1 - gate)
         curvature, steepness = slope * (2 * gate - 1), absolute(slope)
         for term in (WEIGHT, DOUBT):

@@ -5,7 +5,8 @@ has few classes, and only the vertices that lead to those matter to it. Nothing 
 others.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 from numba import float32
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from dapgc.jit import jit
 from dapgc.search.control import Control
-from dapgc.search.kernel.accumulate import NO_STEPS, Codes, Steps
+from dapgc.search.kernel.accumulate import Codes, Steps
 from dapgc.search.kernel.lanes import SUM_ROWS, add_up
 from dapgc.search.kernel.rows import ROUTED_ROWS, Floats, RowsByClass
 from dapgc.search.kernel.simd import LANES, exp, load, maximum, splat, store, total
@@ -45,18 +46,21 @@ class Routing:
     flows: Slots
     success: Floats
     traffic: NDArray[np.float64]
+    _onward: dict[float, NDArray[np.float64]] = field(default_factory=dict, init=False)
 
     def onward_steps(self, steps_per_vertex: float) -> NDArray[np.float64]:
         """The mean that a row runs from each vertex on."""
+        if steps_per_vertex in self._onward:
+            return self._onward[steps_per_vertex]
         graph, traffic = self.graph, (self.traffic + 1e-9).tolist()
         onward = [0.0] * graph.vertices
         for vertex, team in enumerate(graph.teams, graph.classes):
             onward[vertex] = sum(len(bid.steps) + steps_per_vertex for bid in team)
-        for position, node in reversed(list(enumerate(graph.nodes))):
-            below, above = traffic[2 * position + 1 : 2 * position + 3]
+        for vertex, node in reversed(list(enumerate(graph.nodes, graph.leaves))):
+            above, below = traffic.pop(), traffic.pop()
             later = (below * onward[node.below] + above * onward[node.above]) / (below + above)
-            onward[graph.leaves + position] = len(node.steps) + steps_per_vertex + later
-        return np.array(onward)
+            onward[vertex] = len(node.steps) + steps_per_vertex + later
+        return self._onward.setdefault(steps_per_vertex, np.array(onward))
 
     def value(self, vertex: int) -> Floats:
         return self.blocks[self.values[:, vertex]].ravel() * np.float32(1 / CERTAIN)
@@ -68,20 +72,20 @@ class Routing:
         )
 
 
-def route(graph: SoftGraph, rows: RowsByClass, control: Control, astray: bool, hardness: float) -> Routing:
-    """With `astray`, rows are also followed where they can no longer reach their class.
+def route(graph: SoftGraph, rows: RowsByClass, control: Control, all_flows: bool, hardness: float) -> Routing:
+    """With `all_flows`, rows are also followed where they can no longer reach their class.
 
     Gates are `hardness` times as sharp as their nodes say, but for those between two classes.
     """
-    programs = graph.programs
-    steps = np.concatenate([NO_STEPS, *(each.steps for each in programs)])
-    starts = np.array([0, *(len(each.steps) for each in programs)]).cumsum()
-    gates = np.array([(each.threshold, each.sharpness) for each in programs], np.float32).reshape(-1, 2)
-    gates[len(gates) - len(graph.nodes) :, 1] *= [
-        1 if max(n.below, n.above) < graph.classes else hardness for n in graph.nodes
+    programs, steps, classes = graph.programs, graph.steps, graph.classes
+    starts = np.array([0, *accumulate(len(each.steps) for each in programs)])
+    # A bid leads both ways to its class, so it too keeps its sharpness.
+    sharpnesses = [
+        n.sharpness * (1 if n.below < classes and n.above < classes else hardness) for n in programs
     ]
+    gates = np.array([[each.threshold for each in programs], sharpnesses], np.float32)
     bidders = np.array([bid.above for team in graph.teams for bid in team], np.int64)
-    bids_before = np.array([0, *map(len, graph.teams)]).cumsum()
+    bids_before = np.array([0, *accumulate(map(len, graph.teams))])
     targets, tiles, vertices = np.array(graph.edge_targets), rows.tiles, graph.vertices
     blocks = control.scratch("blocks", (1 + tiles * (vertices + len(targets)), ROUTED_ROWS), np.uint8)
     values, flows = np.zeros((tiles, vertices), np.uint32), np.zeros((tiles, len(targets)), np.uint32)
@@ -92,7 +96,7 @@ def route(graph: SoftGraph, rows: RowsByClass, control: Control, astray: bool, h
         flags, sums = np.empty((2, vertices), np.bool_), np.empty(ROUTED_ROWS, np.int16)
         traffic = np.zeros(len(targets), np.int64)
         arrays = rows.codes, rows.classes, steps, starts, gates, bidders, bids_before, targets
-        _route(*arrays, astray, *span, shares, flags, sums, blocks, values, flows, success, traffic)
+        _route(*arrays, all_flows, *span, shares, flags, sums, blocks, values, flows, success, traffic)
         return traffic
 
     traffics = control.map(
@@ -111,7 +115,7 @@ def _route(
     bidders: Integers,
     bids_before: Integers,
     targets: Integers,
-    astray: bool,
+    all_flows: bool,
     first_tile: int,
     last_tile: int,
     shares: Floats,
@@ -148,14 +152,14 @@ def _route(
 
         # From the root down: what each program says, and the flow along each edge.
         team = 0
-        for program in range(gates.shape[0]):
+        for program in range(gates.shape[1]):
             team += program == bids_before[team + 1] if program < bids else 0
             vertex = labels + team if program < bids else leaves + program - bids
-            if not (matters[vertex] or (astray and reached[vertex] and program >= bids)):
+            if not (matters[vertex] or (all_flows and reached[vertex] and program >= bids)):
                 continue
             for row in range(0, ROUTED_ROWS, SUM_ROWS):
                 add_up(codes, steps, starts[program], starts[program + 1], first + row, sums, row)
-            threshold, sharpness = gates[program, 0], gates[program, 1]
+            threshold, sharpness = gates[0, program], gates[1, program]
             for row in range(0, ROUTED_ROWS, LANES):
                 z = (load(sums, row) - threshold) * sharpness
                 store(shares, (vertices + program, row), z if program < bids else 1 / (1 + exp(0 - z)))

@@ -17,7 +17,7 @@ from dapgc.search.soft_graph import SoftGraph, SoftNode, tidy
 
 
 class _Proposal(NamedTuple):
-    """A node for an edge, with the rows that it sways and what each gains by going above."""
+    """A node for an edge, with the rows that it affects and what each gains by going above."""
 
     edge: int
     fit: NodeFit
@@ -33,7 +33,7 @@ def grow(
 
     The best `forced` are kept regardless: many a node pays only once its neighbours have adapted to it.
     """
-    routing, tuning = context.route(graph, astray=True), context.tuning
+    routing, tuning = context.route(graph, all_flows=True), context.tuning
     wiring = Wiring(graph, context.max_instructions)
     table = context.edge_gains(graph, routing, tuning.rows_to_pick_sites)
     before, onward = path_lengths(graph)

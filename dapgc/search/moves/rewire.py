@@ -20,7 +20,7 @@ class Rewired(NamedTuple):
 
 def rewire(graph: SoftGraph, context: MoveContext, excess: float = 0) -> Rewired:
     """Point edges at better vertices, and route round nodes and teams that do not pay for their bytes."""
-    routing = context.route(graph, astray=True)
+    routing = context.route(graph, all_flows=True)
     table = context.edge_gains(graph, routing, context.tuning.rows_to_rewire)
     wiring = Wiring(graph, context.max_instructions)
     savings = np.where(wiring.acyclic(), table.helps - table.hurts + context.time_savings(routing), -np.inf)

@@ -15,14 +15,14 @@ def linear_model(start: SoftGraph, context: MoveContext, rng: np.random.Generato
     """One team of all the classes, or for two classes one node. `start` is a constant."""
     if start.classes < context.tuning.fewest_bids:
         return class_tree(start, context, rng) if start.classes == 2 else start
-    site = TeamRows.of(context.route(start, astray=True), [0], start.root, context)
+    site = TeamRows.of(context.route(start, all_flows=True), [0], start.root, context)
     graph = tidy(start.classes, start.classes, [], [discriminant_team(site, context, 0)])
     return graph if is_within(graph, context.max_instructions) else start
 
 
 def grow_team(graph: SoftGraph, context: MoveContext, rng: np.random.Generator) -> SoftGraph:
     """Fit a team for one edge that many failing rows take. It stays if it pays, less what it replaces."""
-    routing, tuning, targets = context.route(graph, astray=True), context.tuning, graph.edge_targets
+    routing, tuning, targets = context.route(graph, all_flows=True), context.tuning, graph.edge_targets
     failing = (1 - routing.success) * context.rows.weights
     busy = np.argsort(-routing.traffic[1:] / rng.exponential(size=len(targets) - 1))[: tuning.team_sites] + 1
     edge = max(

@@ -10,7 +10,7 @@ from dapgc.search.kernel.accumulate import Codes, aligned_zeros
 from dapgc.search.kernel.rows import Floats, Rows
 from dapgc.search.kernel.simd import (
     LANES,
-    PRODUCT_COLUMNS,
+    PRODUCT_ROWS,
     absolute,
     add_row_products,
     exp,
@@ -118,10 +118,10 @@ class KernelRidge(LinearRidge):
 def _similarities(inputs: Floats, centres: Floats, out: Floats) -> None:
     """The product of `inputs` and `centres` is their squared distances."""
     for first in range(0, centres.shape[1], LANES):
-        for start in range(0, inputs.shape[0], PRODUCT_COLUMNS):
-            for row in range(PRODUCT_COLUMNS):
+        for start in range(0, inputs.shape[0], PRODUCT_ROWS):
+            for row in range(PRODUCT_ROWS):
                 store(out, (start + row, first), splat(float32(0)))
             add_row_products(out, inputs, centres, centres.shape[0], start, first)
-            for row in range(PRODUCT_COLUMNS):
+            for row in range(PRODUCT_ROWS):
                 distances = sqrt(absolute(load(out, (start + row, first))))
                 store(out, (start + row, first), exp(0 - distances * sqrt(distances)))

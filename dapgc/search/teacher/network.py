@@ -12,7 +12,7 @@ from dapgc.search.kernel.accumulate import Codes, aligned_zeros
 from dapgc.search.kernel.rows import Floats, Rows
 from dapgc.search.kernel.simd import (
     LANES,
-    PRODUCT_COLUMNS,
+    PRODUCT_ROWS,
     absolute,
     add_products,
     add_row_products,
@@ -151,11 +151,11 @@ def _forward(
         layer, inputs, outputs = layers[depth], signals[depth], signals[depth + 1]
         width, floor = layer.shape[0] - 1, 0 if depth + 1 < len(layers) else _ABSENT
         for first in range(0, layer.shape[1], LANES):
-            for start in range(0, size, PRODUCT_COLUMNS):
-                for row in range(PRODUCT_COLUMNS):
+            for start in range(0, size, PRODUCT_ROWS):
+                for row in range(PRODUCT_ROWS):
                     store(outputs, (start + row, first), load(layer, (width, first)))
                 add_row_products(outputs, inputs, layer, width, start, first)
-                for row in range(PRODUCT_COLUMNS):
+                for row in range(PRODUCT_ROWS):
                     store(outputs, (start + row, first), maximum(load(outputs, (start + row, first)), floor))
 
 
@@ -195,11 +195,11 @@ def _learn(
             for unit in range(first, first + LANES):
                 for output in range(outputs):
                     transposed[output, uint64(unit)] = state[_PARAMETERS, uint64(unit), output]
-            for start in range(0, size, PRODUCT_COLUMNS):
-                for row in range(PRODUCT_COLUMNS):
+            for start in range(0, size, PRODUCT_ROWS):
+                for row in range(PRODUCT_ROWS):
                     store(earlier, (start + row, first), zero)
                 add_row_products(earlier, error, transposed, outputs, start, first)
-                for row in range(PRODUCT_COLUMNS):
+                for row in range(PRODUCT_ROWS):
                     at = start + row, first
                     store(earlier, at, where_positive(load(inputs, at), load(earlier, at), 0))
         for first in range(0, outputs, LANES):
@@ -208,7 +208,7 @@ def _learn(
                 sums += load(error, (row, first))
             for row in range(width + 1):
                 store(gradient, (row, first), zero if row < width else sums)
-            for start in range(0, width, PRODUCT_COLUMNS):
+            for start in range(0, width, PRODUCT_ROWS):
                 add_products(gradient, inputs, error, size, start, first)
         for row in range(width + 1):
             for first in range(0, outputs, LANES):

@@ -54,7 +54,7 @@ class Trees:
         splits = np.zeros((count, size, 2), np.int64)
         scores = aligned_zeros((len(rows), LANES), np.float32)
         scores[:] = self._prior
-        room = (
+        buffers = (
             np.eye(LANES + 1, LANES, dtype=np.float32),
             scores,
             np.empty((len(rows), 2), np.float32),
@@ -68,7 +68,7 @@ class Trees:
             keys = rng.exponential(size=(len(aims[some]), columns)) * offers / uses
             picks = keys.argsort(axis=1)[:, :width]
             plans = np.column_stack([picks, aims[some], rng.integers(len(rows), size=len(picks))])
-            _boost(bins, classes, weights, plans, *settings, *room, splits[some], self._leaves[some])
+            _boost(bins, classes, weights, plans, *settings, *buffers, splits[some], self._leaves[some])
             offers += np.bincount(picks.ravel(), minlength=columns)
             uses += np.bincount(splits[some, 1:4, 0].ravel(), minlength=columns)
             yield
