@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from dapgc import DAPGClassifier
 from dapgc.chips.catalog import CHIPS
@@ -35,15 +36,21 @@ def mostly_easy(count, seed):
 
 
 def test_a_price_on_time_lets_easy_rows_leave_early():
+    """Seeds differ by more than the point of accuracy that is allowed, so this takes their mean."""
     table, (X, y) = table_from_arrays(*mostly_easy(4000, 0)), mostly_easy(2000, 1)
-    source, found = EncodedTable(table, np.ones(len(table), np.float32), *fit_default(table)), []
-    for charge in (0, 0.1):
-        tuning = replace(DEFAULT_TUNING, time_charge_per_doubling=charge)
-        model = train_default(source, None, TrainOptions(max_bytes=200), 0, Control(), Checkpoint(), tuning)
-        found.append(
-            (mean_path(model, X[:300]), np.mean(Predictor(model).classes(X.astype(np.float32)) == y))
+    source = EncodedTable(table, np.ones(len(table), np.float32), *fit_default(table))
+
+    def path_and_accuracy(charge, seed):
+        tuning, options = (
+            replace(DEFAULT_TUNING, time_charge_per_doubling=charge),
+            TrainOptions(max_bytes=200, seed=seed),
         )
-    (slow, free_accuracy), (quick, priced_accuracy) = found
+        with threadpool_limits(1):
+            model = train_default(source, None, options, 0, Control(), Checkpoint(), tuning)
+        return mean_path(model, X[:300]), np.mean(Predictor(model).classes(X.astype(np.float32)) == y)
+
+    found = [[path_and_accuracy(charge, seed) for seed in range(8)] for charge in (0, 0.1)]
+    (slow, free_accuracy), (quick, priced_accuracy) = np.mean(found, axis=1)
     assert quick < 0.7 * slow and priced_accuracy > free_accuracy - 0.01 > 0.95
 
 

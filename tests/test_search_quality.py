@@ -105,7 +105,7 @@ class Case(NamedTuple):
 CASES = {
     "tumours": Case(lambda rng: shuffled(load_breast_cancer, rng), 300, None, 0.97),
     "digits": Case(lambda rng: shuffled(load_digits, rng), 400, 600, 0.95),
-    "rings": Case(rings, 3000, 200, 0.973),
+    "rings": Case(rings, 3000, 200, 0.973, seeds=3),
     "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.93, seeds=3),
     "xor": Case(xor_of_two_among_many, 2600, 40, 0.88, seeds=2),
     "checkerboard": Case(checkerboard, 3000, 200, 0.925, seeds=4),

@@ -61,13 +61,9 @@ def train_teachers(problem: Problem, split: Split, rng: np.random.Generator) -> 
     if not is_small or len(judges) == 1:
         cycles = tuning.most_cycles - is_small * tuning.cycles_spared_by_a_kernel
         first, batches = _first_network(problem, split.folds[0], cycles, rng)
-        if len(judges) == 1:
-            everyone = [[*own, first] for own in everyone]
-        # The other folds get a network only if the first fold's teacher has a use for its own.
-        elif not kinds or _weigh(problem, [[*everyone[0], first]], judges[:1], log_priors)[0][len(kinds)]:
-            everyone[0].append(first)
-            for own, rows in zip(everyone[1:], row_sets[1:], strict=True):
-                own.append(network := Network(problem))
+        for index, (own, rows) in enumerate(zip(everyone, row_sets, strict=True)):
+            own.append(network := Network(problem) if index and len(judges) > 1 else first)
+            if network is not first:
                 network.train(rows, batches, rng)
     (*factors, prior_factor), held_out = _weigh(problem, everyone[: len(judges)], judges, log_priors)
     teachers = [
