@@ -173,6 +173,10 @@ class BudgetSearch:
         fills_the_limit = candidate.distilled and self._problem.max_bytes and at.bytes > self._top / 2
         limit = self._top if fills_the_limit else max(at.bytes, 1)
 
+        for each in self._fitting[:-1]:
+            if each.transfer:
+                each.transfer.free_memory()
+
         def report(done: int) -> None:
             (self._pace.lap if done else self._pace.restart_laps)()
             self._report("finishing", self._pace.even_laps(tuning.refining_rounds + 1 - done))

@@ -60,6 +60,11 @@ class TransferSet:
         weights = np.full(len(classes), max(self._real.weights.sum() / len(classes), 1), np.float32)
         return Rows(codes, classes, weights), np.concatenate([each.probabilities for each in batches], axis=1)
 
+    def free_memory(self) -> None:
+        """Keep only the rows that gradings use. Any others would be made again, the same as before."""
+        self._last = None
+        del self._batches[-(-self._problem.tuning.most_grading_rows // _ROWS_PER_BATCH) :]
+
     def _first(self, count: int) -> list[_Labelled]:
         wanted = max(1, round(count / _ROWS_PER_BATCH))
         self._batches += self._problem.control.map(self._batch, range(len(self._batches), wanted))

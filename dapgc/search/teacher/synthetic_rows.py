@@ -33,7 +33,7 @@ class Synthesiser:
         self._places = np.unique(scales.columns[self._moving], return_inverse=True)[1].astype(np.uint32)
         width = whole_vectors(int(np.count_nonzero(~self._whole)))
         self._tops = np.bincount(self._places, scales.tops[self._moving], width).astype(np.float32)
-        levels = np.zeros((width, len(real)), np.uint16)
+        levels = np.zeros((width, len(real)), np.min_scalar_type(int(self._tops.max(initial=0))))
         for feature, place in zip(self._moving, self._places, strict=True):
             levels[place] += real.codes[feature, : len(real)]
         self._levels = np.ascontiguousarray(levels.T)
@@ -66,10 +66,11 @@ class Synthesiser:
             patterns = np.zeros((_JITTER_ROWS, len(self._tops)), np.float32)
             drawn = rng.standard_normal((_JITTER_ROWS, len(self._whole)), np.float32)[:, ~self._whole]
             patterns[:, : drawn.shape[1]] = drawn * self._spreads[: drawn.shape[1]]
-            sources = np.array([starts, nearest, *kin, rng.integers(_JITTER_ROWS, size=len(starts))])
+            levels = self._levels.take([starts, nearest, *kin], axis=0).astype(np.uint16, copy=False)
+            jitter = patterns, rng.integers(_JITTER_ROWS, size=len(starts)), amounts, tuning.drift
             coding = self._moving, self._places, self._tables, self._codes_by_level
             moved = np.empty(len(self._tops), np.uint16)
-            _move(self._levels, self._tops, patterns, sources, amounts, tuning.drift, *coding, moved, made)
+            _move(levels, self._tops, *jitter, *coding, moved, made)
         if self._whole.any():
             draws = rng.random((len(starts), len(self._whole)), np.float32)
             is_taken = ((draws < amounts[0, :, None]) & self._whole).take(self._scales.columns, axis=1)
@@ -89,7 +90,7 @@ def _move(
     levels: Levels,
     tops: Floats,
     patterns: Floats,
-    sources: Positions,
+    pattern_of_row: Positions,
     amounts: Floats,
     drift: float,
     features: NDArray[np.uint32],
@@ -99,16 +100,16 @@ def _move(
     moved: Levels,
     made: Codes,
 ) -> None:
-    """By made row, `sources` has its start, its neighbour, two of its class and its pattern.
+    """`levels` has those of each made row's start, of its neighbour, and of two rows of its class.
 
     `amounts` has how far it moves towards the neighbour, and the size of its jitter.
     """
     for row in range(made.shape[0]):
         for first in range(0, tops.shape[0], LANES):
-            own = load(levels, (sources[0, row], first))
-            spread = load(levels, (sources[2, row], first)) - load(levels, (sources[3, row], first))
-            noise = spread * drift + load(patterns, (sources[4, row], first))
-            own += (load(levels, (sources[1, row], first)) - own) * amounts[0, row] + noise * amounts[1, row]
+            own = load(levels, (0, row, first))
+            spread = load(levels, (2, row, first)) - load(levels, (3, row, first))
+            noise = spread * drift + load(patterns, (pattern_of_row[row], first))
+            own += (load(levels, (1, row, first)) - own) * amounts[0, row] + noise * amounts[1, row]
             store(moved, first, minimum(maximum(own + 0.5, 0), load(tops, first)))
         for index in range(features.shape[0]):
             made[row, features[index]] = codes_by_level[tables[index], moved[places[index]]]
