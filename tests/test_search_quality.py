@@ -106,7 +106,7 @@ CASES = {
     "tumours": Case(lambda rng: shuffled(load_breast_cancer, rng), 300, None, 0.97),
     "digits": Case(lambda rng: shuffled(load_digits, rng), 400, 600, 0.95),
     "rings": Case(rings, 3000, 200, 0.973, seeds=3),
-    "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.93, seeds=3),
+    "stripes": Case(stripes_in_one_of_many_columns, 3000, 100, 0.93, seeds=6),
     "xor": Case(xor_of_two_among_many, 2600, 40, 0.88, seeds=2),
     "checkerboard": Case(checkerboard, 3000, 200, 0.925, seeds=4),
     "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.895),
