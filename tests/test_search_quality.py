@@ -158,4 +158,4 @@ def test_a_floor_is_missed_without_each_part(part, name):
 
 def test_redirecting_edges_helps():
     """By about a point, which is too little to put a floor between."""
-    assert accuracy("clusters", "rewire") < accuracy("clusters", "nothing")
+    assert accuracy("checkerboard", "rewire") < accuracy("checkerboard", "nothing")
