@@ -43,6 +43,7 @@ _ENTRANTS: dict[str, tuple[dict[str, Any], float, float]] = {
     "mnist": ({"max_bytes": 8192, "max_mean_instructions": 250, "int_type": "uint8"}, 95.31, 1.5),
 }
 _CHIP_ROWS = 500
+_HOST_BYTES = 2**22
 _PYTHON_ROWS = 1000
 _NUMPY_ROWS = 100_000
 
@@ -177,29 +178,33 @@ def _ours_on_cortex_m0(contest: Contest, form: str, input_type: str) -> tuple[fl
 def host(contest: Contest) -> Iterator[Result]:
     """Neither peer has a faster way through many rows than its loop, so that is their batch figure too."""
     count = len(contest.rows)
-    classes = np.zeros(count, np.intc)
+    # A processor learns the branches of a short list by heart, so random draws from it follow.
+    draws = np.random.default_rng(0).integers(count, size=_HOST_BYTES // contest.rows[0].nbytes)
+    order = np.append(np.arange(count), draws)
+    ours, results = contest.rows[order], np.zeros(len(order), np.intc)
+    classes = results[:count]
 
     def nanoseconds(function: Any, rows: NDArray, *sizes: int) -> float:
-        classes[:] = -1
-        arguments = [rows.ctypes, *map(ctypes.c_size_t, sizes), classes.ctypes]
-        return best_seconds(lambda: function(*arguments), repeats=15) / count * 1e9
+        results[:] = -1
+        arguments = [rows.ctypes, *map(ctypes.c_size_t, sizes), results.ctypes]
+        return best_seconds(lambda: function(*arguments)) / len(order) * 1e9
 
     files = render(contest.model, "c", EmitOptions("model"))
     library = sources.host_library(files, "model_predict", "float")
-    one_row = nanoseconds(library.each_row, contest.rows, *contest.rows.shape)
+    one_row = nanoseconds(library.each_row, ours, *ours.shape)
     contest.require_ours(classes)
-    batch = nanoseconds(library.model_predict_batch, contest.rows, count)
+    batch = nanoseconds(library.model_predict_batch, ours, len(ours))
     contest.require_ours(classes)
     with tempfile.TemporaryDirectory() as folder:
         library = sources.rust_library(render(contest.model, "rust", EmitOptions())["model.rs"], Path(folder))
-        rust = nanoseconds(library.each_row, contest.rows, *contest.rows.shape)
+        rust = nanoseconds(library.each_row, ours, *ours.shape)
     contest.require_ours(classes)
 
     for label, peer, code, c_type in (
         ("forest", contest.fast_forest, sources.forest_source(contest.fast_forest.model, "float"), "float"),
         ("tl2cgen", contest.boosted, sources.boosted_source(contest.boosted.model), "double"),
     ):
-        rows = contest.split.test.astype(np.float32 if c_type == "float" else np.float64)
+        rows = contest.split.test[order].astype(np.float32 if c_type == "float" else np.float64)
         library = sources.host_library({"peer.c": code}, "peer_predict", c_type)
         theirs = nanoseconds(library.each_row, rows, *rows.shape)
         contest.require_peer(peer, classes)

@@ -8,7 +8,6 @@ the floor allows for the spread of that mean.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +111,7 @@ CASES = {
     "12 sums": Case(highest_sum(12, 10, 16_000), 6000, 500, 0.895),
     "60 sums": Case(highest_sum(60, 3, 13_000), 3000, 200, 0.935, seeds=6),
     "regimes": Case(two_regimes, 6000, 400, 0.79, seeds=3),
-    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.85, seeds=3),
+    "clusters": Case(many_clusters_a_class, 6000, 1200, 0.85, seeds=4),
     "wide blobs": Case(blobs(20, 40, 8), 5000, 600, 0.97),
     "many blobs": Case(blobs(100, 8, 0.5), 2600, 700, 0.99),
 }
@@ -127,6 +126,8 @@ NEEDED_BY = {
     "pair screen": "xor",
     "final refit": "regimes",
 }
+# By a point or less, which is too little to put a floor between.
+HELPED_BY_REWIRING = ("clusters", "checkerboard")
 
 
 def accuracies(case, tuning):
@@ -141,21 +142,16 @@ def accuracies(case, tuning):
         yield np.mean(np.array(model.schema.labels, int)[classes] == y[case.rows :])
 
 
-@cache
 def accuracy(name, without):
     return np.mean(list(accuracies(CASES[name], replace(DEFAULT_TUNING, **WITHOUT[without]))))
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_search_reaches_its_floor(name):
-    assert accuracy(name, "nothing") >= CASES[name].floor
-
-
-@pytest.mark.parametrize(("part", "name"), NEEDED_BY.items())
-def test_a_floor_is_missed_without_each_part(part, name):
-    assert accuracy(name, part) < CASES[name].floor <= accuracy(name, "nothing")
-
-
-def test_redirecting_edges_helps():
-    """By about a point, which is too little to put a floor between."""
-    assert accuracy("checkerboard", "rewire") < accuracy("checkerboard", "nothing")
+def test_the_search_reaches_its_floor_and_misses_it_without_a_part_that_it_needs(name):
+    """In one test, so that the whole search runs once however tests are shared among processes."""
+    whole, floor = accuracy(name, "nothing"), CASES[name].floor
+    assert whole >= floor
+    for part in (part for part, needed_by in NEEDED_BY.items() if needed_by == name):
+        assert accuracy(name, part) < floor, part
+    if name in HELPED_BY_REWIRING:
+        assert accuracy(name, "rewire") < whole

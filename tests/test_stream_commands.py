@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -213,3 +214,10 @@ def test_an_interrupted_run_resumes_to_the_same_model(folder, tmp_path):
         run(*given, tmp_path / "model", status=130)
     assert "Resuming" in run(*given, tmp_path / "model").stderr
     assert api.load(tmp_path / "model") == api.load(tmp_path / "whole")
+
+
+def test_the_messages_of_training_count_windows(tmp_path):
+    motions = Path(__file__).parent.parent / "examples" / "motions.csv"
+    common = "train", motions, "--window", 100, "-o", tmp_path / "model"
+    assert "the 10 windows in the largest class" in refusal(*common, "--cv", 11)
+    assert "copies of training windows" in refusal(*common, "--validation", motions)

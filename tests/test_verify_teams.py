@@ -83,7 +83,11 @@ def test_a_miscompiled_bid_is_named_from_its_trace(monkeypatch, fault, chip):
 )
 def test_a_wrong_bid_or_tie_in_the_shipped_code_alone_changes_a_class(monkeypatch, fault, chip):
     miscompile(monkeypatch, FAULTS[fault], builds=[False])
-    for failure in failures(chip):
+    found = failures(chip)
+    # Rust and JavaScript are traced as they ship, so there a wrong bid shows in the trace first.
+    for failure in found[4:]:
+        assert failure.node == 2 and ("'s bid for" in failure.message or "by a bid" in failure.message)
+    for failure in found[:4]:
         right, wrong = re.search(r"by a bid of (\S+) to (\S+); .* team 2$", failure.message).groups()
         assert (right == wrong) if fault == "tie" else ("'c5'" in failure.message)
 

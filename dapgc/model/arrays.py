@@ -77,8 +77,8 @@ def rows_by_edge(
         parts = arriving.pop(node)
         here = np.concatenate(parts) if len(parts) > 1 else parts[0]
         above = goes_above(node, here)
-        yield send(2 * node + 1, here[~above])
-        yield send(2 * node + 2, here[above])
+        yield send(2 * node + 1, here.compress(~above))
+        yield send(2 * node + 2, here.compress(above))
 
 
 @dataclass(frozen=True)

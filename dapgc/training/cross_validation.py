@@ -15,7 +15,7 @@ from dapgc.table import Table
 from dapgc.training.jobs import Report, TrainingJob, carry_out, share_time
 from dapgc.training.restarts import DEFAULT_OPTIONS, best_of, refuse_if_unfinished
 from dapgc.training.splits import Splitter
-from dapgc.training.windowing import windowed
+from dapgc.training.windowing import row_noun_of, windowed
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def cross_validate(
 
 def split_into_folds(table: Table, folds: int, seed: int) -> list[tuple[Positions, Positions]]:
     """For each fold, the other rows and its own."""
-    most, what = int(np.bincount(table.classes).max()), "rows in the largest class"
+    most, what = int(np.bincount(table.classes).max()), f"{row_noun_of(table)}s in the largest class"
     if table.groups is not None and (groups := len(np.unique(table.groups))) < most:
         most, what = groups, "groups"
     if not 2 <= folds <= most:

@@ -26,7 +26,7 @@ from dapgc.training.encoded import EncodedTable, split_rows
 from dapgc.training.narrowing import within_limits
 from dapgc.training.points import Confusion, confusion, share
 from dapgc.training.weights import operating_point
-from dapgc.training.windowing import stream_of
+from dapgc.training.windowing import row_noun_of, stream_of
 
 # With both teams and differences, the interpreter can pass by so much the 512 bytes that the manual promises.
 _CROWDED_BYTES = 110
@@ -47,8 +47,8 @@ def train_default(
         operating_point(source.table, options),
     )
     if wanted and validation and not 0 < np.mean(validation.table.classes == wanted.label) < 1:
-        label = source.schema.labels[wanted.label]
-        raise DapgcError(f"the validation table needs rows of {label!r} and rows of another label")
+        label, noun = source.schema.labels[wanted.label], row_noun_of(source.table)
+        raise DapgcError(f"the validation table needs {noun}s of {label!r} and {noun}s of another label")
     rng = np.random.default_rng(options.seed)
     split, estimate = split_rows(source, validation, wanted is not None, rng)
     with suppress(Stopped):

@@ -35,7 +35,7 @@ from dapgc.training.dependence import without_copies_of
 from dapgc.training.encoded import EncodedTable
 from dapgc.training.paper import train_paper
 from dapgc.training.weights import class_factors, operating_point, weighted
-from dapgc.training.windowing import stream_of
+from dapgc.training.windowing import row_noun_of, stream_of
 
 
 def train_model(
@@ -111,10 +111,13 @@ def _check(table: Table, options: TrainOptions, validation: Table | None) -> Non
         raise DapgcError("the paper's method takes no effort: give it more steps or iterations")
     if validation is None:
         return
+    noun = row_noun_of(table)
     if len(validation) < 2:
-        raise DapgcError("the validation table needs at least two rows that are no copies of training rows")
+        raise DapgcError(
+            f"the validation table needs at least two {noun}s that are no copies of training {noun}s"
+        )
     if unknown := validation.schema.labels[len(table.schema.labels) :]:
-        raise DapgcError(f"the validation table has the label {unknown[0]!r}, which no training row has")
+        raise DapgcError(f"the validation table has the label {unknown[0]!r}, which no training {noun} has")
 
 
 def fingerprint(tables: list[Table | None], options: TrainOptions, restart: int) -> str:

@@ -14,6 +14,7 @@ from dapgc.model.arrays import Positions
 from dapgc.table import row_order
 from dapgc.table.types import Table
 from dapgc.training import dependence
+from dapgc.training.windowing import row_noun_of
 
 # With less, a held-out tenth is too noisy to choose by, and cross-validation takes its place.
 _FEWEST_ROWS, _FEWEST_MINORITY_ROWS, _FEWEST_BLOCKS = 2500, 500, 100
@@ -44,6 +45,7 @@ class Splitter:
         rows = np.flatnonzero(originals == np.arange(len(table)))
         every_stratum = _strata(table) if table.groups is None else table.classes.astype(np.intp)
         classes, strata = table.classes[rows], every_stratum[rows]
+        noun = row_noun_of(table)
         blocks, count, manner = np.arange(len(rows)), np.inf, ""
         if table.groups is not None:
             groups = np.unique(table.groups[rows], return_inverse=True)[1]
@@ -53,12 +55,12 @@ class Splitter:
         elif dependence.is_sorted_by_design(table):
             blocks = rng.permutation(blocks)
         elif dependence.neighbours_are_alike(table, rows, strata, rng):
-            blocks, manner = _runs(strata, 1), ", in unbroken stretches since neighbouring rows are alike"
+            blocks, manner = _runs(strata, 1), f", in unbroken stretches since neighbouring {noun}s are alike"
             count = _typical_count(_runs(strata, _ROWS_PER_BLOCK), classes)
         # With as many folds as a class has blocks, each fold has the classes in their usual shares.
         folds = round(max(_typical_count(blocks, classes), 2)) if manner else max(len(table), _MOST_FOLDS)
         places = _places(blocks[rows.searchsorted(originals)], every_stratum)
-        copies = ", with copies of a row kept together" * (len(rows) < 0.99 * len(table))
+        copies = f", with copies of a {noun} kept together" * (len(rows) < 0.99 * len(table))
         return cls(places, np.bincount(classes), count, folds, manner + copies)
 
     @property

@@ -11,6 +11,7 @@ from dapgc.errors import DapgcError
 from dapgc.model import OperatingPoint
 from dapgc.options import TrainOptions
 from dapgc.table.types import Table
+from dapgc.training.windowing import row_noun_of
 
 
 def class_factors(table: Table, options: TrainOptions) -> dict[str, float]:
@@ -35,7 +36,7 @@ def weighted(table: Table, factors: dict[str, float]) -> tuple[Table, NDArray[np
     if table.weights is not None:
         weights *= table.weights
     if not weights.any():
-        raise DapgcError("every row has a weight of zero")
+        raise DapgcError(f"every {row_noun_of(table)} has a weight of zero")
     weights /= weights.max()
     weights = (weights * (np.count_nonzero(weights) / weights.sum())).astype(np.float32)
     kept = np.flatnonzero(weights)
@@ -62,5 +63,6 @@ def operating_point(table: Table, options: TrainOptions) -> OperatingPoint | Non
         raise DapgcError(f"{name} must be a share from 0 to 1, not {share!r}")
     index = table.schema.labels.index(label)
     if not 0 < np.count_nonzero(table.classes == index) < len(table):
-        raise DapgcError(f"{name} needs rows of {label!r} and rows of another label")
+        noun = row_noun_of(table)
+        raise DapgcError(f"{name} needs {noun}s of {label!r} and {noun}s of another label")
     return OperatingPoint(index, **{name: float(share)})

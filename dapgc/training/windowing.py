@@ -37,6 +37,10 @@ def stream_of(table: Table) -> Stream | None:
     return table.stream if isinstance(table, WindowTable) else None
 
 
+def row_noun_of(table: Table) -> str:
+    return "window" if stream_of(table) else "row"
+
+
 def windowed(samples: Table, options: TrainOptions) -> Table:
     """Without a window in the options, the table as it is."""
     options.check()
