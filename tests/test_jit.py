@@ -11,18 +11,19 @@ import pytest
 from tests.commands import PENGUINS, QUICK, run, start
 
 PACKAGE = Path(__file__).parent.parent / "dapgc"
-COPIES = 300
+FILES = 10
 
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    """A file that is large enough to be worth compiling for, and its predictions."""
+    """Enough files to be worth compiling for, and their predictions."""
     folder = tmp_path_factory.mktemp("expected")
-    header, *lines = PENGUINS.read_text().splitlines(keepends=True)
-    (folder / "large.csv").write_text(header + "".join(lines) * COPIES)
+    (folder / "rows").mkdir()
+    for number in range(FILES):
+        shutil.copy(PENGUINS, folder / "rows" / f"{number}.csv")
     run("train", PENGUINS, "-o", folder / "model", *QUICK)
     header, *lines = run("predict", folder / "model", PENGUINS).stdout.splitlines()
-    return folder / "large.csv", [header, *lines * COPIES]
+    return folder / "rows", [header, *lines * FILES]
 
 
 @pytest.fixture
@@ -79,3 +80,22 @@ def test_an_edit_to_a_module_that_a_loop_inlines_takes_effect(install):
         (package / "inner.py").write_text(f"VALUE = {value}\n")
         assert int(subprocess.check_output(command, cwd=install, env=environment(install))) == value
         assert list(package.glob("__pycache__/outer*.nbc"))
+
+
+def test_the_warm_up_compiles_every_loop_of_the_default_search():
+    """One that it missed would compile on the clock of --time."""
+    code = """
+import gc, numba, numpy as np
+from dapgc import api
+from dapgc.search.warm_up import warm_up
+
+def compiled():
+    loops = (each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher)
+    return {(each.__name__, str(kind)) for each in loops for kind in each.signatures}
+
+warm_up("default")
+before, X = compiled(), np.random.default_rng(0).normal(size=(6000, 3))
+api.train(api.read(X, (X[:, 0] * X[:, 1] > 0) + (X[:, 2] ** 2 > 1)), api.TrainOptions(max_bytes=60))
+print(len(before) > 5, compiled() - before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True set()\n"
