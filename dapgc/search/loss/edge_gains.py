@@ -70,6 +70,7 @@ def edge_gains(
             control.scratch("sampled rows", (_FIELDS, ROUTED_ROWS + LANES), np.float32),
             np.zeros((2, width), np.uint32),
             aligned_zeros((len(targets) // jobs + 1, 2, width), np.float32),
+            np.zeros(len(targets), np.uint32),
         )
         _tabulate(*routed, *rules, first_edge, jobs, *buffers, table)
 
@@ -99,12 +100,14 @@ def _tabulate(
     sampled: Floats,
     listed: Slots,
     sums: Floats,
+    summed: Slots,
     table: Floats,
 ) -> None:
     """Fills every `jobs`-th row of `table`.
 
     `listed` has the slots and the numbers of the vertices that have a value in a tile, and then slot 0.
     `by_row` and `sums` have a column for each. The sums move to the table when the list is about to change.
+    `summed` counts each edge's rows since then; among many classes most edges have none.
     """
     (tiles, vertices), zero = values.shape, splat(float32(0))
     # Rounding to bytes could take a success below 0.
@@ -152,8 +155,9 @@ def _tabulate(
                     helps, net = helps + maximum(saving, 0), net + saving
                 store(sums, (place, 0, first), load(sums, (place, 0, first)) + helps)
                 store(sums, (place, 1, first), load(sums, (place, 1, first)) + net)
-            if is_last:
-                lost = sums[place, 1, valued]
+            summed[edge] += count
+            if is_last and summed[edge]:
+                summed[edge], lost = 0, sums[place, 1, valued]
                 for index in range(valued):
                     table[edge, 0, listed[1, index]] += sums[place, 0, index]
                     table[edge, 1, listed[1, index]] += sums[place, 1, index] - lost
