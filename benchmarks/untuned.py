@@ -1,4 +1,4 @@
-"""Real tables that played no part in tuning, beside other models. Keep it so: decide nothing by them."""
+"""Public tables that played no part in tuning, beside other models. Keep it so: decide nothing by them."""
 
 import time
 from collections.abc import Iterator
