@@ -14,6 +14,7 @@ demo: .venv/has-dapgc
 	build/demo/classify
 
 test: .venv/has-test
+	$(BIN)/python -m compileall -q dapgc runtime  # for the many processes that tests start
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/has-test

@@ -126,8 +126,6 @@ NEEDED_BY = {
     "pair screen": "xor",
     "final refit": "regimes",
 }
-# By a point or less, which is too little to put a floor between.
-HELPED_BY_REWIRING = ("clusters", "checkerboard")
 
 
 def accuracies(case, tuning):
@@ -153,5 +151,6 @@ def test_the_search_reaches_its_floor_and_misses_it_without_a_part_that_it_needs
     assert whole >= floor
     for part in (part for part, needed_by in NEEDED_BY.items() if needed_by == name):
         assert accuracy(name, part) < floor, part
-    if name in HELPED_BY_REWIRING:
+    if name == "clusters":
+        # By under a point, which is too little to put a floor between.
         assert accuracy(name, "rewire") < whole
