@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from dapgc.emit import known_signal as signals
 from dapgc.emit.emit_options import KnownAnswer
 from dapgc.lowering.measure_table import StreamPlan
 from dapgc.model.measures import parameters
@@ -42,6 +41,9 @@ def stream_values(
         "known_rows": [(tuple(map(int, row)), label) for row, label in answers],
     }
     if answers:
+        # It loads NumPy, which nothing else here needs.
+        from dapgc.emit import known_signal as signals
+
         signal = signals.known_signal(plan, -MAX_INTEGER, MAX_INTEGER, True)
         choices = {
             channel.slot: [

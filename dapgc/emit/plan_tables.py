@@ -24,6 +24,11 @@ def total_weights(runs: Runs) -> Counter[int]:
     return weights
 
 
+def inner_edges(plan: Plan) -> int:
+    """The edges that lead to another vertex. A bid's grading is at its leaf plus this."""
+    return sum(not edge.is_leaf for node in plan.nodes for edge in (node.below, node.above))
+
+
 def probability_tables(plan: Plan) -> dict[str, Any]:
     """The `parts` of each leaf, or in a graded graph the `gradings` of each edge and then of each bid."""
     gradings = [
@@ -34,8 +39,7 @@ def probability_tables(plan: Plan) -> dict[str, Any]:
     return {
         "parts": [] if plan.graph.graded else [probability_parts(leaf) for leaf in plan.leaves],
         "gradings": gradings,
-        # The edges that lead to another vertex. A bid's grading is at its leaf plus this.
-        "inner_edges": sum(not edge.is_leaf for node in plan.nodes for edge in (node.below, node.above)),
+        "inner_edges": inner_edges(plan),
     }
 
 

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from dapgc.emit.emit_options import KnownAnswer
 from dapgc.emit.measure_steps import StepSpellings, routines_called, stream_values
-from dapgc.emit.plan_tables import probability_tables, total_weights
+from dapgc.emit.plan_tables import inner_edges, total_weights
 from dapgc.emit.printers import Python, statements, weighted_sum
 from dapgc.emit.routines import RoutineSpellings, translate
 from dapgc.lowering.measure_table import StreamPlan
 from dapgc.lowering.plan import Plan, PlanNode, PlanTeam, features_at
+from dapgc.lowering.probability import probability_parts
 from dapgc.lowering.step_runs import WeightedFeature
 from dapgc.model.features import Feature
 from dapgc.model.ops import ONE
@@ -106,7 +107,7 @@ def function_values(
         "kept": printer.kept,
         "programs": list(map(printer.program, plan.nodes)),
         "bid_tables": list(map(printer.bid_table, plan.teams)),
-        "inner_edges": probability_tables(plan)["inner_edges"],
+        "inner_edges": inner_edges(plan),
         "arrays": arrays,
         "bits": _bits,
         "routines": routines,
@@ -165,7 +166,7 @@ def _scoring_tables(plan: Plan) -> dict[str, Sequence[int]]:
     """Those that runtime/scoring.py reads."""
     tables: dict[str, Sequence[int]] = {"LEAF_CLASSES": [leaf.label for leaf in plan.leaves]}
     if not plan.graph.graded:
-        return tables | {"PARTS": [each for parts in probability_tables(plan)["parts"] for each in parts]}
+        return tables | {"PARTS": [each for leaf in plan.leaves for each in probability_parts(leaf)]}
     gradings = [grading for vertex in plan.graph.vertices for grading in vertex.gradings]
     terms = [term for grading in gradings for term in grading.terms]
     return tables | {

@@ -9,6 +9,7 @@ from dapgc.emit.c.pieces import in_pieces
 from dapgc.emit.c.sources import classifier_values, file_values, source_file
 from dapgc.emit.emit_options import EmitOptions, KnownAnswer
 from dapgc.emit.interface import IntegerRange, checked_range, interface
+from dapgc.emit.measure_steps import routines_called
 from dapgc.emit.routines import RoutineSpellings, routines_used, translate
 from dapgc.emit.templates import fill_in
 from dapgc.lowering.measure_table import KIND_BITS, MAX_RESULT, StreamPlan, size_of
@@ -52,12 +53,7 @@ def render_c_stream(
     results = IntegerRange(-MAX_RESULT, MAX_RESULT, None, UNSEEN)
     graph = classifier_values(inner, own, results, traced, floats=False)
     centred = [kind for kind in plan.kinds if "centre" in parameters(kind)]
-    halved = any(measure.scale for measure in stream.measures)
-    needed = [
-        *(kind for kind in plan.kinds if kind != "level"),
-        *["halve"] * halved,
-        *["mean"] * bool(centred),
-    ]
+    needed = [name for name in routines_called(plan) if name != "level"]
     spellings = _SPELLINGS
     if all(stream.window >> each.scale >= SEGMENT for each in stream.measures if each.kind == "band"):
         spellings = spellings._replace(primitives={**spellings.primitives, "shortness": "0"})
@@ -67,7 +63,7 @@ def render_c_stream(
         "sample_type": options.int_type,
         "kinds": {kind: parameters(kind) for kind in plan.kinds},
         "first_centred": len(plan.kinds) - len(centred),
-        "halved": halved,
+        "halved": "halve" in needed,
         "records": list(zip(plan.records, stream.columns(), strict=True)),
         "routines": translate(needed, spellings, own.name),
         "needed": routines_used(needed),
