@@ -110,7 +110,7 @@ def test_mixed_files_for_a_chip_run_on_it_within_their_bound(name, chip, coded, 
 
 
 def long_sums():
-    """Nodes and a team read more inputs of two families than a host scales in line, between other steps."""
+    """Nodes and a team read many inputs of two families, between other steps."""
     rng = np.random.default_rng(0)
     features = [Window(i, -40 * (i % 2), 200, 1, 2, 9) for i in range(700)] + [Window(0, 0, 9, 5, 0, 0)]
 
@@ -125,7 +125,7 @@ def long_sums():
     return graded_copy(with_graph(blank, Graph(0, tuple(nodes), (team,))))
 
 
-def test_a_host_adds_up_long_sums_in_loops_and_a_chip_in_line(tmp_path):
+def test_a_host_scales_a_wide_row_whole_and_a_chip_as_it_reads(tmp_path):
     model = long_sums()
     rows = rows_for(model, 40)
     answers = expected(model, rows)
@@ -133,9 +133,32 @@ def test_a_host_adds_up_long_sums_in_loops_and_a_chip_in_line(tmp_path):
     assert {0, 2} <= set(answers[0]), "only the team gives class 2"
     run("clang", "-xc++", "-std=c++11", *STRICT, "-fsyntax-only", tmp_path / "m.c")
     on_host = run("gcc", "-E", "-P", tmp_path / "m.c")
-    assert on_host.count("code_0(") + on_host.count("code_1(") < 600 < model.graph.instructions
+    assert on_host.count("code_0(") + on_host.count("code_1(") < 50 and model.graph.instructions > 600
     firmware = Firmware(CHIPS["cortex-m0"], [tmp_path / "m.c"], tmp_path, ["-O0"])
     assert firmware.run("m_predict", rows).classes.tolist() == answers[0]
+
+
+@pytest.mark.parametrize(
+    ("seed", "int_type", "flags"),
+    [(0, "int32", ["-Ofast", "-march=native"]), (1, "int16", ["-O2"]), (2, "uint8", ["-O3"])],
+)
+def test_a_row_that_is_scaled_whole_may_have_gaps_and_any_windows(seed, int_type, flags, tmp_path):
+    rng, model = np.random.default_rng(seed), linear_model(seed, 90, 4, 60, 1)
+    slots = [replace(slot, exponent=int(rng.integers(-3, 3))) for slot in number_slots(140)]
+    lows = rng.integers(0 if int_type == "uint8" else -300, 100, 90).tolist()
+    features = [
+        Window(slot, low, low + int(rng.integers(90, 150)), 3, 1, int(rng.integers(99)))
+        for slot, low in zip(rng.integers(10, 130, 90).tolist(), lows, strict=True)
+    ]
+    model = make_model(slots, features, model.graph.nodes, model.schema.labels)
+    rows = rows_for(model, 60)
+    rows = np.nan_to_num(rows, nan=9) if int_type == "uint8" else rows
+    check_c(load_c(model, tmp_path, flags, int_type=int_type), model, rows, expected(model, rows), int_type)
+    first, count = re.search(
+        r"m_word\(in, floats, (\d+) \+ i\).*?int32_t row\[(\d+)\]", (tmp_path / "m.c").read_text(), re.S
+    ).groups()
+    used = lower(model).used_slots
+    assert used[0] <= int(first) < int(first) + int(count) <= used[-1] + 1
 
 
 def test_a_batch_scales_many_like_columns_in_a_loop(tmp_path):

@@ -64,7 +64,7 @@ def test_differences_among_vectorised_codes(tmp_path):
     features = [Difference(i, -90, 90, 1, 0, 5, 11 - i, 0, 255) for i in range(2)] + [*sums.features[2:]]
     model = make_model(sums.schema.slots, features, sums.graph.nodes, sums.schema.labels)
     assert len(check_forms(model, rows_for(sums, 200), tmp_path)) > 1
-    assert all(part in (tmp_path / "speed/m.c").read_text() for part in ("m_store_floats", "m_walk_block"))
+    assert all(part in (tmp_path / "speed/m.c").read_text() for part in ("m_store_codes", "m_walk_block"))
 
 
 @pytest.mark.parametrize("form", FORMS)

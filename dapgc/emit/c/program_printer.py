@@ -16,15 +16,13 @@ from dapgc.model.schema import MISSING, Kind
 
 # A sum that moves its pointer keeps apart the terms of so many weights, to multiply each total once.
 _MAX_TOTALS = 3
-TERMS_IN_A_TURN = 4
 
 
 class Statement(NamedTuple):
-    """Or a line for the preprocessor. A sum in a loop has the slot and the weight of each of its `terms`."""
+    """Or a line for the preprocessor."""
 
     text: str
     comment: str = ""
-    terms: Sequence[tuple[int, int]] = ()
 
 
 class _Element(NamedTuple):
@@ -55,9 +53,10 @@ class ProgramPrinter:
 
     def program(self, runs: Runs, vertex: PlanNode | PlanTeam, offset: int = 0) -> list[Statement]:
         self._lines, self._started, reach = [], set(), vertex.reach
+        places = self.choices.row.places
         for terms, then in runs:
-            in_loops = vertex.place in self.choices.sums_in_loops
-            self._sum(self._sum_families(terms, reach) if in_loops else terms, reach, offset)
+            self._sum_from_row([term for term in terms if term[0] in places], reach)
+            self._sum([term for term in terms if term[0] not in places], reach, offset)
             if then:
                 self._start()
                 self.variables.add("b")
@@ -130,25 +129,17 @@ class ProgramPrinter:
         positions = self.choices.positions
         return f"c[{positions[index]}]" if index in positions else self.from_input(index, reach)
 
-    def _sum_families(self, terms: Sequence[WeightedFeature], reach: float) -> list[WeightedFeature]:
-        """Add each family's terms, in a loop on a host. The terms that are left are returned."""
-        choices, left = self.choices, list(terms)
-        families: dict[int, list[WeightedFeature]] = {}
-        for index, weight in terms:
-            if index in choices.family_of and index not in choices.positions:
-                families.setdefault(choices.family_of[index], []).append((index, weight))
-        for family, own in families.items():
-            if len(own) >= TERMS_IN_A_TURN:
-                assign = "+=" if "a" in self._started else "="
-                pairs = [(choices.windows[index].slot, weight) for index, weight in own]
-                pairs += [(pairs[-1][0], 0)] * (-len(pairs) % TERMS_IN_A_TURN)
-                loop = f"a {assign} {self.prefix}_sum_{family}(in, floats, terms, {len(pairs)})"
-                self._lines += [Statement(f"#if {self.prefix.upper()}_HOST"), Statement(loop, terms=pairs)]
-                self._lines.append(Statement("#else"))
-                self._sum(own, reach, 0)
-                self._lines.append(Statement("#endif"))
-                left = [term for term in left if term not in own]
-        return left
+    def _sum_from_row(self, terms: Sequence[WeightedFeature], reach: float) -> None:
+        """A host has scaled these already. A chip scales each as it reads it."""
+        if not terms:
+            return
+        started = set(self._started)
+        self._lines.append(Statement(f"#if {self.prefix.upper()}_HOST"))
+        self._add("a", [(f"row[{self.choices.row.places[index]}]", weight) for index, weight in terms])
+        self._lines.append(Statement("#else"))
+        self._started = started
+        self._sum(terms, reach, 0)
+        self._lines.append(Statement("#endif"))
 
     def _sum(self, terms: Sequence[WeightedFeature], reach: float, offset: int) -> None:
         choices = self.choices

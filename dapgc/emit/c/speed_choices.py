@@ -3,9 +3,10 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import NamedTuple
 
+from dapgc.emit.c.scaled_row import NO_ROW, ScaledRow, scaled_row
 from dapgc.emit.c.tuned_features import SlotWindow, slot_tests, slot_windows
 from dapgc.emit.c.weight_tables import CODES_IN_WORD, features_of, wants_table, weight_table
 from dapgc.emit.emit_options import EmitOptions
@@ -15,7 +16,7 @@ from dapgc.lowering.vertex_order import fall_through_order
 from dapgc.model.boundaries import first_rounding_to, input_steps
 from dapgc.model.interpreter import run_program, to_code
 from dapgc.model.ops import MAX_ACCUMULATOR, MAX_CODE
-from dapgc.model.schema import EXACT_IN_FLOAT, MISSING
+from dapgc.model.schema import MISSING
 
 # Storing a code pays if a row reads it this often on average. The count is of Cortex-M0 instructions.
 _READS_TO_STORE = 1.25
@@ -31,8 +32,6 @@ _FEWEST_STEPS_TO_SHARE = 40
 _CODES_IN_VECTOR = 8
 _FEWEST_IN_A_LOOP = 4
 _FEWEST_PACKED_TERMS = 5
-# A host's compiler takes milliseconds over each input that is scaled in line, so the rest go in loops.
-_MAX_INLINE_TERMS = 512
 _TYPICAL_BLOCK = 12
 # A load reaches so many elements past its pointer.
 THUMB1_REACH = 32
@@ -44,7 +43,7 @@ SELDOM = 0.02
 # quickest, with its branches guessed well, so that a batch is never clearly slower than a loop.
 _PER_SLOT, _PER_FEATURE, _PER_STEP, _PER_NODE, _PER_BID = 3, 1, 2, 8, 8
 _ALONE_PER_FEATURE, _ALONE_PER_NODE, _ALONE_PER_CELL = 4, 12, 0.3
-_ALONE_PER_STORED_STEP, _ALONE_PER_STEP, _ALONE_PER_LOOPED_STEP = 1, 3, 12
+_ALONE_PER_STORED_STEP, _ALONE_PER_STEP, _ALONE_PER_LANE = 1, 3, 0.5
 
 
 class InputComparison(NamedTuple):
@@ -75,7 +74,7 @@ class SpeedChoices:
         can_pack = not (options.chip or self.is_mixed or self.in_place or self.tables)
         self.packed = {node.place: words for node in plan.nodes if can_pack and (words := self._words(node))}
         self._choose_loops()
-        self.sums_in_loops = set() if options.chip else self._past_inline_limit()
+        self.row = NO_ROW if options.chip else self._scaled_row()
         self.held_slots, self.held_weights = self._busy_slots(), self._busy_weights()
         # A walk that reads nothing but codes can serve both kinds of input.
         steps = sum(len(features_at(vertex)) for vertex in plan.vertices)
@@ -153,8 +152,7 @@ class SpeedChoices:
         self.fills = [list(fill) for _, fill in groupby(self.positions, run_of)]
         self.stored_count = max(self.positions.values(), default=-1) + 1
         self.has_gaps = self.stored_count > len(self.positions)
-        # The host's vector loop, which makes all the windows' codes, multiplies in float32.
-        exact = all(w.bits and w.span * w.scaling.multiplier <= EXACT_IN_FLOAT for w in stored.values())
+        exact = all(window.scales_in_floats for window in stored.values())
         is_worth_it = exact and not self.has_gaps and len(stored) >= _CODES_IN_VECTOR
         self.vector_store = list(stored.values()) if is_worth_it else []
         # Whole words and whole vectors are read, so the codes past the stored ones are set to 0.
@@ -164,13 +162,10 @@ class SpeedChoices:
         self.codes_read = max([_round_up(self.stored_count, unit), *ends])
         self.code_count = _round_up(self.codes_read, _CODES_IN_VECTOR if self.vector_store else 1)
 
-    def _past_inline_limit(self) -> set[int]:
-        """The vertices at which a host adds up a family's inputs in a loop. Short, busy sums stay in line."""
-        unstored = self.family_of.keys() - self.positions
-        terms = {each.place: sum(i in unstored for i in features_at(each)) for each in self.vertices}
-        places = sorted(filter(terms.get, terms), key=lambda at: -self.plan.vertices[at].reach / terms[at])
-        totals = accumulate(terms[place] for place in places)
-        return {place for place, total in zip(places, totals, strict=True) if total > _MAX_INLINE_TERMS}
+    def _scaled_row(self) -> ScaledRow:
+        unstored = {index: window for index, window in self.windows.items() if index not in self.positions}
+        summing = [vertex for vertex in self.vertices if vertex.place not in self.comparisons]
+        return scaled_row(unstored, summing)
 
     def _words(self, node: PlanNode) -> dict[int, list[int]]:
         """If a host should multiply four codes at once: the weights of every other code from each key."""
@@ -188,13 +183,15 @@ class SpeedChoices:
     def _vectors_pay(self) -> bool:
         """Whether a batch is quicker with a row in each lane of a vector than one row at a time."""
         plan = self.plan
-        alone = _ALONE_PER_FEATURE * sum(min(value.reads, 1) for value in plan.values.values())
+        lazy = (value for index, value in plan.values.items() if index not in self.row.places)
+        alone = _ALONE_PER_FEATURE * sum(min(value.reads, 1) for value in lazy)
+        alone += _ALONE_PER_LANE * len(self.row.lanes)
+        at_hand = self.positions | self.row.places
         block: float = 0
         for vertex in plan.vertices:
             read, visits = features_at(vertex), vertex.reach * _TYPICAL_BLOCK
-            unstored = _ALONE_PER_LOOPED_STEP if vertex.place in self.sums_in_loops else _ALONE_PER_STEP
             stored = _ALONE_PER_CELL if vertex.place in self.tables else _ALONE_PER_STORED_STEP
-            alone += vertex.reach * sum(stored if index in self.positions else unstored for index in read)
+            alone += vertex.reach * sum(stored if index in at_hand else _ALONE_PER_STEP for index in read)
             if isinstance(vertex, PlanNode):
                 alone += vertex.reach * _ALONE_PER_NODE
                 block += _PER_NODE + (visits if vertex.reach < SELDOM else 1) * _PER_STEP * len(read)

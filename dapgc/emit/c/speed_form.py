@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dapgc.emit.c.c_printers import CVectors
 from dapgc.emit.c.pieces import in_pieces
-from dapgc.emit.c.program_printer import TERMS_IN_A_TURN, ProgramPrinter, Statement, with_offset
+from dapgc.emit.c.program_printer import ProgramPrinter, Statement, with_offset
 from dapgc.emit.c.speed_choices import SELDOM, SpeedChoices
 from dapgc.emit.c.tuned_features import SlotWindow
 from dapgc.emit.c.weight_tables import CODES_IN_WORD, WeightTable, terms_of
@@ -46,9 +46,9 @@ def speed_form(choices: SpeedChoices, options: EmitOptions) -> dict[str, Any]:
         "choices": choices,
         "printer": printer,
         "blocks": blocks,
-        "TERMS_IN_A_TURN": TERMS_IN_A_TURN,
         "jumped_to": [edge.to for block in blocks for edge in block.jumps if not edge.is_leaf],
         "lanes": lanes + lanes[-1:] * (choices.code_count - len(lanes)),
+        "row_lanes": [_vector_constants(window) for window in choices.row.lanes],
         "bid_rows": {
             team.place: _bid_rows(team, table, options.name)
             for team in choices.plan.teams
@@ -111,6 +111,7 @@ def _vector_constants(window: SlotWindow) -> dict[str, float]:
         "most": 2**31 - 1 if high < 0 else high_bits,
         "scale": 2.0**-window.exponent,
         "low": low,
+        "high": high,
         "factor": multiplier / 2**shift,
         "missing": missing,
     }

@@ -51,6 +51,11 @@ class SlotWindow(NamedTuple):
         """Whether it holds integers that float32 does not."""
         return max(-self.scaling.low, self.scaling.high) > EXACT_IN_FLOAT
 
+    @property
+    def scales_in_floats(self) -> bool:
+        """Whether a host's vector loop, which multiplies in float32, gives its code exactly."""
+        return bool(self.bits) and not self.is_large and self.span * self.scaling.multiplier <= EXACT_IN_FLOAT
+
 
 class SlotTest(NamedTuple):
     """A test of one slot's integer for a value, which the floats with these `bits` become."""
