@@ -8,6 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from dapgc import api
+from dapgc.chips.catalog import CHIPS
+from dapgc.chips.firmware import Firmware
+from dapgc.chips.stream_costs import window_bound
 from dapgc.emit.emit_options import EmitOptions
 from dapgc.emit.rendering import render
 from dapgc.emit.stamp import write_files
@@ -138,6 +141,16 @@ def test_a_chip_agrees_and_keeps_its_bound(chip, window, hop, int_type, form, tm
     usage = verdict.checks[0].usage[0]
     assert usage.worst <= usage.bound < 1.5 * usage.worst and usage.push_worst <= usage.push_bound
     assert 0 < usage.state - 2 * (3 * window + len(KINDS)) <= 10 and usage.ram == usage.state
+
+
+def test_counts_of_samples_beside_a_buffer_on_the_stack_are_bounded_in_few_states(tmp_path, monkeypatch):
+    monkeypatch.setattr("dapgc.chips.worst_case._MOST_FORKS", 3000)
+    model = stream_model(128, 64, ("rises", "crossings", "change", "rises"))
+    kinds = [("rises", 0, 0), ("crossings", 0, 2), ("change", 1, 1), ("rises", 2, 0)]
+    stream = replace(model.stream, measures=tuple(Measure(*each) for each in kinds))
+    model = replace(model, stream=stream, schema=replace(model.schema, slots=stream.columns()))
+    firmware = Firmware(CHIPS["avr"], [emit_c(model, tmp_path, chip="avr")], tmp_path)
+    assert window_bound(firmware, "m_push_int", stream).push > 4 * 128
 
 
 def test_limits_cover_the_whole_pipeline(tmp_path):

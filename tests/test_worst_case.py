@@ -53,6 +53,17 @@ int pinned(const int32_t *row) {
     return 0;
 }
 
+static uint8_t mode;
+static APART void by_mode(int32_t x) {
+    if (x < 0) sink = 1;
+    for (uint8_t i = mode; i; i--) sink = 0;
+}
+
+int repeated(const int32_t *row) {
+    for (int i = 0; i < 500; i++) mode = i & 3, by_mode(row[0]);
+    return 0;
+}
+
 int endless(const int32_t *row) { for (int32_t i = row[0]; i; i--) sink = 0; return 0; }
 int scatter(const int32_t *row) { ((volatile char *)(uintptr_t)row[0])[0] = 1; return 0; }
 int leap(const int32_t *row) { return ((int (*)(void))(uintptr_t)row[0])() + 1; }
@@ -151,6 +162,13 @@ def test_an_input_is_known_where_it_has_passed_a_test_for_equality(firmware):
         firmware.worst_case("pinned")
         == firmware.run("pinned", np.arange(9, dtype="<i4")[:, None]).costs.max()
     )
+
+
+@pytest.mark.parametrize("firmware", [(chip, "-Os") for chip in CHIPS], indirect=True, ids=" ".join)
+def test_calls_of_a_short_function_leave_no_states_and_follow_the_memory_that_it_reads(firmware, monkeypatch):
+    monkeypatch.setattr("dapgc.chips.worst_case._MOST_FORKS", 50)
+    worst = firmware.run("repeated", np.array([[-1], [1]], "<i4")).costs.max()
+    assert firmware.worst_case("repeated") == worst
 
 
 def signed(byte):

@@ -9,6 +9,7 @@ from pypcode import Context, Instruction, PcodeOp
 
 from dapgc.chips.effects import (
     TEMPORARY,
+    Access,
     Cells,
     Effect,
     EffectWriter,
@@ -53,6 +54,18 @@ class BasicBlock:
     @cached_property
     def equalities(self) -> list[tuple[bool, int, Operand]]:
         return list(implied_equalities(self.effects, self.decider))
+
+    @cached_property
+    def registers(self) -> set[int]:
+        """Those that it reads or writes."""
+        cells = {cell for each in self.effects for cell in (each.first, each.second)} | {self.decider[0]}
+        cells |= {each.target for each in self.effects if each.action is not Access.STORE}
+        return {cell for cell in cells if cell is not None and cell > TEMPORARY}
+
+    @cached_property
+    def accesses(self) -> list[int]:
+        """The indices of its loads and stores."""
+        return [index for index, each in enumerate(self.effects) if isinstance(each.action, Access)]
 
 
 class Lifter:

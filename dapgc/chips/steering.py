@@ -17,16 +17,24 @@ Use = tuple[Site, int]
 
 @dataclass
 class Flow:
-    """What abstract execution has seen. `touched` has the cells of each load and store in RAM."""
+    """What abstract execution has seen.
+
+    `touched` has the cells of each load and store in RAM at a known address. `clobbered` has those that a
+    store may have hit at an address with unknown bits.
+    """
 
     blocks: dict[Site, BasicBlock] = field(default_factory=dict)
     successors: dict[Site, set[Site]] = field(default_factory=lambda: defaultdict(set))
     touched: dict[Use, set[int]] = field(default_factory=lambda: defaultdict(set))
+    clobbered: dict[Use, set[int]] = field(default_factory=lambda: defaultdict(set))
     forks: set[Site] = field(default_factory=set)
     must_be_known: set[Use] = field(default_factory=set)
 
     def ending(self, site: Site) -> Use:
         return site, len(self.blocks[site].effects)
+
+    def memory(self, use: Use) -> set[int]:
+        return self.touched[use] | self.clobbered[use]
 
 
 class _Loop(NamedTuple):
@@ -92,6 +100,9 @@ def _sources(flow: Flow, site: Site, end: int, cells: set[int | None]) -> set[in
             if cells & (stored := flow.touched[site, index]):
                 cells -= stored if len(stored) == target else set()
                 cells |= {first, second}
+            elif cells & flow.clobbered[site, index]:
+                # Only its address can keep it off these cells. To follow its value would be to follow data.
+                cells.add(first)
         elif target in cells:
             cells.remove(target)
             cells |= {first, second, *(flow.touched[site, index] if action is Access.LOAD else ())}
@@ -102,7 +113,7 @@ def _written(flow: Flow, site: Site) -> set[int]:
     return {
         cell
         for index, effect in enumerate(flow.blocks[site].effects)
-        for cell in (flow.touched[site, index] if effect.action is Access.STORE else (effect.target,))
+        for cell in (flow.memory((site, index)) if effect.action is Access.STORE else (effect.target,))
     }
 
 
