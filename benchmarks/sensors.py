@@ -1,12 +1,12 @@
 """Raw sensor logs: accuracy, cost on a chip and training time, beside the usual features and models."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -115,14 +115,17 @@ def training(data: Path, full: bool) -> Iterator[Result]:
     """From samples in memory, on two threads."""
     warm_up("default")
     log, (window, hop, _) = _logs(data, "hapt")[0], LOGS["hapt"]
-    start = time.perf_counter()
-    X, y = peers.cut(log, window, hop)
-    peers.forest().fit(peers.usual_features(X), y)
-    theirs = time.perf_counter() - start
+
+    def peer() -> None:
+        X, y = peers.cut(log, window, hop)
+        peers.forest().fit(peers.usual_features(X), y)
+
     for title, max_bytes in (("no limit", None), ("1024 bytes", 1024)):
-        start = time.perf_counter()
-        api.train(log, api.TrainOptions(window=window, hop=hop, max_bytes=max_bytes, threads=THREADS))
-        ours = time.perf_counter() - start
+        options = api.TrainOptions(window=window, hop=hop, max_bytes=max_bytes, threads=THREADS)
+        calls = peer, partial(api.train, log, options)
+        # In turns, since a shared machine's speed drifts.
+        rounds = [[timeit(call, number=1) for call in calls] for _ in range(5 if full else 1)]
+        theirs, ours = np.median(rounds, axis=0)
         note = f"{ours:.2f} s against {theirs:.2f} s"
         yield Result(
             f"hapt, {title}: time over features and forest", ours / theirs, "x", at_most=1, note=note

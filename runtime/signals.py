@@ -143,6 +143,16 @@ def agreement(x: Series, y: Series, count: int, centre: Short) -> Short:
     return count - total
 
 
+def lag(x: Series, y: Series, count: int) -> Short:
+    """How often x rises while y is above its mean, or falls while it is not: which way the pair turns."""
+    other: Short = mean(y, 0, count)
+    reach: int = (count >> 5) + 1
+    total: Short = 0
+    for i in range(reach, count - reach):
+        total += (x[i + reach] > x[i - reach]) ^ (y[i] > other)
+    return count - 2 * reach - total
+
+
 def shortness(count: int) -> int:
     """How often a segment of 32 must be halved to fit."""
     return (count < 32) + (count < 16) + (count < 8)

@@ -31,6 +31,7 @@ def cut(stream, rows, starts=(0,)):
 def in_floats(kind, x, y, number):
     """What the name promises, in the column's own unit or as its base 2 logarithm."""
     centred, size = x - x.mean(), min(32, 1 << len(x).bit_length() - 1)
+    gap = len(x) // 32 * 2 + 2
     if kind == "band":
         segments = np.lib.stride_tricks.sliding_window_view(centred, size)[::16]
         spectra = np.fft.rfft(segments * np.hanning(size + 1)[:-1], 32) * 4 / size
@@ -49,6 +50,7 @@ def in_floats(kind, x, y, number):
         "bend": lambda: np.log2(np.abs(np.diff(x, 2)).mean()),
         "part": lambda: centred[len(x) * (number - 1) // 16 : -(-len(x) * number // 16)].mean(),
         "agreement": lambda: np.sum((centred > 0) == (y > y.mean())),
+        "lag": lambda: np.sum((x[gap:] > x[:-gap]) == (y > y.mean())[gap // 2 : -gap // 2]),
     }[kind]()
 
 

@@ -23,7 +23,7 @@ from dapgc.model.breaks import Breaks
 from dapgc.model.features import Window
 from dapgc.model.graph import Bid, Graph, Leaf, Node, Step, Team
 from dapgc.model.interpreter import trace
-from dapgc.model.measures import KINDS, Measure, band_numbers
+from dapgc.model.measures import KINDS, PAIRED, Measure, band_numbers
 from dapgc.model.ops import Op
 from dapgc.model.schema import Kind, Schema, Slot
 from dapgc.model.stream import Channel, Stream
@@ -54,9 +54,7 @@ def stream_model(window, hop, kinds=tuple(KINDS)):
         channel, scale = int(rng.integers(3)), int(rng.integers(min(window.bit_length() - 2, 3)))
         numbers = band_numbers(window >> scale) if kind == "band" else range(1, 17)
         number = int(rng.choice(numbers)) * (kind in ("part", "band"))
-        measures.append(
-            Measure(kind, 0, 0, 2) if kind == "agreement" else Measure(kind, channel, scale, number)
-        )
+        measures.append(Measure(kind, 0, 0, 2) if kind in PAIRED else Measure(kind, channel, scale, number))
     measures.sort(key=lambda each: (each.channel, each.scale))
     stream = Stream(SLOTS, window, hop, CHANNELS, tuple(measures or [Measure("level", 0)]), Breaks())
     schema, features = Schema(stream.columns(), "class", ("x", "y", "z")), []
@@ -181,7 +179,7 @@ FAULTS = [
 @pytest.mark.parametrize(("lang", "pattern", "fault", "message"), FAULTS)
 def test_a_planted_fault_is_caught(lang, pattern, fault, message, tmp_path):
     model = stream_model(16, 8)
-    highest = tuple(Measure("highest", 0) if m.kind == "agreement" else m for m in model.stream.measures)
+    highest = tuple(Measure("highest", 0) if m.kind in PAIRED else m for m in model.stream.measures)
     stream = replace(model.stream, measures=highest)
     model = replace(model, stream=stream, schema=replace(model.schema, slots=stream.columns()))
     files = render(model, lang, EmitOptions())

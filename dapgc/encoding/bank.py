@@ -15,7 +15,7 @@ from dapgc.errors import DapgcError
 from dapgc.limits import MAX_CHANNELS
 from dapgc.model.arrays import FEATURE_ARRAYS
 from dapgc.model.breaks import Breaks
-from dapgc.model.measures import FEWEST_SAMPLES, PARTS, SEGMENT, Measure, band_numbers
+from dapgc.model.measures import FEWEST_SAMPLES, PAIRED, PARTS, SEGMENT, Measure, band_numbers
 from dapgc.model.schema import EXACT_IN_FLOAT, Kind, Slot
 from dapgc.model.stream import MAX_ORIGIN, MAX_SAMPLE, Channel, Stream
 from dapgc.table.types import Table
@@ -85,10 +85,11 @@ def _measures(channels: int, window: int) -> Iterator[Measure]:
         # Averaging blurs the upper half of a scale's bands, and the next scale splits the lowest.
         first, last = 1 if scale == coarse else SEGMENT // 8 + 1, SEGMENT // (4 if scale else 2)
         bands = [number for number in band_numbers(count) if first <= number <= last]
+        partners = range(channel + 1, channels)[:_MOST_PARTNERS]
         numbers = {
             "part": range(1, PARTS + 1, max(PARTS // count, 1)) if scale == coarse else (),
             "band": bands if scale <= coarse else (),
-            "agreement": () if scale else range(channel + 1, channels)[:_MOST_PARTNERS],
+            **dict.fromkeys(PAIRED, () if scale else partners),
         }
         yield from (Measure(kind, channel, scale) for kind in kinds)
         yield from (Measure(kind, channel, scale, each) for kind, own in numbers.items() for each in own)

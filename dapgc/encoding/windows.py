@@ -1,10 +1,11 @@
 """Cutting a stream of samples into windows, and measuring many windows at once."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from dapgc.encoding.codes import to_integers
@@ -20,6 +21,8 @@ Samples = NDArray[np.int16]
 WINDOWS_AT_ONCE, _CELLS_AT_ONCE = 8192, 2**22
 # An operation on an array costs about as much as this many on Python's own integers.
 _FEWEST_FOR_ARRAYS = 14
+# A channel and its partners.
+_CHANNELS_AT_HAND = 10
 
 
 def to_samples(
@@ -58,17 +61,20 @@ def measure_windows(
     rows = np.full((len(firsts), len(stream.measures)), np.nan, np.float32, order="F")
     most = min(WINDOWS_AT_ONCE, _CELLS_AT_ONCE // stream.window)
 
-    def series(channel: int, some: slice | int) -> list[Any]:
-        if isinstance(some, int):
-            return samples[channel][firsts[some] : firsts[some] + stream.window].tolist()
-        return list(samples[channel][np.arange(stream.window)[:, None] + firsts[some]].astype(np.int32))
-
     def job(some: slice | int) -> None:
+        @lru_cache(_CHANNELS_AT_HAND)
+        def by_sample(channel: int) -> NDArray[np.int16]:
+            return np.ascontiguousarray(sliding_window_view(samples[channel], stream.window)[firsts[some]].T)
+
+        def series(channel: int) -> list[Any]:
+            own = by_sample(channel)
+            return own.tolist() if isinstance(some, int) else list(own.astype(np.int32))
+
         channel = scale = -1
         for index in sorted(wanted):
             measure = stream.measures[index]
             if measure.channel != channel:
-                channel, scale, given = measure.channel, 0, {"x": series(measure.channel, some)}
+                channel, scale, given = measure.channel, 0, {"x": series(measure.channel)}
             while scale < measure.scale:
                 scale, given = scale + 1, {"x": given["x"]}
                 signals.halve(given["x"], stream.window >> scale, given["x"])
@@ -79,7 +85,7 @@ def measure_windows(
             own = {
                 "count": count,
                 "number": measure.number,
-                "y": "y" in names and series(measure.number, some),
+                "y": "y" in names and series(measure.number),
             }
             offset, exponent = stream.unit(measure)
             integers = getattr(signals, measure.kind)(*map((given | own).get, names)) + offset

@@ -54,6 +54,7 @@ KINDS = {
     "bend": MeasureKind("logarithm", 13, lambda count: count - 2),
     "part": MeasureKind("difference", _ADD, lambda count: count / PARTS),
     "agreement": MeasureKind("count", 14 + _ADD),
+    "lag": MeasureKind("count", 16 + _ADD),
     # The gain is that of the taper and the cosines, so that a wave reads as its amplitude.
     "band": MeasureKind("logarithm", 20, _band_terms, lambda count: 63 * 63 / 2 / 2**10),
 }
@@ -63,6 +64,10 @@ def parameters(kind: str) -> tuple[str, ...]:
     """The names of its routine's parameters, among x, y, count, centre and number."""
     code = getattr(signals, kind).__code__
     return code.co_varnames[: code.co_argcount]
+
+
+# The kinds that relate two channels.
+PAIRED = tuple(kind for kind in KINDS if "y" in parameters(kind))
 
 
 class Measure(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -78,7 +83,7 @@ class Measure(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     @property
     def channels(self) -> tuple[int, ...]:
-        return (self.channel, self.number) if "y" in parameters(self.kind) else (self.channel,)
+        return (self.channel, self.number) if self.kind in PAIRED else (self.channel,)
 
     def describe(self, names: list[str]) -> str:
         what = self.kind.replace("_", " ") + f" {self.number}" * ("number" in parameters(self.kind))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dapgc.limits import MAX_CHANNELS, MAX_WINDOW
 from dapgc.model.breaks import Breaks
 from dapgc.model.features import FeatureArithmetic
-from dapgc.model.measures import FEWEST_SAMPLES, KINDS, PARTS, Measure, band_numbers
+from dapgc.model.measures import FEWEST_SAMPLES, KINDS, PAIRED, PARTS, Measure, band_numbers
 from dapgc.model.ops import Interval, Truth, Value
 from dapgc.model.schema import EXACT_IN_FLOAT, Kind, Slot
 
@@ -115,11 +115,8 @@ class Stream(Struct, frozen=True, forbid_unknown_fields=True):
         count = self.window >> measure.scale if measure.scale >= 0 else 0
         if measure.kind not in KINDS or count < FEWEST_SAMPLES:
             return False
-        numbers = {
-            "part": range(1, PARTS + 1),
-            "band": band_numbers(count),
-            "agreement": range(measure.channel + 1, len(self.channels) * (measure.scale == 0)),
-        }
+        numbers = {"part": range(1, PARTS + 1), "band": band_numbers(count)}
+        numbers |= dict.fromkeys(PAIRED, range(measure.channel + 1, len(self.channels) * (not measure.scale)))
         return 0 <= measure.channel < len(self.channels) and measure.number in numbers.get(
             measure.kind, range(1)
         )

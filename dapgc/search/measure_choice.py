@@ -110,10 +110,9 @@ def choose_measures(
     most_channels: int | None,
     budget: float,
     tuning: Tuning,
-    rng: np.random.Generator,
 ) -> NDArray[np.bool_]:
     """Which features remain, within `budget` instructions a window. `measures` has each feature's."""
-    stepwise = _Stepwise(rows.thin(tuning.measure_rows, rng), measures, stream, tuning)
+    stepwise = _Stepwise(rows, measures, stream, tuning)
     # Under a budget time is dearer, by as much as leaves the best choice.
     rates = [tuning.instructions_per_byte / 3**power for power in range(5 if math.isfinite(budget) else 1)]
     channels = every = set(range(len(stream.channels)))

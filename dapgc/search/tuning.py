@@ -264,6 +264,11 @@ class Tuning:
             kernel_centres=self.kernel_centres * 3,
         )
 
+    def for_windows(self, has_a_limit: bool) -> "Tuning":
+        """New recordings differ from fitted ones by more than a network or a limit's extra work gains."""
+        tuning = self._for_deciding() if has_a_limit else self
+        return replace(tuning, most_rows_for_a_kernel=self.most_rows_for_a_kernel * 2)
+
     def under_a_time_limit(self) -> "Tuning":
         """Twins trade bytes for time. The price of time holds a graph back even where bytes are free."""
         return replace(self, twins_per_growth=1.0, twin_share_of_cost=0.1, saturated_share=0.0)

@@ -109,7 +109,10 @@ def _problem(
         return whole_size(graph, features, stream) + _CROWDED_BYTES * bool(options.max_bytes and is_crowded)
 
     sources = [first_use_bytes(stream.measures[f.slot], stream, tuning) for f in features] if stream else []
-    tuning = tuning.under_a_limit(min(options.max_bytes, len(rows))) if options.max_bytes else tuning
+    if stream:
+        tuning = tuning.for_windows(bool(options.max_bytes))
+    elif options.max_bytes:
+        tuning = tuning.under_a_limit(min(options.max_bytes, len(rows)))
     tuning = tuning.under_a_time_limit() if options.max_mean_instructions else tuning
     return Problem(
         Scales.of(features, rows, sources),

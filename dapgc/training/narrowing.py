@@ -1,7 +1,6 @@
 """Keeping a search to the features that its limits allow, and to the measures that pay."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
 
@@ -51,8 +50,10 @@ def within_limits(
         measures = [stream.measures[feature.slot] for feature in features]
         limits = {name: limit for name in _PATH_LIMITS if (limit := getattr(options, name))}
         budget = min(limits.values(), default=math.inf) * (1 - tuning.graph_share_of_path)
-        choice = measures, stream, options.max_columns, budget, tuning, rng
-        masks = _masks(split, lambda rows: choose_measures(rows, *choice))
+        choice = measures, stream, options.max_columns, budget, tuning
+        sets = [rows.thin(tuning.measure_rows, rng) for rows in _choosing_rows(split)]
+        with control.unstoppable():
+            masks = control.map(lambda rows: choose_measures(rows, *choice), sets)
         if not all(mask.any() for mask in masks):
             least = min(window_instructions([each], stream.window, stream.hop) for each in measures)
             raise NoMeasureFits(math.ceil(least / (1 - tuning.graph_share_of_path)))
@@ -62,17 +63,16 @@ def within_limits(
         options = replace(options, **{name: limit - spent for name, limit in limits.items()})
     elif options.max_columns and len(frozenset().union(*needs)) > options.max_columns:
         settings = needs, Scales.of(features, split.final), options.max_columns, control, tuning, rng
-        masks = _masks(split, lambda rows: choose_columns(rows, *settings))
+        masks = [choose_columns(rows, *settings) for rows in _choosing_rows(split)]
     else:
         return features, split, options
     kept = np.any(masks, axis=0)
     return tuple(compress(features, kept)), _narrowed(split, masks, np.flatnonzero(kept)), options
 
 
-def _masks(split: Split, allowed: Callable[[Rows], Mask]) -> list[Mask]:
-    """For each fold and the final rows. A fold chooses on the rows that it fits, so that is judged too."""
-    masks = [allowed(fold.fit) for fold in split.folds]
-    return [*masks, allowed(split.final) if len(masks) > 1 else masks[0]]
+def _choosing_rows(split: Split) -> list[Rows]:
+    """Those that each fold fits, so that its choice is judged too. The last set's serves the final rows."""
+    return [fold.fit for fold in split.folds] + [split.final] * (len(split.folds) > 1)
 
 
 def _narrowed(split: Split, masks: list[Mask], kept: Positions) -> Split:

@@ -22,6 +22,7 @@ _MEANINGS = {
     "bend": "the mean change from one step to the next",
     "part": f"how far the mean of that part, of {PARTS} in time order, lies above that of the whole",
     "agreement": "the samples in which both channels are on the same side of their means",
+    "lag": "the samples in which the first channel rises while the second is high, or falls while it is low",
     "band": "the amplitude of the waves near one frequency",
 }
 _UNITS = {

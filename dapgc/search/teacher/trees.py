@@ -97,7 +97,7 @@ class Trees:
         """Each value's bin, and the top of each bin. They are spread partly by rows and partly by values."""
         count = self._tuning.tree_bins[len(columns) > self._tuning.rows_for_fine_bins]
         bins, cuts = np.empty(columns.shape, np.uint8), np.full((columns.shape[1], count), np.inf, np.float32)
-        for column, values in enumerate(columns.T):
+        for column, values in enumerate(np.ascontiguousarray(columns.T)):
             distinct, rows = np.unique(values[:_ROWS_TO_BIN_BY], return_counts=True)
             shares = np.cumsum(rows / rows.sum() + 1 / len(rows)) / 2
             kept = (
