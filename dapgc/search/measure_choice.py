@@ -37,7 +37,8 @@ class _Stepwise:
         means = members.T @ values / shares[:, None]
         self._scatter = np.ascontiguousarray(((values - means[classes]) * np.sqrt(weights)[:, None]).T)
         variances = np.square(self._scatter).sum(axis=1, dtype=np.float64)
-        self._ridges = tuning.measure_ridge * (variances + variances.mean()) / 2 + 1e-6
+        ridge = tuning.measure_ridge + tuning.crowding_ridge * len(measures) / len(rows)
+        self._ridges = ridge * (variances + variances.mean()) / 2 + 1e-6
         self._variances, self._covariances = variances + self._ridges, dict[int, NDArray]()
 
         first, second = np.triu_indices(len(means), 1)

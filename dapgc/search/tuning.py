@@ -146,6 +146,7 @@ class Tuning:
     most_measures: int = 64  # more add nothing, and make a team's weights coarse
     measure_rows: int = 6000  # enough for their covariances
     measure_ridge: float = 0.05  # of a variance; measures that go together would seem to say much
+    crowding_ridge: float = 0.2  # more for each measure to a window, since few windows correlate by chance
     most_class_pairs: int = 600  # the nearest, which have the errors
     instructions_per_byte: float = 250  # about where the charges on time and on bytes agree
     ram_per_byte: float = 16  # a chip has less of it, but a channel's buffer serves all its measures
