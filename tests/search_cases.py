@@ -12,7 +12,20 @@ from dapgc.search.kernel.rows import Rows, RowsByClass
 from dapgc.search.problem import Problem
 from dapgc.search.scales import Scales
 from dapgc.search.soft_graph import SoftNode, tidy
+from dapgc.search.teacher.choice import train_teachers
 from dapgc.search.tuning import DEFAULT_TUNING
+
+
+def share_teachers(monkeypatch):
+    """For searches of one table, which would train the same teacher from the same draws."""
+    trained = {}
+
+    def train_once(problem, split, rng):
+        if (draws := str(rng.bit_generator.state)) not in trained:
+            trained[draws] = train_teachers(problem, split, rng)
+        return trained[draws]
+
+    monkeypatch.setattr("dapgc.search.budgets.train_teachers", train_once)
 
 
 def rows_of(by_row, classes, weights=1):

@@ -20,6 +20,7 @@ from dapgc.search.tuning import DEFAULT_TUNING
 from dapgc.table import table_from_arrays
 from dapgc.training.default import train_default
 from dapgc.training.encoded import EncodedTable
+from tests.search_cases import share_teachers
 
 
 def mean_path(model, rows):
@@ -35,8 +36,9 @@ def mostly_easy(count, seed):
     return X, (4 * X[:, 0] + X[:, 1:].sum(axis=1) / 4 > 0).astype(int)
 
 
-def test_a_price_on_time_lets_easy_rows_leave_early():
+def test_a_price_on_time_lets_easy_rows_leave_early(monkeypatch):
     """Seeds differ by more than the point of accuracy that is allowed, so this takes their mean."""
+    share_teachers(monkeypatch)
     table, (X, y) = table_from_arrays(*mostly_easy(4000, 0)), mostly_easy(2000, 1)
     source = EncodedTable(table, np.ones(len(table), np.float32), *fit_default(table))
 

@@ -24,9 +24,9 @@ from dapgc.search.tuning import DEFAULT_TUNING
 from dapgc.table import rows_from_arrays, table_from_arrays
 from dapgc.training.default import train_default
 from dapgc.training.encoded import EncodedTable
+from tests.search_cases import share_teachers
 
 WITHOUT = {
-    "nothing": {},
     "teacher": {"least_loss_for_a_teacher": 1},
     "refit": {"refit_batches": 0},
     # Only bypassing a node to meet a budget is left.
@@ -140,17 +140,23 @@ def accuracies(case, tuning):
         yield np.mean(np.array(model.schema.labels, int)[classes] == y[case.rows :])
 
 
-def accuracy(name, without):
-    return np.mean(list(accuracies(CASES[name], replace(DEFAULT_TUNING, **WITHOUT[without]))))
+def falls_below(floor, name, without):
+    """By the mean of the seeds. The rest are not run once even perfect scores could not make up for these."""
+    case, errors = CASES[name], 0
+    for accuracy in accuracies(case, replace(DEFAULT_TUNING, **WITHOUT[without])):
+        if 1 - (errors := errors + 1 - accuracy) / case.seeds < floor:
+            return True
+    return False
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_search_reaches_its_floor_and_misses_it_without_a_part_that_it_needs(name):
+def test_the_search_reaches_its_floor_and_misses_it_without_a_part_that_it_needs(name, monkeypatch):
     """In one test, so that the whole search runs once however tests are shared among processes."""
-    whole, floor = accuracy(name, "nothing"), CASES[name].floor
+    share_teachers(monkeypatch)
+    whole, floor = np.mean(list(accuracies(CASES[name], DEFAULT_TUNING))), CASES[name].floor
     assert whole >= floor
     for part in (part for part, needed_by in NEEDED_BY.items() if needed_by == name):
-        assert accuracy(name, part) < floor, part
+        assert falls_below(floor, name, part), part
     if name == "clusters":
         # By under a point, which is too little to put a floor between.
-        assert accuracy(name, "rewire") < whole
+        assert falls_below(whole, name, "rewire")

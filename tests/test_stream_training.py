@@ -41,6 +41,23 @@ def test_a_pitch_is_learned_from_its_channel_alone(model, tmp_path):
     assert len(model.used_slots) <= 4
 
 
+def test_two_recordings_a_class_are_enough_where_a_few_measures_settle_it():
+    """Other measures also separate so few recordings, by their loudness."""
+    assert np.mean([fresh_accuracy(train(log(2, seed=seed))) for seed in range(2, 12)]) > 0.98
+
+
+def test_the_lag_tells_which_way_a_circle_turns():
+    def circles(seed):
+        rng, turns = np.random.default_rng(seed), np.tile([1, -1], 8).repeat(256)
+        angles = turns * np.arange(len(turns)) * 0.2 + rng.uniform(0, 7, 16).repeat(256)
+        x, y = np.rint(500 * np.array([np.cos(angles), np.sin(angles)]) + rng.normal(0, 30, (2, len(turns))))
+        return pl.DataFrame({"recording": np.arange(len(turns)) // 256, "x": x, "y": y, "class": turns})
+
+    model = train(circles(0))
+    assert [model.schema.slots[slot].name for slot in model.used_slots] == ["lag of x and y"]
+    assert api.evaluate(model, circles(1))[0].accuracy == 1
+
+
 def test_the_two_parts_that_are_emitted_give_the_whole_models_answers(model):
     rows, (stream, plain) = read_log(log(2, seed=2)).rows(), split_stream(model)
     whole, _ = WindowCutter(model.stream, model.used_slots).add(rows, np.array([0]))

@@ -26,8 +26,8 @@ def in_node(model, folder, expression, data=None, **options):
 
 def in_micropython(model, folder, expression, data=None, heap="2M", **options):
     api.emit(model, "python", folder, name="m", **options)
-    script = f"import json, m\nnan, inf = float('nan'), float('inf')\ndata = {data!a}\n"
-    (folder / "main.py").write_text(f"{script}print(json.dumps({expression}))")
+    script = f"import json, sys, m\nnan, inf = float('nan'), float('inf')\ndata = {data!a}\n"
+    (folder / "main.py").write_text(f"{script}json.dump({expression}, sys.stdout)")
     return json.loads(run("micropython", "-X", f"heapsize={heap}", folder / "main.py"))
 
 

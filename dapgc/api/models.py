@@ -72,18 +72,11 @@ def emit(
     A file that dapgc did not generate is replaced only with `force`, and one in `protect` never.
     """
     from dapgc.chips.remembered import settle_options
-    from dapgc.emit.emit_options import EmitOptions
     from dapgc.emit.rendering import render
     from dapgc.emit.stamp import write_files
 
-    given, build = {key: value for key, value in options.items() if value is not None}, None
-    target = target_of(lang)
-    if target.chip_runner:
-        settings, build = settle_options(model, name, max_flash, **given)
-    elif max_flash or given.pop("chip", "host") != "host":
-        raise DapgcError(f"{lang} code is not made for a chip or a limit on flash")
-    else:
-        settings = EmitOptions(name, **{"int_type": model.deployment.int_type, **given})
+    given = {key: value for key, value in options.items() if value is not None}
+    settings, build = settle_options(model, name, lang, max_flash, **given)
     answers: Any = ()
     if settings.self_test:
         from dapgc.verify import known_answers
@@ -91,7 +84,7 @@ def emit(
         answers = known_answers(model)
     files = render(model, lang, settings, known_answers=answers)
     if any(Path(folder, top).is_file() for top, slash, _ in (file.partition("/") for file in files) if slash):
-        folder = Path(folder, target.spare_folder)
+        folder = Path(folder, target_of(lang).spare_folder)
     for path in (Path(folder, file) for file in files):
         if path.parent.is_dir():
             check_output(path, protect)

@@ -16,7 +16,7 @@ _WIDEST_STORE = 2**12
 _BYTE, _LOAD, _STORE = unknown(1), Access.LOAD, Access.STORE
 
 
-class Way(NamedTuple):
+class Passage(NamedTuple):
     """Out of a block, at this `cost`. The site is empty after the entry point returns, or after a fault."""
 
     cost: int
@@ -37,14 +37,14 @@ class Executor:
         self._nothing_known = unknown(image.architecture.word)
         self.blocks, self.fault = 0, ""
 
-    def step(self, site: Site, state: State) -> list[Way]:
+    def step(self, site: Site, state: State) -> list[Passage]:
         """One way, with this state changed, or at a branch on unknown bits two with their own."""
         self.blocks += 1
         block = self.flow.blocks[site] = self._lifter.block(site[-1])
         self._execute(site, block, state)
         ones, open_bits = state.get(*block.decider)
         if block.ending != "branch":
-            ways = [Way(block.cost, self._jump(site, block, ones, open_bits), state)]
+            ways = [Passage(block.cost, self._jump(site, block, ones, open_bits), state)]
         elif open_bits and not ones:
             self.flow.forks.add(site)
             nothing = self._nothing_known
@@ -117,10 +117,10 @@ class Executor:
         self.fault = self.fault or f"{what} after {use[0][-1]:#x} depends on the input"
 
 
-def _way(site: Site, block: BasicBlock, truth: bool, state: State) -> Way:
+def _way(site: Site, block: BasicBlock, truth: bool, state: State) -> Passage:
     if truth == block.taken_if:
-        return Way(block.cost + block.taken_cost, (*site[:-1], block.target or 0), state)
-    return Way(block.cost, (*site[:-1], block.following), state)
+        return Passage(block.cost + block.taken_cost, (*site[:-1], block.target or 0), state)
+    return Passage(block.cost, (*site[:-1], block.following), state)
 
 
 def _given(block: BasicBlock, truth: bool, state: State) -> State:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
-from dapgc.chips.execution import Executor, State, Way, merged
+from dapgc.chips.execution import Executor, State, Passage, merged
 from dapgc.chips.known_bits import Bits
 from dapgc.chips.steering import Site
 
@@ -34,7 +34,7 @@ class ShortCalls:
         self._summaries: dict[Site, _Summaries] = defaultdict(_Summaries)
         self._long_functions: set[int] = set()
 
-    def through(self, call: Way) -> Way:
+    def through(self, call: Passage) -> Passage:
         """The way from before the call to after it, or the call itself if it must be followed."""
         _, site, state = call
         if site[-1] in self._long_functions:
@@ -53,12 +53,12 @@ class ShortCalls:
         for cell in known.cells:
             state.pop(cell, None)
         state.update(outcome[1])
-        return Way(call.cost + outcome[0], site[:-1], state)
+        return Passage(call.cost + outcome[0], site[:-1], state)
 
-    def _returns(self, entry: Site, state: State, cells: set[int]) -> list[Way]:
+    def _returns(self, entry: Site, state: State, cells: set[int]) -> list[Passage]:
         """Each path to the caller, or none if they cannot be merged. `cells` gains what they touch."""
         executor, caller = self._executor, entry[:-1]
-        waiting, returns, last = [Way(0, entry, dict(state))], [], executor.blocks + _MOST_BLOCKS
+        waiting, returns, last = [Passage(0, entry, dict(state))], [], executor.blocks + _MOST_BLOCKS
         while waiting:
             spent, site, state = way = waiting.pop()
             if site == caller:

@@ -37,8 +37,8 @@ class _Stepwise:
         means = members.T @ values / shares[:, None]
         self._scatter = np.ascontiguousarray(((values - means[classes]) * np.sqrt(weights)[:, None]).T)
         variances = np.square(self._scatter).sum(axis=1, dtype=np.float64)
-        ridge = tuning.measure_ridge + tuning.crowding_ridge * len(measures) / len(rows)
-        self._ridges = ridge * (variances + variances.mean()) / 2 + 1e-6
+        self._ridges = tuning.measure_ridge * (variances + variances.mean()) / 2 + 1e-6
+        self._ridges += tuning.crowding_ridge * len(measures) / len(rows) * variances
         self._variances, self._covariances = variances + self._ridges, dict[int, NDArray]()
 
         first, second = np.triu_indices(len(means), 1)
@@ -69,7 +69,7 @@ class _Stepwise:
         unpaid, is_free = np.ones(len(self._bytes)), np.ones(len(offered), bool)
         squares, factors, taken = np.zeros(len(gaps)), np.zeros((0, len(offered))), list[int]()
         loss = float(self._pair_weights.sum())
-        while len(taken) < count:
+        while len(taken) < count and (not taken or (squares < self._tuning.ample_separation**2).any()):
             instructions = (self._instructions * unpaid)[needs].sum(axis=1)
             if not (allowed := is_free & (instructions <= budget)).any():
                 break

@@ -144,6 +144,7 @@ class Tuning:
 
     # Choosing the measures of a window
     most_measures: int = 64  # more add nothing, and make a team's weights coarse
+    ample_separation: float = 10  # in deviations, of every two classes; further measures would not pay
     measure_rows: int = 6000  # enough for their covariances
     measure_ridge: float = 0.05  # of a variance; measures that go together would seem to say much
     crowding_ridge: float = 0.2  # more for each measure to a window, since few windows correlate by chance

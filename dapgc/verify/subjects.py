@@ -3,8 +3,9 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ _NODE_START = re.compile(r"(?<!goto )(?<!return )(?<!return _)(?<![{?:] )(?:node
 
 @dataclass(frozen=True)
 class Subject:
-    """`files` are what ships, and `traced` is the same code made afresh with tracing.
+    """`files` are what ships, and `traced()` is the same code made afresh with tracing.
 
     There are no files where `problems` rule out running them. Code that `ships` is what was emitted, or what
     a bare `emit` would write.
@@ -36,7 +37,7 @@ class Subject:
     lang: str
     options: EmitOptions
     files: dict[str, str] = field(default_factory=dict)
-    traced: dict[str, str] = field(default_factory=dict)
+    traced: Callable[[], dict[str, str]] = dict
     problems: Sequence[str] = ()
     edited_nodes: Sequence[int] = ()
     ships: bool = True
@@ -98,8 +99,7 @@ def gather(
         if TARGETS[lang].packages in langs:
             subjects += found
             continue
-        usual = remembered_options(model, name)
-        usual = usual if TARGETS[lang].chip_runner else EmitOptions(name, int_type=usual.int_type)
+        usual = remembered_options(model, name, lang)
         usual = usual if usual.chip == chip else replace(usual, chip=None)
         forms = dict.fromkeys(
             [*(replace(usual, optimize=form, coded=0) for form in TARGETS[lang].forms), usual]
@@ -125,7 +125,7 @@ def _title(lang: str, options: EmitOptions) -> str:
 
 
 def _fresh(model: Model, lang: str, options: EmitOptions) -> Subject:
-    files, traced = (_sources(model, lang, options, traced=traced) for traced in (False, True))
+    files, traced = _sources(model, lang, options), partial(_sources, model, lang, options, traced=True)
     return Subject(_title(lang, options), lang, options, files, traced, is_stream=bool(model.stream))
 
 
@@ -188,7 +188,7 @@ def _from_files(model: Model, group: list[_Emitted]) -> Subject:
             edited_nodes += nodes
         if file.stamp.options != options:
             problems.append(f"{file.path} was emitted with other options than {group[0].path}")
-    traced = _sources(model, lang, options, traced=True, known_answers=answers)
+    traced = partial(_sources, model, lang, options, traced=True, known_answers=answers)
     return Subject(title, lang, options, files, traced, problems, edited_nodes, is_stream=bool(model.stream))
 
 

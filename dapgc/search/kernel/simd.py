@@ -239,19 +239,27 @@ def _product_adder(by_rows: bool) -> Any:
                 index = cgutils.pack_array(builder, [row, column])
                 return locate(context, builder, signature.args[which], args[which], _PAIR, index)
 
-            columns = [builder.add(args[4], args[4].type(offset)) for offset in range(PRODUCT_ROWS)]
-            places = [at(0, column, args[5]) for column in columns]
-            # Summed apart from what is there, which keeps the rounding error of a long sum small.
-            sums = [cgutils.alloca_once_value(builder, place.type.pointee(None)) for place in places]
-            with cgutils.for_range(builder, args[3]) as row:
-                others = builder.load(at(2, row.index, args[5]), align=4)
-                for column, held in zip(columns, sums, strict=True):
-                    place = (column, row.index) if by_rows else (row.index, column)
-                    own = vectors.splat(builder, builder.load(at(1, *place, locate=_item)), LANES)
-                    product = builder.fmul(own, others, flags=["contract"])
-                    builder.store(builder.fadd(builder.load(held), product, flags=["contract"]), held)
-            for place, held in zip(places, sums, strict=True):
-                builder.store(builder.fadd(builder.load(held), builder.load(place, align=4)), place, align=4)
+            def add_rows(offsets: range) -> None:
+                columns = [builder.add(args[4], args[4].type(offset)) for offset in offsets]
+                places = [at(0, column, args[5]) for column in columns]
+                # Summed apart from what is there, which keeps the rounding error of a long sum small.
+                sums = [cgutils.alloca_once_value(builder, place.type.pointee(None)) for place in places]
+                with cgutils.for_range(builder, args[3]) as row:
+                    others = builder.load(at(2, row.index, args[5]), align=4)
+                    for column, held in zip(columns, sums, strict=True):
+                        place = (column, row.index) if by_rows else (row.index, column)
+                        own = vectors.splat(builder, builder.load(at(1, *place, locate=_item)), LANES)
+                        product = builder.fmul(own, others, flags=["contract"])
+                        builder.store(builder.fadd(builder.load(held), product, flags=["contract"]), held)
+                for place, held in zip(places, sums, strict=True):
+                    added = builder.fadd(builder.load(held), builder.load(place, align=4))
+                    builder.store(added, place, align=4)
+
+            # Narrower registers hold only half of the sums at once.
+            *_, features = context.codegen().magic_tuple()
+            count = PRODUCT_ROWS if "+avx512f" in features else PRODUCT_ROWS // 2
+            for first in range(0, PRODUCT_ROWS, count):
+                add_rows(range(first, first + count))
 
         return types.void(out, left, right, types.intp, types.intp, types.intp), generate
 

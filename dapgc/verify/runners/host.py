@@ -53,7 +53,7 @@ class HostC:
         self.subject, self.model, self.folder = subject, model, folder
         self._macros = build([*find_compiler(), *cflags, *support_flags({}), "-dM", "-E", "-"]).split()
         self._build("shipped", subject.files, ["-O2", *cflags])
-        self._build("traced", subject.traced, ["-O0", *cflags, UNFORCED_INLINING])
+        self._build("traced", subject.traced(), ["-O0", *cflags, UNFORCED_INLINING])
 
     def _build(self, kind: str, files: dict[str, str], cflags: list[str]) -> None:
         folder = self.folder / kind

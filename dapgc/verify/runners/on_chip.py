@@ -35,7 +35,7 @@ class ChipC:
         self.static: dict[str, Usage] = {}
         source = subject.place(subject.files, folder / "shipped")
         self.shipped = Firmware(chip, [source], source.parent, cflags)
-        source = subject.place(subject.traced, folder / "traced")
+        source = subject.place(subject.traced(), folder / "traced")
         self.traced = Firmware(chip, [source], source.parent, [*cflags, UNFORCED_INLINING])
         defines = {
             "CHIP_MODEL_HEADER": f'"{source.stem}.h"',

@@ -47,7 +47,7 @@ class RowModule:
 
     def __init__(self, subject: Subject, *_: object) -> None:
         self.shipped, self.traced = (
-            load_module(*next(iter(f.items()))) for f in (subject.files, subject.traced)
+            load_module(*next(iter(f.items()))) for f in (subject.files, subject.traced())
         )
         self.graph_only = "_graph_" * subject.is_stream
 
