@@ -72,13 +72,16 @@ class Lifter:
     def __init__(self, image: Image) -> None:
         self._image, self._architecture = image, image.architecture
         self._contexts = [Context(language) for language in image.architecture.languages]
-        # IT blocks leave state in a context, so they have their own.
-        self._it_context = Context(THUMB.languages[0]) if image.architecture is THUMB else self._contexts[0]
         self.cells = Cells(image, self._contexts[0])
         self._blocks: dict[int, BasicBlock] = {}
         self._instructions: dict[int, BasicBlock] = {}
         # Straight-line code repeats few instructions. Here `following` is the length.
         self._by_code: dict[bytes, BasicBlock] = {}
+
+    @cached_property
+    def _it_context(self) -> Context:
+        """IT blocks leave state in a context, so they have their own."""
+        return Context(THUMB.languages[0])
 
     def block(self, start: int) -> BasicBlock:
         if start not in self._blocks:

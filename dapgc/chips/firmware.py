@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ class Firmware:
         given = {flag.partition("=")[0] for flag in cflags}
         self.flags = [*(flag for flag in chip.flags if flag.partition("=")[0] not in given), "-Os", *cflags]
         self.objects = [folder / f"{source.stem}.o" for source in sources]
+        self._support: dict[tuple[str, ...], Path] = {}
         for source, target in zip(sources, self.objects, strict=True):
             self._compile(source, target, *SECTIONS)
 
@@ -46,10 +48,12 @@ class Firmware:
         return worst_case(self._link_alone(entry), known)
 
     def compile_support(self, name: str, defines: Mapping[str, object], *flags: str) -> Path:
-        """Compile a file of the harness."""
-        target = (self.folder / name).with_suffix(".o")
-        self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
-        return target
+        """Compile a file of the harness, once for each set of flags."""
+        if (key := (name, *support_flags(defines), *flags)) not in self._support:
+            target = self.folder / f"{Path(name).stem}.{len(self._support)}.o"
+            self._compile(RUNTIME / name, target, *support_flags(defines), "-Os", "-fno-lto", *flags)
+            self._support[key] = target
+        return self._support[key]
 
     def run(
         self,
@@ -116,13 +120,7 @@ class Firmware:
     def _room_for_rows(self, harness: Path) -> int | None:
         if self.chip.board:
             return None
-        macros = build(
-            [self.chip.compiler, *self.flags, "-dM", "-E", "-w", "-xc", "-include", "avr/io.h", "-"]
-        )
-        flash_end, ram_start, ram_end = (
-            int(re.findall(rf"define {name} +\(?(\w+)", macros)[0], 0)
-            for name in ("FLASHEND", "RAMSTART", "RAMEND")
-        )
+        flash_end, ram_start, ram_end = _avr_memory((self.chip.compiler, *self.flags))
         text, data, bss = self._sizes(self._link_with_rows(harness, b""))
         if data + bss + _HARNESS_STACK > ram_end - ram_start:
             raise TooLargeError(_OUT_OF_RAM)
@@ -139,3 +137,11 @@ class Firmware:
             image = self._link_with_rows(harness, packed)
         # After a crash simavr would wait for a debugger. With -v it says that it crashed.
         return run_tool([self.chip.emulator, *options, image], self.folder, stop_at="sadly_crashed")[1]
+
+
+@cache
+def _avr_memory(compiler: tuple[str, ...]) -> list[int]:
+    """The end of flash, and the start and the end of RAM."""
+    macros = build([*compiler, "-dM", "-E", "-w", "-xc", "-include", "avr/io.h", "-"])
+    names = "FLASHEND", "RAMSTART", "RAMEND"
+    return [int(re.findall(rf"define {name} +\(?(\w+)", macros)[0], 0) for name in names]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
-from dapgc.chips.execution import Executor, State, Passage, merged
+from dapgc.chips.execution import Executor, Passage, State, merged
 from dapgc.chips.known_bits import Bits
 from dapgc.chips.steering import Site
 
