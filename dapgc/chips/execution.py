@@ -38,25 +38,25 @@ class Executor:
         self.blocks, self.fault = 0, ""
 
     def step(self, site: Site, state: State) -> list[Passage]:
-        """One way, with this state changed, or at a branch on unknown bits two with their own."""
+        """One, with this state changed, or at a branch on unknown bits two with states of their own."""
         self.blocks += 1
         block = self.flow.blocks[site] = self._lifter.block(site[-1])
         self._execute(site, block, state)
         ones, open_bits = state.get(*block.decider)
         if block.ending != "branch":
-            ways = [Passage(block.cost, self._jump(site, block, ones, open_bits), state)]
+            passages = [Passage(block.cost, self._jump(site, block, ones, open_bits), state)]
         elif open_bits and not ones:
             self.flow.forks.add(site)
             nothing = self._nothing_known
             state = {at: bits for at, bits in state.items() if bits != nothing and (at or 0) > TEMPORARY}
             truths = not block.taken_if, block.taken_if
-            ways = [_way(site, block, truth, _given(block, truth, state)) for truth in truths]
+            passages = [_passage(site, block, truth, _given(block, truth, state)) for truth in truths]
         else:
-            ways = [_way(site, block, bool(ones), state)]
-        for way in ways:
-            if way.site:
-                self.flow.successors[site].add(way.site)
-        return ways
+            passages = [_passage(site, block, bool(ones), state)]
+        for passage in passages:
+            if passage.site:
+                self.flow.successors[site].add(passage.site)
+        return passages
 
     def _jump(self, site: Site, block: BasicBlock, pointer: int, open_bits: int) -> Site:
         """Where the block leads, or nowhere."""
@@ -117,7 +117,7 @@ class Executor:
         self.fault = self.fault or f"{what} after {use[0][-1]:#x} depends on the input"
 
 
-def _way(site: Site, block: BasicBlock, truth: bool, state: State) -> Passage:
+def _passage(site: Site, block: BasicBlock, truth: bool, state: State) -> Passage:
     if truth == block.taken_if:
         return Passage(block.cost + block.taken_cost, (*site[:-1], block.target or 0), state)
     return Passage(block.cost, (*site[:-1], block.following), state)

@@ -1,7 +1,7 @@
 """Passing through a call of a short function in one step.
 
-An AVR multiplies in library routines that branch on signs, so a window's loops would fork a hundred thousand
-times. Here such a call's paths merge at its return, and what they did is kept for the next call like it.
+An AVR multiplies in library routines that branch on signs, so a window's loops would fork at every
+sample. Here such a call's paths merge at its return, and what they did is kept for the next call like it.
 """
 
 from collections import defaultdict
@@ -35,7 +35,7 @@ class ShortCalls:
         self._long_functions: set[int] = set()
 
     def through(self, call: Passage) -> Passage:
-        """The way from before the call to after it, or the call itself if it must be followed."""
+        """From before the call to after it, or the call itself if it must be followed."""
         _, site, state = call
         if site[-1] in self._long_functions:
             return call
@@ -60,9 +60,9 @@ class ShortCalls:
         executor, caller = self._executor, entry[:-1]
         waiting, returns, last = [Passage(0, entry, dict(state))], [], executor.blocks + _MOST_BLOCKS
         while waiting:
-            spent, site, state = way = waiting.pop()
+            spent, site, state = passage = waiting.pop()
             if site == caller:
-                returns.append(way)
+                returns.append(passage)
             elif len(site) < len(entry) or executor.blocks >= last:
                 return []
             else:

@@ -140,11 +140,13 @@ class _AbstractRun:
         while site:
             if self.executor.blocks > _MOST_BLOCKS or len(self.forks) > _MOST_FORKS:
                 raise UnboundedError("the code has too many paths, or too long a one, to follow")
-            way, *others = self.executor.step(site, state)
+            passage, *others = self.executor.step(site, state)
             if others:
                 fork.end = site
-                fork.onward = [(each.cost, self._arrive(each.site, each.state)) for each in (way, *others)]
+                fork.onward = [
+                    (each.cost, self._arrive(each.site, each.state)) for each in (passage, *others)
+                ]
                 return
-            is_call = len(way.site) > len(site)
-            cost, site, state = self._calls.through(way) if is_call else way
+            is_call = len(passage.site) > len(site)
+            cost, site, state = self._calls.through(passage) if is_call else passage
             fork.cost += cost

@@ -10,6 +10,8 @@ from dapgc.lowering.plan import PlanNode, PlanTeam, features_at
 # At -O2, GCC vectorises only a loop with no remainder.
 _LANES_IN_A_TURN = 16
 _FEWEST_WINDOWS = 32
+# Each takes four bytes of stack.
+_MOST_LANES = 4096
 # So many lanes take the time of one input that is scaled in line.
 _LANES_PER_READ = 6
 
@@ -37,7 +39,7 @@ def scaled_row(windows: Mapping[int, SlotWindow], vertices: Sequence[PlanNode | 
     first, span = min(busiest), max(busiest) + 1 - min(busiest)
     slots = range(first, first + span - span % _LANES_IN_A_TURN)
     places = {index: slot - first for slot, index in busiest.items() if slot in slots}
-    if _LANES_PER_READ * sum(reads[index] for index in places) < len(slots):
+    if len(slots) > min(_LANES_PER_READ * sum(reads[index] for index in places), _MOST_LANES):
         return NO_ROW
     # A gap takes a copy, so that a constant which all windows share needs no table.
     lanes = [windows[busiest.get(slot, busiest[first])]._replace(slot=slot) for slot in slots]
