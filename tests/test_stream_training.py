@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from dapgc import DapgcError, api
+from dapgc.encoding.digest import with_rows_digests
 from dapgc.encoding.windows import WindowCutter
 from dapgc.lowering import size_of
 from dapgc.lowering.measure_table import split_stream
@@ -56,6 +57,15 @@ def test_the_lag_tells_which_way_a_circle_turns():
     model = train(circles(0))
     assert [model.schema.slots[slot].name for slot in model.used_slots] == ["lag of x and y"]
     assert api.evaluate(model, circles(1))[0].accuracy == 1
+
+
+@pytest.mark.parametrize(("recordings", "length"), [(3, 300), (1, 900)])
+def test_a_model_recognises_its_log_even_if_some_windows_were_left_out(recordings, length):
+    frame = log(recordings, length)
+    model = train(frame)
+    assert model.point.rows_digest and model == with_rows_digests(
+        model, all_windows(read_log(frame), model.stream)
+    )
 
 
 def test_the_two_parts_that_are_emitted_give_the_whole_models_answers(model):

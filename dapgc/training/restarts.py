@@ -56,7 +56,7 @@ def train(
         is_judged = validation is None or len(validation) >= _VALIDATION_ROWS_TO_SHOW_LEARNING
         if table.other_targets and is_judged and (options.max_bytes or math.inf) >= _BYTES_TO_LEARN_ANYTHING:
             _refuse_doubtful_target(model, table)
-    return finished(model, samples)
+    return finished(model, samples, len(table))
 
 
 def refuse_if_unfinished(model: Model) -> None:

@@ -64,8 +64,11 @@ def all_windows(samples: Table, stream: Stream) -> WindowTable:
     return _table(samples, stream, starts, window_starts(stream, starts, len(samples)))
 
 
-def finished(model: Model, samples: Table) -> Model:
-    """With only the measures that the search was offered, and able to recognise its training windows."""
+def finished(model: Model, samples: Table, trained_on: int) -> Model:
+    """With only the measures that the search was offered, and able to recognise all the samples' windows.
+
+    It does so already if it was `trained_on` as many.
+    """
     if model.stream is None:
         return model
     ranks = {slot: rank for rank, slot in enumerate(sorted({each.slot for each in model.features} or {0}))}
@@ -74,6 +77,8 @@ def finished(model: Model, samples: Table) -> Model:
     model = replace(
         model, schema=replace(model.schema, slots=stream.columns()), features=features, stream=stream
     )
+    if trained_on == len(window_starts(stream, _starts(samples), len(samples))):
+        return model
     return with_rows_digests(model, all_windows(samples, stream))
 
 
